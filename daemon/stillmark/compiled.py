@@ -1,0 +1,56 @@
+"""The one place that calls numba, and keeps its cache valid."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from platformdirs import user_cache_path
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_ROOT = Path(__file__).parent
+_IMPORT = re.compile(rb"^from stillmark\.?([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL, and its machine code is kept on disk."""
+    # Numba notices edits to the kernel's own file only, so the folder is named after all that it imports.
+    folder = _cache_root() / source_digest(Path(function.__code__.co_filename))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        writable = os.access(folder, os.W_OK)
+    except OSError:
+        writable = False
+    others, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    try:
+        return cast(Function, numba.njit(function, cache=writable, nogil=True, error_model="numpy"))
+    finally:
+        numba.config.CACHE_DIR = others
+
+
+def piece(function: Function) -> Function:
+    """Compile a function that only kernels call. With no Python wrapper it compiles sooner."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    return cast(Function, numba.njit(function, **options))
+
+
+@cache
+def source_digest(module: Path) -> str:
+    """Changes whenever the module, or any part of the package that it imports, is edited."""
+    sources, waiting = {}, [module]
+    while waiting:
+        if (path := waiting.pop()) not in sources and path.is_file():
+            sources[path] = path.read_bytes()
+            for package, names in _IMPORT.findall(sources[path]):
+                home = _ROOT.joinpath(*package.decode().split("."))
+                waiting += [home.with_suffix(".py"), home / "__init__.py"]
+                waiting += [home / f"{name}.py" for name in re.findall(r"\w+", names.decode())]
+    return hashlib.sha256(b"".join(sorted(sources.values()))).hexdigest()[:16]
+
+
+def _cache_root() -> Path:
+    return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("stillmark"))

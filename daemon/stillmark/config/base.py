@@ -1,0 +1,53 @@
+"""What all sections of the settings share."""
+
+import re
+from datetime import UTC, date, datetime, timedelta
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from stillmark.topics import MAX_NAME_LENGTH, channel_name, check_pattern
+
+_SECONDS = {"ms": 1e-3, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800, "y": 31_557_600}
+
+
+class Section(BaseModel):
+    """A field's docstring is its entry in the settings reference."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
+
+
+def parse_duration(text: object) -> object:
+    """
+    >>> parse_duration("1.5h")
+    5400.0
+    """
+    if not isinstance(text, str):
+        return text
+    found = re.fullmatch(r"\s*(\d+\.?\d*)\s*([a-z]*)\s*", text)
+    if not found or (found[2] or "s") not in _SECONDS:
+        raise ValueError(f"{text!r} is no duration: write seconds, or a number and one of {', '.join(_SECONDS)}")
+    return float(found[1]) * _SECONDS[found[2] or "s"]
+
+
+def _zoned(moment: datetime) -> datetime:
+    return moment.replace(tzinfo=moment.tzinfo or UTC)
+
+
+def _midnight(moment: object) -> object:
+    return moment.isoformat() if type(moment) is date else moment
+
+
+def _check_name(name: str) -> str:
+    if channel_name(name) != name:
+        raise ValueError(f"{name!r} cannot hold wildcards or control characters")
+    return name
+
+
+Duration = Annotated[timedelta, BeforeValidator(parse_duration), Field(ge=timedelta(0))]
+Moment = Annotated[datetime, BeforeValidator(_midnight), AfterValidator(_zoned)]
+"""A date or a time; in UTC unless it names its offset."""
+Pattern = Annotated[str, AfterValidator(check_pattern)]
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH), AfterValidator(_check_name)]

@@ -1,0 +1,1 @@
+"""Readings to estimates and events. Touches no clock, file, socket or logger."""

@@ -1,0 +1,65 @@
+"""What the engine gives out: one estimate for each reading, and events."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntFlag
+from typing import Any
+
+import numpy as np
+
+from stillmark.times import iso
+
+NUMBERS = (
+    "value",  # the reading, calibrated
+    "estimate",  # the noise-free signal, cycles and covariate effects included
+    "sigma",
+    "rate",  # units a day
+    "rate_sigma",
+    "weight",
+    "acceleration",  # units a day²
+    "acceleration_sigma",
+    "noise",  # the sigma of one reading
+    "displacement",  # from the baseline, less the steps marked as maintenance
+    "effect",  # the covariates' share of the estimate
+    "drift",  # the estimate less that share: the structure's own movement
+    "residual",  # the estimate less what the frozen model expects
+    "lower",  # the interval that a stated error bound guarantees
+    "upper",
+)
+ESTIMATE = np.dtype([("channel", "<i4"), ("flags", "<u4"), ("time", "<i8"), *((n, "<f8") for n in NUMBERS)])
+"""A number that does not apply to the channel is NaN."""
+
+
+class Flag(IntFlag):
+    """Published by name, in lower case."""
+
+    WARMING_UP = 1
+    BLUNDER = 2
+    JUMP_SUSPECTED = 4
+    JUMP = 8
+    STUCK = 16
+    COVARIATE_MISSING = 32
+    EXTRAPOLATED = 64
+    INFERRED = 128
+    EXCLUDED = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    kind: str
+    channel: str
+    time: int
+    """When it was decided: the time of the reading that decided it."""
+    fields: Mapping[str, Any]
+    """Ready for JSON, with times in ISO 8601."""
+    key: str = ""
+    """Tells it from the channel's other events of its kind; the time does so if this is empty."""
+
+    @property
+    def id(self) -> str:
+        identity = f"{self.kind}\n{self.channel}\n{self.key or self.time}"
+        return hashlib.blake2b(identity.encode(), digest_size=12).hexdigest()
+
+    def record(self) -> dict[str, Any]:
+        return {"id": self.id, "kind": self.kind, "channel": self.channel, "time": iso(self.time), **self.fields}

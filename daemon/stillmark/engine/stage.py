@@ -1,0 +1,114 @@
+"""The two shapes that the engine's parts take.
+
+A *stage* fills in a channel's estimates: calibrate, track, alarm. A *derivation* makes the readings of
+new channels from the estimates of others. Either keeps all that it knows in a row of floats, which the
+pipeline checkpoints and rewinds, and either gives bit-identical results however its input is batched.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from stillmark.arrays import Bools, Floats, Ints, Rows
+from stillmark.engine.records import Event, Flag
+from stillmark.readings import Reading, Reason, Reject
+
+
+class History(Protocol):
+    """What the engine has said so far. Both ends of a span are included, and results are in time order."""
+
+    def estimates(self, channel: str, start: int, end: int) -> Rows: ...
+
+    def events(self, channel: str, kind: str, start: int, end: int) -> list[Event]: ...
+
+
+@dataclass
+class Run:
+    """Readings of channels that share their settings, on their way through the stages."""
+
+    rows: Rows
+    """ESTIMATE rows, in time order within each channel. They start with `value` raw and the rest NaN."""
+    stated_sigma: Floats
+    """Each reading's own sigma, or NaN."""
+    slots: Ints
+    """For each reading, the row of the stage's `states` that belongs to its channel."""
+    names: Sequence[str]
+    """Channel names, indexed by the `channel` column."""
+    history: History
+    events: list[Event] = field(default_factory=list)
+    rejects: list[Reject] = field(default_factory=list)
+
+    def emit(self, index: int, kind: str, key: str = "", **fields: Any) -> None:
+        """Report an event that the reading at `index` decided."""
+        row = self.rows[index]
+        self.events.append(Event(kind, self.names[row["channel"]], int(row["time"]), fields, key))
+
+    def reject(self, unusable: Bools, reason: Reason, detail: str) -> None:
+        """Take readings out of the run. They stay in the store, so corrected settings bring them back."""
+        if unusable.any():
+            for channel, time, value in self.rows[["channel", "time", "value"]][unusable].tolist():
+                self.rejects.append(Reject(reason, f"{value:g}: {detail}", "", self.names[channel], time))
+            keep = ~unusable
+            self.rows, self.stated_sigma, self.slots = self.rows[keep], self.stated_sigma[keep], self.slots[keep]
+
+
+class Stage:
+    initial: Floats = np.empty(0)
+    """The state of a channel that has had no reading."""
+    inputs: tuple[str, ...] = ()
+    """Other channels that it looks up in the history, never later than the reading in hand."""
+
+    def run(self, states: Floats, run: Run) -> None:
+        """Advance `states[run.slots]` and fill in `run.rows`, both in place. The run is never empty."""
+        raise NotImplementedError
+
+
+class Output(NamedTuple):
+    unit: str = ""
+    tracked: bool = True
+    """If not, the estimate is the reading itself, with its sigma; and its silence raises nothing."""
+    flags: Flag = Flag(0)
+
+
+class Derived(NamedTuple):
+    readings: list[Reading]
+    events: list[Event]
+    cursor: int
+    """Inputs up to this time are used up, and all the readings and events lie at or before it."""
+
+
+class Derivation:
+    name: str
+    """Unique, such as "group dam"."""
+    definition: str
+    """Changes whenever its results would: the history is then derived again."""
+    inputs: tuple[str, ...]
+    outputs: Mapping[str, Output]
+    initial: Floats = np.empty(0)
+    lookback: int = 0
+    """How far before `after` it needs to see its inputs."""
+    wait: float = 2.0
+    """Seconds to wait for an input that lags behind the others."""
+    tracks_inputs: bool = True
+    """False if the inputs mean nothing by themselves, as with a total station's directions."""
+
+    def derive(
+        self, state: Floats, series: Mapping[str, Rows], history: History, after: int, complete: int
+    ) -> Derived:
+        """Use up what can be used of the inputs later than `after`, the cursor that it last returned.
+
+        `series` holds each input's estimates from `after - lookback` on. Up to the time `complete` none is
+        missing; later ones may be. `complete` is END once the wait is over.
+        """
+        raise NotImplementedError
+
+
+def latest_at(series: Rows, times: Ints, max_age: int, column: str = "estimate") -> Floats:
+    """For each time, the series' latest number at or before it; NaN if that is older than `max_age`."""
+    if not len(series):
+        return np.full(len(times), np.nan)
+    index = np.searchsorted(series["time"], times, side="right") - 1
+    fresh = (index >= 0) & (times - series["time"][index] <= max_age)
+    return np.where(fresh, series[column][index], np.nan)

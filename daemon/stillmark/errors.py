@@ -1,0 +1,9 @@
+"""The errors that reach users as one plain message."""
+
+
+class InputError(ValueError):
+    """Bad usage, settings or input. The message names the cause and, where it can, the fix."""
+
+
+class OperationError(RuntimeError):
+    """The surroundings failed us: a full disk, a damaged store, a daemon that does not answer."""

@@ -1,0 +1,1 @@
+"""The engine and the store together: admit, track, rebuild, announce."""

@@ -1,0 +1,76 @@
+"""What stations send, once decoded: readings, and rejects for whatever gave none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from stillmark.arrays import Rows
+
+READING = np.dtype([("channel", "<i8"), ("time", "<i8"), ("value", "<f8"), ("sigma", "<f8")])
+"""`sigma` is NaN unless the station stated one. This layout is part of the store's format."""
+
+Reading = tuple[str, int, float, float]
+"""Channel, time, value and sigma. A plain tuple, since one is made for every message."""
+
+MAX_MAGNITUDE = 1e30
+"""No sensor reads this much; loggers write such numbers to mark a fault."""
+
+
+class Message(NamedTuple):
+    topic: str
+    payload: bytes
+    arrival: int
+    retained: bool = False
+
+
+class Reason(StrEnum):
+    """Why something gave no reading. A closed set, since it labels a metric."""
+
+    MALFORMED = "malformed"
+    TOO_LARGE = "too_large"
+    BAD_TIME = "bad_time"
+    BAD_NAME = "bad_name"
+    NOT_A_NUMBER = "not_a_number"
+    OUT_OF_RANGE = "out_of_range"
+    SENTINEL = "sentinel"
+    MARKED_INVALID = "marked_invalid"
+    MISSING_INPUT = "missing_input"
+    RETAINED = "retained"
+    FUTURE = "future"
+    CONFLICT = "conflict"
+    TOO_MANY_CHANNELS = "too_many_channels"
+    NOT_SUBSCRIBED = "not_subscribed"
+
+
+class Reject(NamedTuple):
+    reason: Reason
+    detail: str
+    """The cause, in words that say what to change."""
+    source: str = ""
+    """The topic, or the file and line."""
+    channel: str = ""
+    time: int | None = None
+    payload: bytes = b""
+
+
+@dataclass
+class Batch:
+    """Readings of any channels in any order. The `channel` column indexes `names`."""
+
+    names: list[str] = field(default_factory=list)
+    rows: Rows = field(default_factory=lambda: np.empty(0, READING))
+    rejects: list[Reject] = field(default_factory=list)
+    units: dict[str, str] = field(default_factory=dict)
+    """Units that the source itself states, by channel."""
+
+    @classmethod
+    def of(cls, readings: Sequence[Reading], rejects: Sequence[Reject] = ()) -> Self:
+        index: dict[str, int] = {}
+        rows = np.empty(len(readings), READING)
+        if readings:
+            names, rows["time"], rows["value"], rows["sigma"] = zip(*readings, strict=True)
+            rows["channel"] = [index.setdefault(name, len(index)) for name in names]
+        return cls(list(index), rows, list(rejects))

@@ -1,0 +1,1 @@
+"""The asyncio daemon: MQTT, metrics and HTTP."""

@@ -1,0 +1,1 @@
+"""Adjustment of survey networks, built on the estimators."""

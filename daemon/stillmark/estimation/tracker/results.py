@@ -1,0 +1,86 @@
+"""What the tracker gives out."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from stillmark.arrays import Floats, Ints
+from stillmark.times import iso, to_datetime
+
+COLUMNS = (
+    "estimate", "sigma", "rate", "rate_sigma", "weight", "acceleration", "acceleration_sigma", "noise",
+)  # fmt: skip
+WARMING_UP, BLUNDER, JUMP_SUSPECTED, JUMP, STUCK = 1, 2, 4, 8, 16
+FLAG_NAMES = ("warming_up", "blunder", "jump_suspected", "jump", "stuck")
+
+EVENT_FIELDS = {
+    "jump_suspected": ("size",),
+    "jump": ("size", "sigma", "before", "after"),
+    "jump_withdrawn": ("size",),
+    "rate_change": ("before", "after", "sigma"),
+    "noise_change": ("before", "after"),
+    "stuck": ("value", "readings"),
+}
+"""The numbers of each kind of event. Each also has an onset."""
+SUSPECTED, JUMPED, WITHDRAWN, RATE_CHANGED, NOISE_CHANGED, GOT_STUCK = range(len(EVENT_FIELDS))
+
+
+class TrackerEvent(NamedTuple):
+    kind: str
+    """jump_suspected, jump, jump_withdrawn, rate_change, noise_change or stuck."""
+    time: datetime
+    """Of the reading that decided it."""
+    onset: datetime
+    """Of the first reading after the change."""
+    fields: Mapping[str, float]
+    """For a jump: its size and sigma, and the signal before and after."""
+
+
+class Estimate(NamedTuple):
+    estimate: float
+    """The noise-free signal, cycles included."""
+    sigma: float
+    rate: float
+    """Units a day, without the cycles."""
+    rate_sigma: float
+    weight: float
+    """From 0 to 1; near 0 for a blunder."""
+    acceleration: float
+    """Units a day²."""
+    acceleration_sigma: float
+    noise: float
+    """The sigma of one reading."""
+    flags: tuple[str, ...]
+    events: tuple[TrackerEvent, ...]
+
+
+class Estimates(NamedTuple):
+    """As `Estimate`, with an array of shape (n,) for each number."""
+
+    estimate: Floats
+    sigma: Floats
+    rate: Floats
+    rate_sigma: Floats
+    weight: Floats
+    acceleration: Floats
+    acceleration_sigma: Floats
+    noise: Floats
+    flags: Ints
+    """Bits, in the order of `FLAG_NAMES`."""
+    events: tuple[TrackerEvent, ...]
+
+
+class Finding(NamedTuple):
+    """An event as the kernel reports it."""
+
+    index: int  # type: ignore[assignment]
+    kind: str
+    onset: int
+    key: str
+    fields: dict[str, float]
+
+    def record(self) -> dict[str, Any]:
+        return {"onset": iso(self.onset), **self.fields}
+
+    def event(self, time: int) -> TrackerEvent:
+        return TrackerEvent(self.kind, to_datetime(time), to_datetime(self.onset), self.fields)

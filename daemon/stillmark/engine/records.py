@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from stillmark.arrays import Rows
 from stillmark.times import iso
 
 NUMBERS = (
@@ -26,9 +27,16 @@ NUMBERS = (
     "residual",  # the estimate less what the frozen model expects
     "lower",  # the interval that a stated error bound guarantees
     "upper",
+    "interval",  # the usual time between the channel's readings, in seconds
 )
 ESTIMATE = np.dtype([("channel", "<i4"), ("flags", "<u4"), ("time", "<i8"), *((n, "<f8") for n in NUMBERS)])
 """A number that does not apply to the channel is NaN."""
+
+
+def blank_estimates(count: int) -> Rows:
+    rows = np.full((count, ESTIMATE.itemsize // 8), np.nan).view(ESTIMATE).reshape(count)
+    rows["channel"] = rows["flags"] = rows["time"] = 0
+    return rows
 
 
 class Flag(IntFlag):
@@ -42,7 +50,6 @@ class Flag(IntFlag):
     COVARIATE_MISSING = 32
     EXTRAPOLATED = 64
     INFERRED = 128
-    EXCLUDED = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,3 +70,27 @@ class Event:
 
     def record(self) -> dict[str, Any]:
         return {"id": self.id, "kind": self.kind, "channel": self.channel, "time": iso(self.time), **self.fields}
+
+
+def alarm_event(channel: str, time: int, name: str, level: str, previous: str, key: str = "", **facts: Any) -> Event:
+    fields = {"name": name, "level": level, "previous": previous, **facts}
+    return Event("alarm", channel, time, fields, f"{name} {level} {key or time}")
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """Both ends are included."""
+
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Edits:
+    """What people have decided about a channel's record."""
+
+    baselines: tuple[tuple[int, float | None], ...] = ()
+    """From each time on, displacement counts from the value, or from the estimate at that time."""
+    maintenance: tuple[Span, ...] = ()
+    """Jumps that were no movement, each from its onset to its confirmation."""
+    excluded: tuple[Span, ...] = ()

@@ -45,13 +45,24 @@ class Run:
         row = self.rows[index]
         self.events.append(Event(kind, self.names[row["channel"]], int(row["time"]), fields, key))
 
+    def jump_sizes(self) -> Floats:
+        """For each reading, the size of the jump that it confirmed, or NaN."""
+        sizes = np.full(len(self.rows), np.nan)
+        jumps = {(event.channel, event.time): event.fields["size"] for event in self.events if event.kind == "jump"}
+        for i in np.flatnonzero(self.rows["flags"] & Flag.JUMP) if jumps else ():
+            sizes[i] = jumps.get((self.names[self.rows["channel"][i]], self.rows["time"][i]), np.nan)
+        return sizes
+
     def reject(self, unusable: Bools, reason: Reason, detail: str) -> None:
         """Take readings out of the run. They stay in the store, so corrected settings bring them back."""
         if unusable.any():
             for channel, time, value in self.rows[["channel", "time", "value"]][unusable].tolist():
                 self.rejects.append(Reject(reason, f"{value:g}: {detail}", "", self.names[channel], time))
-            keep = ~unusable
-            self.rows, self.stated_sigma, self.slots = self.rows[keep], self.stated_sigma[keep], self.slots[keep]
+            self.keep(~unusable)
+
+    def keep(self, wanted: Bools) -> None:
+        self.rows, self.slots = self.rows[wanted], self.slots[wanted]
+        self.stated_sigma = self.stated_sigma[wanted]
 
 
 class Stage:
@@ -70,6 +81,7 @@ class Output(NamedTuple):
     tracked: bool = True
     """If not, the estimate is the reading itself, with its sigma; and its silence raises nothing."""
     flags: Flag = Flag(0)
+    baseline: float | None = None
 
 
 class Derived(NamedTuple):

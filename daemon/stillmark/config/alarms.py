@@ -1,0 +1,74 @@
+"""Limits, and the points whose displacement they can watch."""
+
+from datetime import timedelta
+from itertools import pairwise
+from math import inf
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from stillmark.config.base import Duration, Name, Pattern, Section
+
+LEVELS = ("normal", "watch", "warning", "critical")
+STALE, STUCK = "stale", "stuck"
+"""The alarms that every channel has."""
+
+
+class AlarmRule(Section):
+    name: Name
+    """Names the alarm in events, topics and metrics."""
+    match: Pattern
+    """The channels to watch: MQTT wildcards, over channel names."""
+    quantity: Literal["value", "estimate", "displacement", "rate", "acceleration", "residual", "jump"] = "estimate"
+    """Rates are in units a day, accelerations in units a day²."""
+    watch: float | None = None
+    """A high limit. On any quantity but `value` and `estimate`, it holds in both directions unless a low
+    limit is set."""
+    warning: float | None = None
+    """A high limit, above `watch`."""
+    critical: float | None = None
+    """A high limit, above `warning`."""
+    watch_low: float | None = None
+    """A low limit."""
+    warning_low: float | None = None
+    """A low limit, below `watch_low`."""
+    critical_low: float | None = None
+    """A low limit, below `warning_low`."""
+    hysteresis: Annotated[float, Field(ge=0)] | None = None
+    """How far back inside a limit the quantity must come to clear. If unset, it follows the channel's noise."""
+    persistence: Annotated[int, Field(ge=1)] | None = None
+    """Readings in a row that it takes to raise or clear. If unset, the fewest that one blunder cannot reach."""
+    hold: Duration = timedelta(days=1)
+    """How long an alarm on a `jump` stays raised."""
+
+    @property
+    def highs(self) -> tuple[float, ...]:
+        return tuple(inf if limit is None else limit for limit in (self.watch, self.warning, self.critical))
+
+    @property
+    def lows(self) -> tuple[float, ...]:
+        lows = (self.watch_low, self.warning_low, self.critical_low)
+        if lows == (None, None, None) and self.quantity not in ("value", "estimate"):
+            return tuple(-high for high in self.highs)
+        return tuple(-inf if limit is None else limit for limit in lows)
+
+    @model_validator(mode="after")
+    def _check_limits(self) -> Self:
+        if self.name in (STALE, STUCK) or "/" in self.name:
+            raise ValueError(f"an alarm's name cannot be {STALE!r} or {STUCK!r}, or hold a slash")
+        ladder = [limit for limit in (*reversed(self.lows), *self.highs) if abs(limit) != inf]
+        if not ladder:
+            raise ValueError("set at least one limit: watch, warning or critical, or one of them with _low")
+        if any(lower >= upper for lower, upper in pairwise(ladder)):
+            raise ValueError(
+                "limits must rise from critical_low through watch_low and watch to critical;"
+                " a limit on falling values goes in watch_low, warning_low or critical_low"
+            )
+        return self
+
+
+class Point(Section):
+    name: Name
+    """The new channel, which holds the length of the point's displacement."""
+    components: Annotated[tuple[Name, ...], Field(min_length=2, max_length=3)]
+    """Its two or three coordinates' channels, in one unit."""

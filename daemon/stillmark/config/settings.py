@@ -1,0 +1,157 @@
+"""All the settings: from flags, then STILLMARK_* variables, then the TOML file."""
+
+import os
+import tomllib
+from datetime import timedelta
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import BaseModel, Field, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+
+from stillmark.config.alarms import AlarmRule, Point
+from stillmark.config.base import Duration, Section
+from stillmark.config.channels import ChannelSettings
+from stillmark.config.connections import HttpSettings, MqttSettings, Webhook
+from stillmark.config.derived import DerivedChannel
+from stillmark.config.groups import Group
+from stillmark.config.networks import NetworkSettings
+from stillmark.config.sources import DEFAULT_SOURCE, FileSettings, Source
+from stillmark.errors import InputError
+from stillmark.topics import matches
+
+PREFIX = "STILLMARK_"
+_PATH_KEYS = ("data", "file")
+
+
+class SiteSettings(Section):
+    """The settings that results depend on. They hold no secret, and the store keeps a copy."""
+
+    channels: tuple[ChannelSettings, ...] = ()
+    derived: tuple[DerivedChannel, ...] = ()
+    points: tuple[Point, ...] = ()
+    groups: tuple[Group, ...] = ()
+    networks: tuple[NetworkSettings, ...] = ()
+    alarms: tuple[AlarmRule, ...] = ()
+
+    def channel(self, name: str) -> ChannelSettings:
+        return self.merged(self.entries_for(name))
+
+    def entries_for(self, name: str) -> tuple[int, ...]:
+        return tuple(i for i, entry in enumerate(self.channels) if matches(entry.match, name))
+
+    def merged(self, entries: tuple[int, ...]) -> ChannelSettings:
+        chosen = [self.channels[i] for i in entries]
+        keys = {key: getattr(entry, key) for entry in chosen for key in entry.model_fields_set - {"match"}}
+        return ChannelSettings().model_copy(update=keys)
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        for section in ("derived", "points", "groups", "networks"):
+            names = [entry.name for entry in getattr(self, section)]
+            if repeated := [name for name in names if names.count(name) > 1]:
+                raise ValueError(f"two entries of [[{section}]] are named {repeated[0]!r}")
+        return self
+
+
+class Settings(SiteSettings):
+    data: Path = Path("stillmark-data")
+    """The folder of the daemon's store."""
+    retention: Annotated[Duration, Field(ge=timedelta(days=1))] | None = None
+    """Readings older than this are deleted; events, actions and baselines stay. If unset, all are kept."""
+    max_channels: Annotated[int, Field(ge=1)] = 200_000
+    """Readings that would start more channels than this are rejected."""
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """Logs are readable on a terminal, and JSON otherwise."""
+    mqtt: MqttSettings = MqttSettings()
+    http: HttpSettings = HttpSettings()
+    webhook: Webhook | None = None
+    sources: tuple[Source, ...] = (DEFAULT_SOURCE,)
+    files: FileSettings = FileSettings()
+
+
+class _Environment(Settings, BaseSettings):  # type: ignore[misc]
+    """Lets pydantic-settings read the variables, as in STILLMARK_MQTT__URL."""
+
+
+def load_settings(config: Path | None = None, **flags: Any) -> Settings:
+    """Flags are named as variables are, as in `mqtt__url`; one that is None was not given."""
+    config = config or (Path(named) if (named := os.environ.get(f"{PREFIX}CONFIG")) else None)
+    keys = _overlay(_from_file(config) if config else {}, _from_environment())
+    for flag, value in flags.items():
+        if value is not None:
+            section, _, key = flag.partition("__")
+            keys = _overlay(keys, {section: {key: value} if key else value})
+    try:
+        return Settings.model_validate(keys)
+    except ValidationError as error:
+        problems = dict.fromkeys(_explain(problem) for problem in _causes(error.errors()))
+        raise InputError(f"bad settings{f' ({config})' if config else ''}: {'; '.join(problems)}") from None
+
+
+def _from_file(path: Path) -> dict[str, Any]:
+    try:
+        return _anchor_paths(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.absolute().parent)
+    except OSError as error:
+        raise InputError(f"cannot read the config file {path}: {error.strerror}") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+
+
+def _anchor_paths(node: Any, folder: Path, key: str = "") -> Any:
+    """A relative path in the file counts from the file's folder."""
+    if isinstance(node, dict):
+        return {key: _anchor_paths(value, folder, key) for key, value in node.items()}
+    if isinstance(node, list):
+        return [_anchor_paths(item, folder) for item in node]
+    return folder / node if isinstance(node, str) and key.rpartition("_")[2] in _PATH_KEYS else node
+
+
+def _from_environment() -> dict[str, Any]:
+    # Unknown sections are left alone: Kubernetes sets such variables for a service named stillmark.
+    for name in os.environ:
+        section, _, key = name.removeprefix(PREFIX).lower().partition("_")
+        model = section_model(Settings, section) if name.startswith(PREFIX) else None
+        if model and key in model.model_fields:
+            raise InputError(f"{name} is no setting: write {PREFIX}{section.upper()}__{key.upper()}")
+    try:
+        return EnvSettingsSource(_Environment, env_prefix=PREFIX, env_nested_delimiter="__")()
+    except SettingsError as error:
+        raise InputError(f"bad {PREFIX}* variable: {error}; a whole section is written as JSON") from None
+
+
+def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    tables = {key for key in over if isinstance(over[key], dict) and isinstance(under.get(key), dict)}
+    return under | over | {key: under[key] | over[key] for key in tables}
+
+
+def section_model(parent: type[BaseModel], key: str) -> type[BaseModel] | None:
+    """The model of a table, or of an array of tables, within another."""
+    waiting: list[Any] = [parent.model_fields[key].annotation] if key in parent.model_fields else []
+    while waiting:
+        if isinstance(annotation := waiting.pop(0), type) and issubclass(annotation, BaseModel):
+            return annotation
+        waiting += get_args(annotation)
+    return None
+
+
+def _causes(problems: list[ErrorDetails]) -> list[ErrorDetails]:
+    """A misspelt key comes first, since it is often why another is missing."""
+    return sorted(problems, key=lambda problem: problem["type"] != "extra_forbidden")[:5]
+
+
+def _explain(problem: ErrorDetails) -> str:
+    """The value itself is never quoted here: it may be a secret."""
+    place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])[1:]
+    if problem["type"] == "tuple_type" and len(problem["loc"]) == 1:
+        return f"write each entry of {place} under [[{place}]], with double brackets"
+    if problem["type"] != "extra_forbidden":
+        return f"{place}: {problem['msg'].removeprefix('Value error, ')}".removeprefix(": ")
+    *tables, key = (part for part in problem["loc"] if isinstance(part, str))
+    model: type[BaseModel] = Settings
+    for table in tables:
+        model = section_model(model, table) or model
+    near = get_close_matches(key.lower(), model.model_fields, n=1)
+    return f"unknown key {place}" + (f" (did you mean {near[0]}?)" if near else "")

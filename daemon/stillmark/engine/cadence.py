@@ -1,0 +1,120 @@
+"""How often a channel reports, and the holes in its record."""
+
+from datetime import timedelta
+
+import numpy as np
+
+from stillmark.arrays import Floats, Ints, Rows
+from stillmark.compiled import kernel, piece
+from stillmark.config.alarms import STALE
+from stillmark.engine.records import Event, alarm_event
+from stillmark.engine.stage import Run, Stage
+from stillmark.times import SECOND, iso
+
+KEPT_GAPS = 3
+MEMORY = 8.0
+"""A gap is forgotten after this many times its own length."""
+PACE_SIZE = 2 * KEPT_GAPS
+PATIENCE = 3.5
+"""Silence for this many usual intervals is stale: two readings may go missing, but not a third."""
+LEAST_LIMIT = 60.0
+"""Seconds. Links hiccup for this long, however often a station reads."""
+STALE_LEVEL = "warning"
+
+
+class Cadence(Stage):
+    initial = np.array([0.0] * PACE_SIZE + [np.nan])
+
+    def __init__(self, stale_after: timedelta | None, *, silence_matters: bool) -> None:
+        self._set_limit = set_limit(stale_after) if silence_matters else np.inf
+
+    def run(self, states: Floats, run: Run) -> None:
+        holes = np.zeros((len(run.rows), 2))
+        _follow(states, run.slots, run.rows, self._set_limit, holes)
+        for i in np.flatnonzero(holes[:, 1]):
+            channel, last, end = run.names[run.rows["channel"][i]], int(holes[i, 0]), int(run.rows["time"][i])
+            run.emit(i, "gap", start=iso(last), end=iso(end))
+            run.events += stale_events(channel, last, last + round(holes[i, 1] * SECOND))
+            run.events.append(heard_again(channel, last, end))
+
+
+def set_limit(stale_after: timedelta | None) -> float:
+    return stale_after.total_seconds() if stale_after else np.nan
+
+
+def stale_events(channel: str, last: int | None, time: int, cause: str = "silent") -> list[Event]:
+    """Keyed by the last reading, so that a silence met live has the ids of the hole that it leaves."""
+    facts = {"cause": cause, "last_reading": None if last is None else iso(last)}
+    return [
+        Event("stale", channel, time, facts, f"after {last}"),
+        alarm_event(channel, time, STALE, STALE_LEVEL, "normal", f"after {last}", **facts),
+    ]
+
+
+def heard_again(channel: str, last: int | None, time: int) -> Event:
+    return alarm_event(channel, time, STALE, "normal", STALE_LEVEL, f"after {last}")
+
+
+def is_silence(event: Event) -> bool:
+    return event.kind == "stale" or (event.kind == "alarm" and event.fields["name"] == STALE)
+
+
+@piece
+def _usual(pace: Floats) -> float:
+    """The shortest of the long gaps, or NaN until there are enough of them."""
+    shortest = min(pace[0], pace[1], pace[2])
+    return shortest if shortest > 0 else np.nan
+
+
+@piece
+def _learn(pace: Floats, gap: float) -> None:
+    """Keep the three longest recent gaps, with their ages.
+
+    Pauses that recur, such as nights or the time between bursts, fill all three places and become usual.
+    An outage or two do not.
+    """
+    weakest, forgotten = 0, False
+    for k in range(KEPT_GAPS):
+        pace[KEPT_GAPS + k] += gap
+        if not forgotten and pace[KEPT_GAPS + k] > MEMORY * max(pace[k], gap):
+            weakest, forgotten = k, True
+        elif not forgotten and pace[k] < pace[weakest]:
+            weakest = k
+    if forgotten or gap > pace[weakest]:
+        pace[weakest], pace[KEPT_GAPS + weakest] = gap, 0.0
+
+
+@piece
+def _limit(interval: float, chosen: float) -> float:
+    if not np.isnan(chosen):
+        return chosen
+    return np.inf if np.isnan(interval) else max(PATIENCE * interval, LEAST_LIMIT)
+
+
+@kernel
+def stale_limits(intervals: Floats, chosen: Floats) -> Floats:
+    """Seconds of silence that make each channel stale. `chosen` is NaN where the limit is to be learned."""
+    limits = np.empty(len(intervals))
+    for i in range(len(intervals)):
+        limits[i] = _limit(intervals[i], chosen[i])
+    return limits
+
+
+@kernel
+def learn_paces(paces: Floats, channels: Ints, gaps: Floats, usual: Floats) -> None:
+    for i in range(len(channels)):
+        _learn(paces[channels[i]], gaps[i])
+        usual[i] = _usual(paces[channels[i]])
+
+
+@kernel
+def _follow(states: Floats, slots: Ints, rows: Rows, chosen: float, holes: Floats) -> None:
+    for i in range(len(rows)):
+        state, time = states[slots[i]], rows[i]["time"]
+        if not np.isnan(state[PACE_SIZE]):
+            gap, limit = (time - state[PACE_SIZE]) / SECOND, _limit(_usual(state), chosen)
+            if gap > limit:
+                holes[i, 0], holes[i, 1] = state[PACE_SIZE], limit
+            _learn(state, gap)
+        state[PACE_SIZE] = time
+        rows[i]["interval"] = _usual(state)

@@ -1,0 +1,134 @@
+"""The stages that a channel's readings pass through, and the states of all channels that share them."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import numpy as np
+
+from stillmark.arrays import Floats, Ints, Rows
+from stillmark.config.alarms import AlarmRule
+from stillmark.config.channels import ChannelSettings
+from stillmark.engine.alarms import JumpAlarm, LimitAlarm, StuckAlarm
+from stillmark.engine.bounds import Bounds
+from stillmark.engine.cadence import Cadence
+from stillmark.engine.calibration import Calibration
+from stillmark.engine.covariates import Covariates
+from stillmark.engine.displacement import Displacement
+from stillmark.engine.forecast import Forecasting
+from stillmark.engine.records import Edits, Flag, Span, blank_estimates
+from stillmark.engine.stage import History, Output, Run, Stage
+from stillmark.engine.tracking import Tracking
+from stillmark.times import BEGINNING, micros
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that a channel's results depend on, beside the readings."""
+
+    settings: ChannelSettings
+    alarms: tuple[AlarmRule, ...] = ()
+    output: Output | None = None
+    """Set if a derivation makes the channel's readings."""
+    edits: Edits = Edits()
+
+    @property
+    def tracked(self) -> bool:
+        return self.settings.track and (self.output is None or self.output.tracked)
+
+    @property
+    def silence_matters(self) -> bool:
+        """A derived channel's silence is its inputs', which have alarms of their own."""
+        return self.settings.stale_after is not None or (self.settings.track and self.output is None)
+
+    def digest(self) -> str:
+        """Edits are left out: each rewinds the channel to its own time only."""
+        settings = self.settings.model_dump_json(exclude={"unit", "match"})
+        alarms = [rule.model_dump_json(exclude={"match"}) for rule in self.alarms]
+        output = self.output and self.output._replace(unit="")
+        return hashlib.sha256(repr((settings, alarms, output)).encode()).hexdigest()[:16]
+
+    def stages(self) -> list[Stage]:
+        settings = self.settings
+        stages: list[Stage] = [Exclusion(self.edits.excluded), Calibration(settings)]
+        if not self.tracked:
+            stages.append(PassThrough(self.output.flags if self.output else Flag(0)))
+        elif settings.has_covariates:
+            stages.append(Covariates(settings, Tracking(settings)))
+        else:
+            stages.append(Tracking(settings))
+        if settings.error_bound is not None:
+            stages.append(Bounds(settings))
+        stages.append(Displacement(replace(self.edits, baselines=(*self._baselines(), *self.edits.baselines))))
+        if self.tracked and settings.forecast:
+            stages.append(Forecasting(settings))
+        stages += [Cadence(settings.stale_after, silence_matters=self.silence_matters), StuckAlarm()]
+        for rule in self.alarms:
+            stages.append(JumpAlarm(rule, self.edits.maintenance) if rule.quantity == "jump" else LimitAlarm(rule))
+        return stages
+
+    def _baselines(self) -> list[tuple[int, float | None]]:
+        baseline = self.settings.baseline
+        if self.output and self.output.baseline is not None:
+            baseline = self.output.baseline
+        if isinstance(baseline, datetime):
+            return [(micros(baseline), None)]
+        return [] if baseline is None else [(BEGINNING, baseline)]
+
+
+class Exclusion(Stage):
+    def __init__(self, spans: tuple[Span, ...]) -> None:
+        self._spans = spans
+
+    def run(self, states: Floats, run: Run) -> None:
+        for span in self._spans:
+            run.keep((run.rows["time"] < span.start) | (run.rows["time"] > span.end))
+
+
+class PassThrough(Stage):
+    def __init__(self, flags: Flag) -> None:
+        self._flags = np.uint32(flags)
+
+    def run(self, states: Floats, run: Run) -> None:
+        run.rows["estimate"], run.rows["sigma"], run.rows["weight"] = run.rows["value"], run.stated_sigma, 1.0
+        run.rows["flags"] |= self._flags
+
+
+class Profile:
+    """Channels with one recipe. Each has a slot: its row in every stage's table of states."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe, self.digest, self._stages = recipe, recipe.digest(), recipe.stages()
+        self.inputs = tuple(dict.fromkeys(name for stage in self._stages for name in stage.inputs))
+        self._tables = [np.empty((0, len(stage.initial))) for stage in self._stages]
+        self._used = 0
+
+    def new_slot(self) -> int:
+        if self._used == len(self._tables[0]):
+            for i, table in enumerate(self._tables):
+                # Memory that is never written is never resident, so room to grow costs nothing.
+                self._tables[i] = np.empty((max(1, 2 * self._used), table.shape[1]))
+                self._tables[i][: self._used] = table
+        self._used += 1
+        return self._used - 1
+
+    def save(self, slot: int) -> Floats:
+        return np.concatenate([table[slot] for table in self._tables])
+
+    def restore(self, slot: int, state: Floats | None) -> None:
+        """With no state, the channel starts afresh."""
+        start = 0
+        for stage, table in zip(self._stages, self._tables, strict=True):
+            table[slot] = stage.initial if state is None else state[start : start + table.shape[1]]
+            start += table.shape[1]
+
+    def run(self, readings: Rows, slots: Ints, names: Sequence[str], history: History) -> Run:
+        """The readings are in time order within each channel, and follow on from its state."""
+        rows = blank_estimates(len(readings))
+        rows["channel"], rows["time"], rows["value"] = readings["channel"], readings["time"], readings["value"]
+        run = Run(rows, readings["sigma"].copy(), slots, names, history)
+        for stage, table in zip(self._stages, self._tables, strict=True):
+            if len(run.rows):
+                stage.run(table, run)
+        return run

@@ -1,0 +1,194 @@
+"""Where readings come from: `[[sources]]` over MQTT, and `[files]`."""
+
+import codecs
+import datetime
+import re
+from functools import cache
+from importlib.util import find_spec
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from stillmark.config.base import Name, Pattern, Section
+
+Format = Literal[
+    "native", "json", "campbell", "things-stack", "chirpstack", "senml", "influx", "telegraf", "nmea",
+    "rtklib", "sparkplug",
+]  # fmt: skip
+Solutions = Literal["fixed", "float", "any"]
+UnixUnit = Literal["s", "ms", "us", "ns"]
+DateOrder = Literal["day-first", "month-first", "year-first"]
+
+GPS = "GPS"
+PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+TOPIC_LEVEL = re.compile(r"topic\[(-?\d+)\]")
+
+_PLACEHOLDERS: dict[Format, tuple[str, ...]] = {
+    "native": (),
+    "campbell": ("station", "table", "serial"),
+    "things-stack": ("application", "device", "eui"),
+    "chirpstack": ("application", "device", "eui"),
+    "senml": ("station",),
+    "nmea": (),
+    "rtklib": (),
+    "sparkplug": ("group", "node", "device"),
+}
+"""Beyond those of the topic. The formats left out take theirs from the message's own keys."""
+
+_FORMATS_OF_OPTION = {
+    "time": ("native", "json", "things-stack", "chirpstack"),
+    "readings": ("json",),
+    "layout": ("rtklib",),
+    "origin": ("nmea", "rtklib"),
+    "solutions": ("nmea", "rtklib"),
+}
+
+
+@cache
+def zone(name: str) -> datetime.tzinfo:
+    """The zone that a `timezone` setting names. GPS time has no offset but its leap seconds.
+
+    >>> zone("+05:30").utcoffset(None).seconds
+    19800
+    """
+    if name.upper() in ("UTC", "GMT", "Z", GPS):
+        return datetime.UTC
+    if found := re.fullmatch(r"(?:UTC|GMT)? ?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?", name, re.IGNORECASE):
+        offset = datetime.timedelta(hours=int(found[2]), minutes=int(found[3] or 0))
+        return datetime.timezone(-offset if found[1] == "-" else offset)
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(
+            f"{name!r} is no time zone: write a name such as Europe/Zurich, an offset such as +01:00, or GPS"
+        ) from None
+
+
+def _check_zone(name: str) -> str:
+    if name.upper() in (GPS, "GPST"):
+        return GPS
+    zone(name)
+    return name
+
+
+def _check_template(template: str) -> str:
+    if not template or re.search(r"[{}+#]", PLACEHOLDER.sub("", template)):
+        raise ValueError(
+            f"{template!r} is no channel template: write text and {{placeholders}}, without + or #"
+        )
+    return template
+
+
+def _check_encoding(name: str) -> str:
+    try:
+        b"a".decode(name, "replace")
+    except LookupError:
+        raise ValueError(f"{name!r} is no encoding: try cp1252 or utf-16") from None
+    return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
+
+
+def _conditions(table: object) -> object:
+    if not isinstance(table, dict):
+        return table
+    return tuple((key, allowed if isinstance(allowed, list) else [allowed]) for key, allowed in table.items())
+
+
+Timezone = Annotated[str, AfterValidator(_check_zone)]
+Template = Annotated[str, AfterValidator(_check_template)]
+Conditions = Annotated[
+    tuple[tuple[str, tuple[bool | int | float | str, ...]], ...], BeforeValidator(_conditions)
+]
+"""Written as a table of paths, each with the value or the list of values that it may have."""
+Position = tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=360)], float]
+
+
+class JsonReading(Section):
+    """Where a JSON message holds readings. All but `path` are sought beside the value, then further out."""
+
+    path: str = Field(min_length=1)
+    """Keys from the top of the message down to the value, joined by dots. `*` stands for every item or key."""
+    channel: Template | None = None
+    """Replaces the source's template. `{index}` is what the last `*` stood for."""
+    where: Conditions = ()
+    """Takes only the values with these neighbours, such as `{ readingType = "laser" }`."""
+    valid: Conditions = ()
+    """Rejects a value unless it has these neighbours, such as `{ Description = "valid" }`."""
+    sigma: str | None = None
+    """The path of the reading's standard deviation."""
+    unit: str | None = None
+    """The path of the reading's unit."""
+
+
+class Source(Section):
+    """Topics, and the format of their payloads. A message belongs to the first source that matches."""
+
+    topic: Pattern
+    """An MQTT filter."""
+    format: Format = "native"
+    """How the payloads are written."""
+    channel: Template | None = None
+    """A template for channel names, such as `"dam/{topic[2]}/{field}"`. Each format has its own default."""
+    timezone: Timezone = "UTC"
+    """The zone of times that state none: a name such as `Europe/Zurich`, an offset such as `+01:00`, or `GPS`."""
+    time: str | None = None
+    """The path of the time in a JSON message. A message that lacks it is rejected."""
+    time_unit: UnixUnit | None = None
+    """The unit of Unix times. By default their size tells it."""
+    readings: tuple[JsonReading, ...] = ()
+    """For `json`: where the readings are. By default every number is one."""
+    layout: Literal["llh", "dms", "xyz", "enu"] | None = None
+    """For `rtklib` solutions sent without their header: which coordinates they hold."""
+    origin: Position | None = None
+    """For GNSS: the latitude, longitude and ellipsoidal height that positions are measured from.
+    By default the station's first accepted position."""
+    solutions: Solutions = "fixed"
+    """For GNSS: the poorest solution to accept. `float` includes PPP."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for option, formats in _FORMATS_OF_OPTION.items():
+            if self.format not in formats and getattr(self, option) != Source.model_fields[option].default:
+                raise ValueError(f"`{option}` applies to format {' or '.join(formats)}, not {self.format}")
+        if self.format == "rtklib" and self.layout and "timezone" not in self.model_fields_set:
+            raise ValueError('solutions without a header need `timezone` too: RTKLIB\'s default is "GPS"')
+        if self.format == "sparkplug" and not (find_spec("google") and find_spec("google.protobuf")):
+            raise ValueError("Sparkplug B needs protobuf: install stillmark[sparkplug]")
+        if self.channel and self.format in _PLACEHOLDERS:
+            known = ("field", "match", "topic", *_PLACEHOLDERS[self.format])
+            for name in PLACEHOLDER.findall(self.channel):
+                if name not in known and not TOPIC_LEVEL.fullmatch(name):
+                    raise ValueError(
+                        f"{{{name}}} is unknown to {self.format}: use {', '.join(known)} or topic[N]"
+                    )
+        return self
+
+
+DEFAULT_SOURCE = Source(topic="sensors/#")
+
+
+class FileSettings(Section):
+    """What a file cannot say for itself. Most files need none of this."""
+
+    timezone: Timezone | None = None
+    """The zone of times that state none: a name such as `Europe/Zurich`, an offset such as `+01:00`, or `GPS`.
+    By default UTC."""
+    date_order: DateOrder | None = None
+    """How to read a date such as 01/02/2024, where no other date in the file settles it."""
+    time_column: str | None = None
+    """The header of the column that holds the time, if it is not found by itself."""
+    time_unit: UnixUnit | Literal["excel", "mjd", "jd", "matlab", "year"] | None = None
+    """What a numeric time counts. By default its size and its header tell it."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, where no number in the file settles it."""
+    encoding: Annotated[str, AfterValidator(_check_encoding)] = "utf-8-sig"
+    """The encoding of text files, such as `cp1252` or `utf-16`. By default UTF-8."""
+    station: Name | None = None
+    """Takes all the files as this one station's, and puts the name before each channel's."""
+    date: datetime.date | None = None
+    """The day, in UTC, on which an NMEA log without RMC or ZDA sentences begins."""
+    origin: Position | None = None
+    """For GNSS: the latitude, longitude and ellipsoidal height that positions are measured from.
+    By default the station's first accepted position."""
+    solutions: Solutions | None = None
+    """For GNSS: the poorest solution to accept. By default the best kind that the station's files hold."""

@@ -1,0 +1,1 @@
+"""Satellite positions, from messages and files alike, as east, north and up."""

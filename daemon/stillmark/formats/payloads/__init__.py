@@ -1,0 +1,1 @@
+"""One module for each format of MQTT payload. Each has a `read(delivery)`."""

@@ -1,0 +1,76 @@
+"""Stillmark's own payloads: a bare number, an object of numbers, or a list of such objects."""
+
+from typing import Any
+
+from stillmark.formats.checks import quoted
+from stillmark.formats.delivery import Delivery, Refusal, as_number, leaves
+from stillmark.formats.vocabulary import TIME_KEYS, sigma_fields
+from stillmark.readings import Reason
+
+
+def read(delivery: Delivery) -> None:
+    payload = delivery.message.payload
+    bare = as_number(payload.decode("ascii", "replace").rstrip("\0")) if len(payload) < 100 else None
+    content = delivery.json() if bare is None else bare
+    for item in content if isinstance(content, list) else [content]:
+        with delivery.item:
+            if isinstance(item, dict):
+                read_record(delivery, item)
+            elif isinstance(content, list):
+                raise Refusal(
+                    Reason.MALFORMED, f"a list holds objects with a time and a value, not {quoted(item)}"
+                )
+            else:
+                read_record(delivery, {"value": item})
+
+
+def read_record(delivery: Delivery, record: dict[str, Any]) -> None:
+    """Every number in the object is a reading. The field `value` is the channel itself."""
+    fields = dict(leaves(record))
+    lookup = fields.copy().get
+    spelling = {name.lower(): name for name in fields}
+    main = spelling.get("value")
+    if main is None and "value" in record:
+        raise Refusal(
+            Reason.NOT_A_NUMBER, f"`value` is {quoted(record['value'])}", delivery.channel("", lookup)
+        )
+    time = _take_time(delivery, fields, spelling, delivery.channel("", lookup))
+    # Quoted numbers beside real ones are serials and versions; on their own they are the readings.
+    all_quoted = not any(type(value) in (int, float) for value in fields.values())
+    names = [
+        name
+        for name, value in fields.items()
+        if name == main
+        or type(value) in (int, float)
+        or value is None
+        or (all_quoted and as_number(value) is not None)
+    ]
+    if not names:
+        raise Refusal(
+            Reason.NOT_A_NUMBER, "the object holds no number to read", delivery.channel("", lookup), time
+        )
+    sigmas = sigma_fields([*names, *(name for key, name in spelling.items() if "sigma" in key)])
+    unit = fields.get(spelling.get("unit", ""))
+    not_readings = {*sigmas.values(), spelling.get("sigma"), spelling.get("unit"), *delivery.labels}
+    for name in names:
+        if name not in not_readings:
+            channel = delivery.channel("" if name == main else name, lookup)
+            sigma = fields[sigmas[name]] if name in sigmas else None
+            delivery.add(channel, time, fields[name], sigma, unit if main in (None, name) else None)
+
+
+def _take_time(delivery: Delivery, fields: dict[str, object], spelling: dict[str, str], channel: str) -> int:
+    wanted = delivery.source.time
+    keys = [wanted] if wanted else [spelling[key] for key in TIME_KEYS if key in spelling]
+    if not keys:
+        return delivery.arrival(channel)
+    if keys[0] not in fields:
+        raise Refusal(Reason.BAD_TIME, f"the time field `{wanted}` is missing", channel)
+    stamp, *others = (fields.pop(key) for key in keys)
+    if isinstance(stamp, str) and stamp[2:3] == ":" and others:
+        stamp = f"{others[-1]}T{stamp}"  # The date is in a field of its own.
+    try:
+        return delivery.time(stamp, channel)
+    except Refusal as refusal:
+        refusal.channel = channel
+        raise

@@ -1,0 +1,53 @@
+"""What the keys of messages and the headers of tables are taken to mean."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from functools import lru_cache
+
+TIME_KEYS = ("time", "timestamp", "ts", "datetime", "date")
+_BRACKETED = re.compile(r"(?<=\S)\s*[(\[]\s*([^()\[\]]{1,40}?)\s*[)\]]$")
+
+
+def unit_in(header: str) -> str:
+    """
+    >>> unit_in("North (mm)"), unit_in("Tilt(1,1)")
+    ('mm', '')
+    """
+    found = _BRACKETED.search(header[-100:])
+    return found[1] if found and not re.fullmatch(r"[\d\s,.]+", found[1]) else ""
+
+
+@lru_cache(maxsize=4096)
+def plain(header: str) -> str:
+    """A header without its unit, case, accents and punctuation.
+
+    >>> plain(" Date/Time (UTC)"), plain("Température")
+    ('datetime', 'temperature')
+    """
+    header = header.strip()
+    bare = _BRACKETED.sub("", header) if unit_in(header) else header
+    return "".join(c for c in unicodedata.normalize("NFKD", bare).casefold() if c.isalnum())
+
+
+def sigma_fields(names: Collection[str]) -> dict[str, str]:
+    """For each field that has one, the field that holds its sigma. A bare `sigma` serves all the others.
+
+    Only `sigma` is taken for a reading's own: a logger's `_Std` is a measurement in its own right.
+
+    >>> sigma_fields(["east", "north", "sigma_east", "sigma"])
+    {'east': 'sigma_east', 'north': 'sigma'}
+    """
+    by_plain = {plain(name): name for name in names}
+    if not any("sigma" in key for key in by_plain):
+        return {}
+    pairs = {}
+    for name in names:
+        for key in (f"{plain(name)}sigma", f"sigma{plain(name)}"):
+            if plain(name) and key in by_plain:
+                pairs[name] = by_plain[key]
+    if shared := by_plain.get("sigma"):
+        taken = {*pairs, *pairs.values(), shared}
+        served = [by_plain["value"]] if "value" in by_plain else names
+        pairs |= {name: shared for name in served if name not in taken}
+    return pairs

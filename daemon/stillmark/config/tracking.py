@@ -1,22 +1,25 @@
 """How a channel is tracked. The defaults need no tuning."""
 
 from datetime import timedelta
-from typing import Annotated, Literal
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from stillmark.config.base import Duration, Section
+from stillmark.estimation.weight_names import weight_function
+
+
+def _check_weight_function(name: str) -> str:
+    return "auto" if name.casefold() == "auto" else weight_function(name).name
 
 
 class TrackingSettings(Section):
     readings_per_false_jump: float = Field(1e6, ge=100, le=1e12)
     """On steady noise, expect at most one false `jump` in this many readings. A smaller number reports
     smaller steps, and sooner. The estimates do not depend on it."""
-    periods: tuple[Annotated[Duration, Field(gt=timedelta(0))], ...] = Field((), max_length=4)
+    periods: tuple[Annotated[Duration, Field(gt=timedelta(0))], ...] = Field((), max_length=6)
     """Cycles to look for beside the daily and the annual one, such as `["12.42h"]` for the tide."""
-    weight_function: Literal[
-        "auto", "huber", "l1", "l1l2", "andrews", "hampel", "welsch", "tukey", "danish", "fair",
-        "geman-mcclure", "igg", "igg3", "cauchy",
-    ] = "auto"  # fmt: skip
+    weight_function: Annotated[str, AfterValidator(_check_weight_function)] = "auto"
     """How a reading far from the prediction loses weight. `auto` weighs it by the probability that it is no
-    blunder; the others are the classical functions of robust regression."""
+    blunder. The classical functions are huber, l1, l1-l2, andrews, hampel, welsch, tukey, danish, fair,
+    geman-mcclure, igg, igg3 and cauchy."""

@@ -1,26 +1,32 @@
 """The stage that turns readings into estimates, and reports jumps."""
 
+import numpy as np
+
 from stillmark.arrays import Floats
 from stillmark.config.tracking import TrackingSettings
 from stillmark.engine.stage import Run, Stage
-from stillmark.estimation.tracker.model import Model
 from stillmark.estimation.tracker.results import COLUMNS
+from stillmark.estimation.tracker.runner import STATE_SIZE, advance, kernel_options
+from stillmark.times import iso
 
 
 class Tracking(Stage):
     """Reads `time`, `value` and the stated sigma, and nothing else: a caller may pass a corrected value."""
 
     def __init__(self, settings: TrackingSettings) -> None:
-        self._model = Model(settings.readings_per_false_jump, settings.periods, settings.weight_function)
-        self.initial = self._model.initial
+        self.initial = np.zeros(STATE_SIZE)
+        self._options = kernel_options(
+            settings.readings_per_false_jump, settings.periods, settings.weight_function
+        )
 
     def run(self, states: Floats, run: Run) -> None:
         rows = run.rows
-        numbers, flags, findings = self._model.advance(
-            states, run.slots, rows["time"], rows["value"], run.stated_sigma
+        numbers, flags, findings = advance(
+            self._options, states, run.slots, rows["time"], rows["value"], run.stated_sigma
         )
-        for name, column in zip(COLUMNS, numbers.T, strict=True):
+        for name, column in zip(COLUMNS, numbers, strict=True):
             rows[name] = column
-        rows["flags"] |= flags
-        for finding in findings:
-            run.emit(finding.index, finding.kind, finding.key, **finding.record())
+        rows["flags"] |= flags.astype(np.uint32)
+        for row, kind, onset, fields in findings:
+            # A late reading may shift the moment of decision, but leaves the onset and so the id.
+            run.emit(row, kind, key=str(onset), onset=iso(onset), **fields)

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
 
 from stillmark.arrays import Floats, Ints
-from stillmark.times import iso, to_datetime
+from stillmark.times import to_datetime
 
 COLUMNS = (
     "estimate", "sigma", "rate", "rate_sigma", "weight", "acceleration", "acceleration_sigma", "noise",
@@ -19,10 +19,13 @@ EVENT_FIELDS = {
     "jump_withdrawn": ("size",),
     "rate_change": ("before", "after", "sigma"),
     "noise_change": ("before", "after"),
-    "stuck": ("value", "readings"),
+    "stuck": ("value",),
 }
 """The numbers of each kind of event. Each also has an onset."""
 SUSPECTED, JUMPED, WITHDRAWN, RATE_CHANGED, NOISE_CHANGED, GOT_STUCK = range(len(EVENT_FIELDS))
+EVENT_COLUMNS = 7
+"""The reading's index, the kind, the onset and four numbers."""
+_KINDS = tuple(EVENT_FIELDS)
 
 
 class TrackerEvent(NamedTuple):
@@ -73,14 +76,17 @@ class Estimates(NamedTuple):
 class Finding(NamedTuple):
     """An event as the kernel reports it."""
 
-    index: int  # type: ignore[assignment]
+    row: int
+    """The index of the reading that decided it."""
     kind: str
     onset: int
-    key: str
     fields: dict[str, float]
 
-    def record(self) -> dict[str, Any]:
-        return {"onset": iso(self.onset), **self.fields}
+    @classmethod
+    def of(cls, columns: list[float]) -> Self:
+        row, code, onset, *numbers = columns
+        kind = _KINDS[int(code)]
+        return cls(int(row), kind, int(onset), dict(zip(EVENT_FIELDS[kind], numbers, strict=False)))
 
     def event(self, time: int) -> TrackerEvent:
         return TrackerEvent(self.kind, to_datetime(time), to_datetime(self.onset), self.fields)

@@ -1,0 +1,119 @@
+"""One robust Kalman filter, run in every lane. The loops have no branches, so they compile to vector code."""
+
+import math
+
+from stillmark.compiled import piece
+from stillmark.estimation.tracker.state import LANES, Record
+from stillmark.estimation.weights import weight
+
+NOISE_MEMORY = 400.0
+"""Readings."""
+PRECISION = 1e-13
+"""Noise below this share of the signal is rounding."""
+
+
+@piece
+def transition(fade: float, days: float, ticks: float) -> tuple[float, float, float]:
+    """The third state's column of F, as in `models`."""
+    x = ticks * fade
+    phi = 1 / (1 + x * (1 + x * (1 / 2 + x * (1 / 6))))  # exp(−x), in a form that vectorises
+    return (phi - 1, 0.0, phi) if fade > 0 else (days * days / 2, days, 1.0)
+
+
+@piece
+def predict(bank: Record, work: Record) -> None:
+    """x ← F x and P ← F P Fᵀ + Q."""
+    d, n = work.days, work.ticks
+    per_day = n / d
+    for i in range(LANES):
+        f0, f1, f2 = transition(bank.fade[i], d, n)
+        bank.signal[i] += d * bank.rate[i] + f0 * bank.third[i]
+        bank.rate[i] += f1 * bank.third[i]
+        bank.third[i] *= f2
+        bank.c0[i] += d * bank.c1[i] + f0 * bank.c2[i]
+        bank.c1[i] += f1 * bank.c2[i]
+        bank.c2[i] *= f2
+
+        # Q: white noise drives each state, and is integrated over the interval into those above it.
+        r = bank.noise[i] * work.usual_variance
+        wanders = bank.fade[i] > 0
+        s = r * bank.signal_drive[i] * n
+        v = r * bank.rate_drive[i] * n * per_day**2
+        a = 0.0 if wanders else r * bank.third_drive[i] * n * per_day**4
+        w = r * bank.third_drive[i] * (1 - f2 * f2) if wanders else 0.0
+
+        # g = F P
+        g00 = bank.p00[i] + d * bank.p01[i] + f0 * bank.p02[i]
+        g01 = bank.p01[i] + d * bank.p11[i] + f0 * bank.p12[i]
+        g02 = bank.p02[i] + d * bank.p12[i] + f0 * bank.p22[i]
+        g11 = bank.p11[i] + f1 * bank.p12[i]
+        g12 = bank.p12[i] + f1 * bank.p22[i]
+        bank.p00[i] = max(g00 + d * g01 + f0 * g02, 0.0) + s + w + v * (d**2 / 3) + a * (d**4 / 20)
+        bank.p01[i] = g01 + f1 * g02 + v * (d / 2) + a * (d**3 / 8)
+        bank.p02[i] = f2 * g02 + w + a * (d**2 / 6)
+        bank.p11[i] = g11 + f1 * g12 + v + a * (d**2 / 3)
+        bank.p12[i] = f2 * g12 + a * (d / 2)
+        bank.p22[i] = f2 * f2 * bank.p22[i] + w + a
+
+
+@piece
+def weigh(bank: Record, habits: Record, work: Record) -> None:
+    """Multiply each lane's weight by the density that it gave the reading.
+
+    With z = innovation / √S, that is ((1 − ε) Normal(z) + ε Cauchy(z; c)) / √S, for a share ε of blunders
+    of width c. The first term's part in it is the lane's trust in the reading.
+    """
+    share, width = habits.blunder_share, habits.blunder_width
+    for i in range(LANES):
+        bank.noise[i] = max(bank.noise[i], work.floor, (PRECISION * bank.signal[i]) ** 2)
+        spread = bank.p00[i] + bank.noise[i] * work.variance
+        innovation = work.value - bank.signal[i]
+        scale = 1 / math.sqrt(spread)
+        z2 = (innovation * scale) ** 2
+        # (1 − x/128)¹²⁸ is exp(−x) as far as matters here, and vectorises.
+        bell = max(1 - z2 * (1 / 256), 0.1) ** 128 if z2 < 200 else 0.0
+        sound = (1 - share) / math.sqrt(2 * math.pi) * bell
+        either = sound + share * width / math.pi / (width * width + z2)
+        bank.weight[i] *= either * scale
+        work.innovation[i], work.spread[i] = innovation, spread
+        work.trust[i] = work.pull[i] = sound / either
+
+
+@piece
+def reweigh_by_name(bank: Record, options: Record, work: Record) -> None:
+    """Let a classical weight w decide how hard the reading pulls: its variance R counts as R / w."""
+    constants = (options.weight_constants[0], options.weight_constants[1], options.weight_constants[2])
+    for i in range(LANES):
+        w = min(1.0, weight(options.weight_code, work.innovation[i] / math.sqrt(work.spread[i]), constants))
+        work.pull[i] = w * work.spread[i] / (w * bank.p00[i] + bank.noise[i] * work.variance)
+
+
+@piece
+def update(bank: Record, work: Record) -> None:
+    """x ← x + K e and P ← P − K P₀, where K = pull · P₀ᵀ / S and P₀ is P's first row.
+
+    The last step's size is one more state, which no reading sees directly.
+    """
+    for i in range(LANES):
+        e, inverse = work.innovation[i], 1 / work.spread[i]
+        gain = work.pull[i] * inverse
+        p00, p01, p02, c0 = bank.p00[i], bank.p01[i], bank.p02[i], bank.c0[i]
+        k0, k1, k2, k_size = gain * p00, gain * p01, gain * p02, gain * c0
+        bank.signal[i] += k0 * e
+        bank.rate[i] += k1 * e
+        bank.third[i] += k2 * e
+        bank.size[i] += k_size * e
+
+        kept = max(1 - k0, bank.noise[i] * work.variance * inverse)  # 1 − k₀ may round to nothing
+        bank.p00[i], bank.p01[i], bank.p02[i], bank.c0[i] = kept * p00, kept * p01, kept * p02, kept * c0
+        bank.p11[i] = max(bank.p11[i] - k1 * p01, 1e-14 * bank.p11[i])
+        bank.p12[i] -= k1 * p02
+        bank.p22[i] = max(bank.p22[i] - k2 * p02, 1e-14 * bank.p22[i])
+        bank.c1[i] -= k1 * c0
+        bank.c2[i] -= k2 * c0
+        bank.size_variance[i] = max(bank.size_variance[i] - k_size * c0, 1e-14 * bank.size_variance[i])
+
+        # The noise variance is a running mean that makes e² / S one.
+        lesson = work.trust[i] * work.credence
+        bank.noise_count[i] = min(bank.noise_count[i] + lesson, NOISE_MEMORY)
+        bank.noise[i] *= 1 + lesson * (min(e * e * inverse, 100.0) - 1) / bank.noise_count[i]

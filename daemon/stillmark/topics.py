@@ -17,11 +17,17 @@ def matches(pattern: str, name: str) -> bool:
     return _expression(pattern).fullmatch(name) is not None
 
 
+def is_literal(pattern: str) -> bool:
+    return "+" not in pattern and "#" not in pattern
+
+
 def check_pattern(pattern: str) -> str:
     *levels, last = pattern.split("/")
     literal = [level for level in levels if level != "+"] + ([] if last in ("+", "#") else [last])
     if not pattern or any(_FORBIDDEN.search(level) for level in literal):
-        raise ValueError(f"{pattern!r} is no MQTT filter: + stands for one whole level, and # only at the end")
+        raise ValueError(
+            f"{pattern!r} is no MQTT filter: + stands for one whole level, and # only at the end"
+        )
     return pattern
 
 

@@ -1,9 +1,11 @@
 """The `stillmark` command: its subcommands, and the exit status of each kind of failure."""
 
 import sys
+from collections.abc import Callable
 
 import typer
 
+from stillmark.cli import act, adjust, look, replay, run, stores
 from stillmark.errors import InputError, OperationError
 
 app = typer.Typer(
@@ -13,6 +15,25 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+COMMANDS: list[Callable[..., None]] = [
+    *(run.run, replay.replay),
+    adjust.adjust,
+    *(stores.import_, stores.export, stores.backup),
+    *(look.status, look.history, look.events, look.rejects, look.audit),
+    *(
+        act.acknowledge,
+        act.shelve,
+        act.baseline,
+        act.maintenance,
+        act.exclude,
+        act.retire,
+        act.undo,
+        act.reload,
+    ),
+]
+for command in COMMANDS:
+    app.command(command.__name__.rstrip("_"))(command)
 
 
 def main() -> None:

@@ -19,7 +19,9 @@ class AlarmRule(Section):
     """Names the alarm in events, topics and metrics."""
     match: Pattern
     """The channels to watch: MQTT wildcards, over channel names."""
-    quantity: Literal["value", "estimate", "displacement", "rate", "acceleration", "residual", "jump"] = "estimate"
+    quantity: Literal["value", "estimate", "displacement", "rate", "acceleration", "residual", "jump"] = (
+        "estimate"
+    )
     """Rates are in units a day, accelerations in units a day²."""
     watch: float | None = None
     """A high limit. On any quantity but `value` and `estimate`, it holds in both directions unless a low

@@ -28,7 +28,9 @@ def parse_duration(text: object) -> object:
         return text
     found = re.fullmatch(r"\s*(\d+\.?\d*)\s*([a-z]*)\s*", text)
     if not found or (found[2] or "s") not in _SECONDS:
-        raise ValueError(f"{text!r} is no duration: write seconds, or a number and one of {', '.join(_SECONDS)}")
+        raise ValueError(
+            f"{text!r} is no duration: write seconds, or a number and one of {', '.join(_SECONDS)}"
+        )
     return float(found[1]) * _SECONDS[found[2] or "s"]
 
 

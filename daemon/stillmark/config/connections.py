@@ -1,5 +1,6 @@
 """How the daemon meets the outside: the broker, its own HTTP server, and a webhook."""
 
+import os
 from datetime import timedelta
 from ipaddress import ip_address
 from pathlib import Path
@@ -11,6 +12,7 @@ from pydantic import Field, SecretStr, field_validator, model_validator
 from stillmark.config.base import Duration, Name, Section
 from stillmark.errors import InputError
 
+TOKEN_FILE = "token"
 _PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
 
 
@@ -20,7 +22,9 @@ def _secret(given: SecretStr | None, file: Path | None) -> str | None:
     try:
         return file.read_text(encoding="utf-8-sig").strip("\r\n")
     except (OSError, UnicodeDecodeError) as error:
-        raise InputError(f"cannot read the secret in {file}: {getattr(error, 'strerror', 'not text')}") from None
+        raise InputError(
+            f"cannot read the secret in {file}: {getattr(error, 'strerror', 'not text')}"
+        ) from None
 
 
 class MqttSettings(Section):
@@ -42,7 +46,9 @@ class MqttSettings(Section):
     """`auto` asks for MQTT 5, and falls back to 3.1.1."""
     client_id: str | None = None
     """Names the persistent session. If unset, one made for the store, so that two daemons never clash."""
-    keepalive: Annotated[Duration, Field(ge=timedelta(seconds=1), le=timedelta(hours=18))] = timedelta(seconds=20)
+    keepalive: Annotated[Duration, Field(ge=timedelta(seconds=1), le=timedelta(hours=18))] = timedelta(
+        seconds=20
+    )
     """A connection silent for twice this long is made again."""
     prefix: Name = "stillmark"
     """The root of the topics that the daemon publishes to."""
@@ -129,8 +135,10 @@ class HttpSettings(Section):
     def port(self) -> int:
         return int(self.listen.rpartition(":")[2])
 
-    def configured_token(self) -> str | None:
-        return _secret(self.token, self.token_file) or None
+    def configured_token(self, kept: Path | None = None) -> str | None:
+        """`kept` is the file of a token that the daemon made for itself."""
+        file = self.token_file or (kept if not self.token and kept and os.access(kept, os.R_OK) else None)
+        return _secret(self.token, file) or None
 
 
 def is_loopback(host: str) -> bool:

@@ -39,6 +39,9 @@ class SiteSettings(Section):
     def channel(self, name: str) -> ChannelSettings:
         return self.merged(self.entries_for(name))
 
+    def patterns(self) -> list[str]:
+        return [entry.match for entry in self.channels] + [rule.match for rule in self.alarms]
+
     def entries_for(self, name: str) -> tuple[int, ...]:
         return tuple(i for i, entry in enumerate(self.channels) if matches(entry.match, name))
 
@@ -70,6 +73,12 @@ class Settings(SiteSettings):
     webhook: Webhook | None = None
     sources: tuple[Source, ...] = (DEFAULT_SOURCE,)
     files: FileSettings = FileSettings()
+
+    @property
+    def site(self) -> SiteSettings:
+        return SiteSettings(
+            **{key: getattr(self, key) for key in self.model_fields_set & {*SiteSettings.model_fields}}
+        )
 
 
 class _Environment(Settings, BaseSettings):  # type: ignore[misc]

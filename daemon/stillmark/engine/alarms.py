@@ -47,7 +47,9 @@ class LimitAlarm(_Alarm):
             margins[:] = rule.hysteresis
         if rule.persistence is not None:
             needed = np.where(np.isinf(needed), needed, rule.persistence)
-        first, to_clear = (1, rule.persistence) if rule.persistence else (READINGS_TO_TRUST, READINGS_TO_CLEAR)
+        first, to_clear = (
+            (1, rule.persistence) if rule.persistence else (READINGS_TO_TRUST, READINGS_TO_CLEAR)
+        )
         _watch_limits(states, run.slots, quantity, margins, needed, first, to_clear, self._limits, changes)
         self._announce(run, changes, quantity, quantity=rule.quantity)
 

@@ -13,7 +13,8 @@ from stillmark.times import SECOND, iso
 
 KEPT_GAPS = 3
 MEMORY = 8.0
-"""A gap is forgotten after this many times its own length."""
+"""A gap is forgotten after this many times its own length, unless one like it recurs."""
+ALIKE = 0.7
 PACE_SIZE = 2 * KEPT_GAPS
 PATIENCE = 3.5
 """Silence for this many usual intervals is stale: two readings may go missing, but not a third."""
@@ -31,11 +32,11 @@ class Cadence(Stage):
     def run(self, states: Floats, run: Run) -> None:
         holes = np.zeros((len(run.rows), 2))
         _follow(states, run.slots, run.rows, self._set_limit, holes)
-        for i in np.flatnonzero(holes[:, 1]):
+        for i in np.flatnonzero(holes[:, 1]).tolist():
             channel, last, end = run.names[run.rows["channel"][i]], int(holes[i, 0]), int(run.rows["time"][i])
             run.emit(i, "gap", start=iso(last), end=iso(end))
-            run.events += stale_events(channel, last, last + round(holes[i, 1] * SECOND))
-            run.events.append(heard_again(channel, last, end))
+            stale, alarm = stale_events(channel, last, last + round(holes[i, 1] * SECOND))
+            run.events += stale, alarm, heard_again(alarm, end)
 
 
 def set_limit(stale_after: timedelta | None) -> float:
@@ -51,8 +52,8 @@ def stale_events(channel: str, last: int | None, time: int, cause: str = "silent
     ]
 
 
-def heard_again(channel: str, last: int | None, time: int) -> Event:
-    return alarm_event(channel, time, STALE, "normal", STALE_LEVEL, f"after {last}")
+def heard_again(raised: Event, time: int) -> Event:
+    return alarm_event(raised.channel, time, STALE, "normal", STALE_LEVEL, f"after {raised.id}")
 
 
 def is_silence(event: Event) -> bool:
@@ -73,15 +74,20 @@ def _learn(pace: Floats, gap: float) -> None:
     Pauses that recur, such as nights or the time between bursts, fill all three places and become usual.
     An outage or two do not.
     """
-    weakest, forgotten = 0, False
+    shortest, recalled, forgotten = 0, -1, -1
     for k in range(KEPT_GAPS):
-        pace[KEPT_GAPS + k] += gap
-        if not forgotten and pace[KEPT_GAPS + k] > MEMORY * max(pace[k], gap):
-            weakest, forgotten = k, True
-        elif not forgotten and pace[k] < pace[weakest]:
-            weakest = k
-    if forgotten or gap > pace[weakest]:
-        pace[weakest], pace[KEPT_GAPS + weakest] = gap, 0.0
+        age = pace[KEPT_GAPS + k] = pace[KEPT_GAPS + k] + gap
+        if pace[k] < pace[shortest]:
+            shortest = k
+        if gap >= ALIKE * pace[k]:
+            recalled = k if recalled < 0 or age > pace[KEPT_GAPS + recalled] else recalled
+        elif age > MEMORY * pace[k]:
+            forgotten = k
+    if forgotten >= 0 or gap > pace[shortest]:
+        recalled = forgotten if forgotten >= 0 else shortest
+        pace[recalled] = gap
+    if recalled >= 0:
+        pace[KEPT_GAPS + recalled] = 0.0
 
 
 @piece

@@ -7,23 +7,29 @@ from stillmark.compiled import kernel
 from stillmark.engine.records import Edits
 from stillmark.engine.stage import Run, Stage
 
-COUNT, FIRST, SECOND, REFERENCE, BEFORE, NEXT_BASELINE, BRIDGING = range(7)
+COUNT, FIRST, SECOND, REFERENCE, BEFORE, BRIDGING, LAST_TIME = range(7)
 
 
 class Displacement(Stage):
     """With no baseline set, it counts from the median of the first three readings, which one blunder spares."""
 
-    initial = np.zeros(7)
+    initial = np.array([0.0] * LAST_TIME + [-np.inf])
 
     def __init__(self, edits: Edits) -> None:
         baselines = sorted(edits.baselines, key=lambda baseline: baseline[0])
         self._baseline_times = np.array([time for time, _ in baselines], np.int64)
-        self._baseline_values = np.array([np.nan if value is None else value for _, value in baselines], float)
-        self._maintenance = np.array([(span.start, span.end) for span in edits.maintenance], np.int64).reshape(-1, 2)
+        self._baseline_values = np.array(
+            [np.nan if value is None else value for _, value in baselines], float
+        )
+        self._maintenance = np.array(
+            [(span.start, span.end) for span in edits.maintenance], np.int64
+        ).reshape(-1, 2)
 
     def run(self, states: Floats, run: Run) -> None:
         sizes = run.jump_sizes() if len(self._maintenance) else np.empty(0)
-        _displace(states, run.slots, run.rows, self._baseline_times, self._baseline_values, self._maintenance, sizes)
+        _displace(
+            states, run.slots, run.rows, self._baseline_times, self._baseline_values, self._maintenance, sizes
+        )
 
 
 @kernel
@@ -61,9 +67,9 @@ def _displace(
         if not held:
             state[BEFORE] = estimate
 
-        while state[NEXT_BASELINE] < len(baseline_times) and baseline_times[int(state[NEXT_BASELINE])] <= time:
-            given = baseline_values[int(state[NEXT_BASELINE])]
-            state[REFERENCE] = state[BEFORE] if np.isnan(given) else given
-            state[NEXT_BASELINE] += 1
-            state[COUNT] = max(state[COUNT], 3)
+        for k in range(len(baseline_times)):
+            if state[LAST_TIME] < baseline_times[k] <= time:
+                state[REFERENCE] = state[BEFORE] if np.isnan(baseline_values[k]) else baseline_values[k]
+                state[COUNT] = max(state[COUNT], 3)
+        state[LAST_TIME] = time
         row["displacement"] = state[BEFORE] - state[REFERENCE]

@@ -6,18 +6,19 @@ import numpy as np
 
 from stillmark.arrays import Floats, Rows
 from stillmark.config.alarms import Point
-from stillmark.engine.stage import Derivation, Derived, History, Output, latest_at
-from stillmark.times import DAY
+from stillmark.engine.stage import Derivation, Derived, History, Output
 
 
 class PointDisplacement(Derivation):
-    """One reading whenever a component has one, from each component's latest displacement."""
+    """One reading whenever a component has one.
 
-    lookback = 31 * DAY
+    A component that has fallen silent keeps its last displacement, so it cannot hide the others' movement.
+    """
 
     def __init__(self, point: Point, unit: str) -> None:
-        self.name, self.definition, self.inputs = f"point {point.name}", point.model_dump_json(), point.components
-        self.outputs = {point.name: Output(unit, tracked=False, baseline=0.0)}
+        self.name, self.definition = f"point {point.name}", point.model_dump_json()
+        self.inputs, self.outputs = point.components, {point.name: Output(unit, tracked=False, baseline=0.0)}
+        self.initial = np.zeros(2 * len(point.components))
 
     def derive(
         self, state: Floats, series: Mapping[str, Rows], history: History, after: int, complete: int
@@ -26,12 +27,16 @@ class PointDisplacement(Derivation):
         times = times[(times > after) & (times <= complete)]
         if not len(times):
             return Derived([], [], after)
-        moved, sigmas = (
-            np.array([latest_at(rows, times, self.lookback, column) for rows in series.values()])
-            for column in ("displacement", "sigma")
+        columns = [(series[name], column) for column in ("displacement", "sigma") for name in self.inputs]
+        latest = np.array(
+            [
+                np.append(held, rows[column])[np.searchsorted(rows["time"], times, side="right")]
+                for held, (rows, column) in zip(state, columns, strict=True)
+            ]
         )
-        # A component that has fallen silent must not hide the movement of the others.
-        lengths, sigma = np.sqrt(np.nansum(moved**2, axis=0)), np.fmax.reduce(sigmas)
+        state[:] = latest[:, -1]
+        moved, sigmas = np.split(latest, 2)
         (channel,) = self.outputs
-        readings = zip([channel] * len(times), times.tolist(), lengths.tolist(), sigma.tolist(), strict=True)
+        lengths, sigma = np.hypot.reduce(moved).tolist(), np.fmax.reduce(sigmas).tolist()
+        readings = zip([channel] * len(times), times.tolist(), lengths, sigma, strict=True)
         return Derived(list(readings), [], int(times[-1]))

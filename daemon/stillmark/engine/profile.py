@@ -1,8 +1,7 @@
 """The stages that a channel's readings pass through, and the states of all channels that share them."""
 
-import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import numpy as np
@@ -14,7 +13,6 @@ from stillmark.engine.alarms import JumpAlarm, LimitAlarm, StuckAlarm
 from stillmark.engine.bounds import Bounds
 from stillmark.engine.cadence import Cadence
 from stillmark.engine.calibration import Calibration
-from stillmark.engine.covariates import Covariates
 from stillmark.engine.displacement import Displacement
 from stillmark.engine.forecast import Forecasting
 from stillmark.engine.records import Edits, Flag, Span, blank_estimates
@@ -31,7 +29,7 @@ class Recipe:
     alarms: tuple[AlarmRule, ...] = ()
     output: Output | None = None
     """Set if a derivation makes the channel's readings."""
-    edits: Edits = Edits()
+    edits: Edits = field(default_factory=Edits)
 
     @property
     def tracked(self) -> bool:
@@ -42,12 +40,17 @@ class Recipe:
         """A derived channel's silence is its inputs', which have alarms of their own."""
         return self.settings.stale_after is not None or (self.settings.track and self.output is None)
 
-    def digest(self) -> str:
+    def unit(self, stated: str) -> str:
+        """What the source states is the raw unit, which a calibration changes."""
+        made = self.output.unit if self.output else ""
+        return self.settings.unit or ("" if self.settings.calibrations else made or stated)
+
+    def definition(self) -> str:
         """Edits are left out: each rewinds the channel to its own time only."""
         settings = self.settings.model_dump_json(exclude={"unit", "match"})
         alarms = [rule.model_dump_json(exclude={"match"}) for rule in self.alarms]
         output = self.output and self.output._replace(unit="")
-        return hashlib.sha256(repr((settings, alarms, output)).encode()).hexdigest()[:16]
+        return repr((settings, alarms, output))
 
     def stages(self) -> list[Stage]:
         settings = self.settings
@@ -55,17 +58,23 @@ class Recipe:
         if not self.tracked:
             stages.append(PassThrough(self.output.flags if self.output else Flag(0)))
         elif settings.has_covariates:
+            from stillmark.engine.covariates import Covariates
+
             stages.append(Covariates(settings, Tracking(settings)))
         else:
             stages.append(Tracking(settings))
         if settings.error_bound is not None:
             stages.append(Bounds(settings))
-        stages.append(Displacement(replace(self.edits, baselines=(*self._baselines(), *self.edits.baselines))))
+        stages.append(
+            Displacement(replace(self.edits, baselines=(*self._baselines(), *self.edits.baselines)))
+        )
         if self.tracked and settings.forecast:
             stages.append(Forecasting(settings))
         stages += [Cadence(settings.stale_after, silence_matters=self.silence_matters), StuckAlarm()]
         for rule in self.alarms:
-            stages.append(JumpAlarm(rule, self.edits.maintenance) if rule.quantity == "jump" else LimitAlarm(rule))
+            stages.append(
+                JumpAlarm(rule, self.edits.maintenance) if rule.quantity == "jump" else LimitAlarm(rule)
+            )
         return stages
 
     def _baselines(self) -> list[tuple[int, float | None]]:
@@ -99,7 +108,7 @@ class Profile:
     """Channels with one recipe. Each has a slot: its row in every stage's table of states."""
 
     def __init__(self, recipe: Recipe) -> None:
-        self.recipe, self.digest, self._stages = recipe, recipe.digest(), recipe.stages()
+        self.recipe, self.definition, self._stages = recipe, recipe.definition(), recipe.stages()
         self.inputs = tuple(dict.fromkeys(name for stage in self._stages for name in stage.inputs))
         self._tables = [np.empty((0, len(stage.initial))) for stage in self._stages]
         self._used = 0
@@ -126,7 +135,11 @@ class Profile:
     def run(self, readings: Rows, slots: Ints, names: Sequence[str], history: History) -> Run:
         """The readings are in time order within each channel, and follow on from its state."""
         rows = blank_estimates(len(readings))
-        rows["channel"], rows["time"], rows["value"] = readings["channel"], readings["time"], readings["value"]
+        rows["channel"], rows["time"], rows["value"] = (
+            readings["channel"],
+            readings["time"],
+            readings["value"],
+        )
         run = Run(rows, readings["sigma"].copy(), slots, names, history)
         for stage, table in zip(self._stages, self._tables, strict=True):
             if len(run.rows):

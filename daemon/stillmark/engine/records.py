@@ -69,10 +69,18 @@ class Event:
         return hashlib.blake2b(identity.encode(), digest_size=12).hexdigest()
 
     def record(self) -> dict[str, Any]:
-        return {"id": self.id, "kind": self.kind, "channel": self.channel, "time": iso(self.time), **self.fields}
+        return {
+            "id": self.id,
+            "kind": self.kind,
+            "channel": self.channel,
+            "time": iso(self.time),
+            **self.fields,
+        }
 
 
-def alarm_event(channel: str, time: int, name: str, level: str, previous: str, key: str = "", **facts: Any) -> Event:
+def alarm_event(
+    channel: str, time: int, name: str, level: str, previous: str, key: str = "", **facts: Any
+) -> Event:
     fields = {"name": name, "level": level, "previous": previous, **facts}
     return Event("alarm", channel, time, fields, f"{name} {level} {key or time}")
 

@@ -48,7 +48,9 @@ class Run:
     def jump_sizes(self) -> Floats:
         """For each reading, the size of the jump that it confirmed, or NaN."""
         sizes = np.full(len(self.rows), np.nan)
-        jumps = {(event.channel, event.time): event.fields["size"] for event in self.events if event.kind == "jump"}
+        jumps = {
+            (event.channel, event.time): event.fields["size"] for event in self.events if event.kind == "jump"
+        }
         for i in np.flatnonzero(self.rows["flags"] & Flag.JUMP) if jumps else ():
             sizes[i] = jumps.get((self.names[self.rows["channel"][i]], self.rows["time"][i]), np.nan)
         return sizes

@@ -1,0 +1,125 @@
+"""The commands that act on a running daemon. Each is kept in its audit log, and `undo` reverses it."""
+
+from datetime import UTC, datetime, timedelta
+from getpass import getuser
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from stillmark.cli.options import Config, From, Http, To
+from stillmark.errors import InputError
+
+By = Annotated[str | None, Option("--by", metavar="NAME", help="Who decided. [default: your login name]")]
+Comment = Annotated[str, Option("--comment", "-m", metavar="TEXT", help="Why.")]
+Alarm = Annotated[str | None, Argument(help="The alarm's name. [default: all the channel's]")]
+
+
+def acknowledge(
+    channel: str,
+    alarm: Alarm = None,
+    by: By = None,
+    comment: Comment = "",
+    http: Http = None,
+    config: Config = None,
+) -> None:
+    """Say that you have seen an alarm. That holds until it clears or gets worse."""
+    _act("acknowledge", config, http, by, comment, channel=channel, alarm=alarm)
+
+
+def shelve(
+    channel: str,
+    until: Annotated[str, Option(metavar="TIME", help="A time in ISO 8601, or a duration such as 8h.")],
+    alarm: Alarm = None,
+    by: By = None,
+    comment: Comment = "",
+    http: Http = None,
+    config: Config = None,
+) -> None:
+    """Hold back an alarm's events for a while. Its level is still kept and shown."""
+    from stillmark.config.base import parse_duration
+
+    if "-" not in until:
+        try:
+            until = (datetime.now(UTC) + timedelta(seconds=parse_duration(until))).isoformat()  # type: ignore[arg-type]
+        except (ValueError, OverflowError) as error:
+            raise InputError(f"--until: {error}") from None
+    _act("shelve", config, http, by, comment, channel=channel, alarm=alarm, end=until)
+
+
+def baseline(
+    channel: str,
+    at: Annotated[str | None, Option(metavar="TIME", help="From when. [default: the latest reading]")] = None,
+    value: Annotated[
+        float | None, Option(help="The value to count from. [default: the estimate then]")
+    ] = None,
+    by: By = None,
+    comment: Comment = "",
+    http: Http = None,
+    config: Config = None,
+) -> None:
+    """Count a channel's displacement from a new baseline."""
+    _act("baseline", config, http, by, comment, channel=channel, start=at, value=value)
+
+
+def maintenance(
+    channel: str,
+    jump: Annotated[str | None, Option(metavar="ID", help="The jump's event. [default: the latest]")] = None,
+    start: From = None,
+    end: To = None,
+    by: By = None,
+    comment: Comment = "",
+    http: Http = None,
+    config: Config = None,
+) -> None:
+    """Mark a jump, or a span of work, as no movement: displacement runs on unbroken."""
+    _act("maintenance", config, http, by, comment, channel=channel, event=jump, start=start, end=end)
+
+
+def exclude(
+    channel: str,
+    start: From,
+    end: To,
+    by: By = None,
+    comment: Comment = "",
+    http: Http = None,
+    config: Config = None,
+) -> None:
+    """Leave a span of bad readings out of a channel's history. They stay in the store."""
+    _act("exclude", config, http, by, comment, channel=channel, start=start, end=end)
+
+
+def retire(
+    channel: str, by: By = None, comment: Comment = "", http: Http = None, config: Config = None
+) -> None:
+    """Take a channel out of the alarms and the metrics. Its history stays."""
+    _act("retire", config, http, by, comment, channel=channel)
+
+
+def undo(
+    action: Annotated[int, Argument(help="Its id in `stillmark audit`.")],
+    by: By = None,
+    comment: Comment = "",
+    http: Http = None,
+    config: Config = None,
+) -> None:
+    """Reverse an action."""
+    _act("undo", config, http, by, comment, action=action)
+
+
+def reload(http: Http = None, config: Config = None) -> None:
+    """Make the daemon read its settings again. Bad ones leave the old ones running."""
+    from stillmark.cli.client import Client
+
+    waiting = Client(config, http).post("reload")["needs_restart"]
+    print("Reloaded." + (f" Changes to {', '.join(waiting)} wait for a restart." if waiting else ""))
+
+
+def _act(
+    kind: str, config: Path | None, http: str | None, by: str | None, comment: str, **fields: object
+) -> None:
+    from stillmark.cli.client import Client
+
+    done = Client(config, http).post("actions", kind=kind, author=by or getuser(), comment=comment, **fields)
+    reversal = "" if kind == "undo" else f" To reverse it: stillmark undo {done['id']}"
+    print(f"Action {done['id']}: {kind} on {done['channel']}, by {done['author']}.{reversal}")

@@ -1,0 +1,49 @@
+"""The command line's side of the JSON API."""
+
+import json
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+from stillmark.config.connections import TOKEN_FILE
+from stillmark.config.settings import load_settings
+from stillmark.errors import InputError, OperationError
+
+_ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+class Client:
+    def __init__(self, config: Path | None, http: str | None) -> None:
+        settings = load_settings(config, http__listen=http)
+        self._http, self._kept = settings.http, settings.data / TOKEN_FILE
+
+    def get(self, route: str, **query: object) -> Any:
+        given = {key: value for key, value in query.items() if value is not None}
+        return self._ask("GET", f"/api/{route}?{urlencode(given)}")
+
+    def post(self, route: str, **fields: object) -> Any:
+        given = {key: value for key, value in fields.items() if value is not None}
+        return self._ask("POST", f"/api/{route}", json.dumps(given))
+
+    def _ask(self, method: str, path: str, body: str | None = None) -> Any:
+        http, headers = self._http, {"Content-Type": "application/json"}
+        if token := http.configured_token(self._kept):
+            headers["Authorization"] = f"Bearer {token}"
+        connection = HTTPConnection(_ANY_ADDRESS.get(http.host, http.host), http.port, timeout=120)
+        try:
+            connection.request(method, path, body, headers)
+            response = connection.getresponse()
+            content = json.load(response)
+        except (OSError, HTTPException, ValueError) as error:
+            raise OperationError(
+                f"no stillmark answers at {http.listen} ({getattr(error, 'strerror', None) or 'not its API'}):"
+                " start it with `stillmark run`, or say where it is with --http"
+            ) from None
+        finally:
+            connection.close()
+        if response.status == 401:
+            raise InputError("this daemon needs its token: set STILLMARK_HTTP__TOKEN, or give its --config")
+        if response.status >= 400:
+            raise InputError(content["error"])
+        return content

@@ -1,0 +1,186 @@
+"""The commands that ask a running daemon how things stand."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from stillmark.cli.options import Config, From, Http, To
+from stillmark.digits import plain, with_sigma
+
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Limit = Annotated[int, Option(metavar="N", help="The most rows to show.")]
+Channel = Annotated[str | None, Argument(help="Only this channel's.")]
+
+
+def status(
+    search: Annotated[str, Argument(help="Only channels with this in their name.")] = "",
+    limit: Limit = 50,
+    as_json: Json = False,
+    http: Http = None,
+    config: Config = None,
+) -> None:
+    """Show the running daemon's health, its open alarms and its channels, the worst first."""
+    health, alarms = _get(config, http, "status"), _get(config, http, "alarms", limit=limit)
+    found = _get(config, http, "channels", search=search, limit=limit)
+    if as_json:
+        print(json.dumps({"daemon": health, "alarms": alarms, **found}, indent=2))
+        return
+    link = "connected to" if health["connected"] else f"NOT connected ({health['problem']}) to"
+    print(
+        f"Stillmark {health['version']}, {link} {health['broker']}, listening to {', '.join(health['topics'])}"
+    )
+    print(
+        ", ".join(f"{health[key]:,} {key}" for key in ("readings", "repeats", "rejects")), "since the start\n"
+    )
+    if alarms:
+        _show(
+            alarms,
+            False,
+            ("alarm on", "name", "level", "since", "acknowledged by", "shelved until"),
+            _alarm_row,
+        )
+        print()
+    if not found["total"] and not search:
+        print("No readings yet. Do the stations publish under those topics? See also: stillmark rejects")
+        return
+    header = ("channel", "state", "estimate", "unit", "rate/day", "displacement", "last reading")
+    _show(found["channels"], False, header, _channel_row)
+    if found["total"] > limit:
+        print(f"and {found['total'] - limit:,} more")
+
+
+def history(
+    channel: str,
+    start: From = None,
+    end: To = None,
+    limit: Limit = 50,
+    as_json: Json = False,
+    http: Http = None,
+    config: Config = None,
+) -> None:
+    """Show a channel's readings and estimates."""
+    found = _get(config, http, "history", channel=channel, limit=limit, to=end, **{"from": start})
+
+    def row(e: dict[str, Any]) -> Sequence[object]:
+        return (
+            e["time"],
+            e["value"],
+            _estimate(e),
+            _number(e["rate"]),
+            _number(e["displacement"], 5),
+            _number(e["weight"], 2),
+            e["flags"],
+        )
+
+    _show(
+        found["estimates"],
+        as_json,
+        ("time", "value", "estimate", "rate/day", "displacement", "weight", "flags"),
+        row,
+    )
+
+
+def events(
+    channel: Channel = None,
+    kind: Annotated[str | None, Option(help="Only this kind, such as jump or alarm.")] = None,
+    start: From = None,
+    end: To = None,
+    limit: Limit = 50,
+    as_json: Json = False,
+    http: Http = None,
+    config: Config = None,
+) -> None:
+    """Show events, the latest first."""
+    found = _get(config, http, "events", channel=channel, kind=kind, limit=limit, to=end, **{"from": start})
+    _show_with_details(found, as_json, ("time", "channel", "kind", "id"))
+
+
+def rejects(limit: Limit = 50, as_json: Json = False, http: Http = None, config: Config = None) -> None:
+    """Show what gave no reading, and why."""
+    found = _get(config, http, "rejects", limit=limit)
+    _show(
+        found,
+        as_json,
+        ("at", "reason", "from", "cause"),
+        lambda r: (r["at"], r["reason"], r["source"] or r["channel"], r["detail"]),
+    )
+
+
+def audit(
+    channel: Channel = None,
+    limit: Limit = 50,
+    as_json: Json = False,
+    http: Http = None,
+    config: Config = None,
+) -> None:
+    """Show who did what, the latest first."""
+    found = _get(config, http, "actions", channel=channel, limit=limit)
+    _show_with_details(found, as_json, ("id", "at", "author", "kind", "channel"))
+
+
+def _get(config: Path | None, http: str | None, route: str, **query: object) -> Any:
+    from stillmark.cli.client import Client
+
+    return Client(config, http).get(route, **query)
+
+
+def _show(
+    records: list[dict[str, Any]],
+    as_json: bool,
+    header: Sequence[str],
+    row: Callable[[dict[str, Any]], Sequence[object]],
+) -> None:
+    from stillmark.cli.terminal import print_table
+
+    if as_json:
+        print(json.dumps(records, indent=2))
+    elif records:
+        print_table(header, map(row, records))
+    else:
+        print("None.")
+
+
+def _show_with_details(records: list[dict[str, Any]], as_json: bool, leading: Sequence[str]) -> None:
+    def row(record: dict[str, Any]) -> Sequence[object]:
+        rest = {
+            key: value
+            for key, value in record.items()
+            if key not in leading and value is not False and value != ""
+        }
+        details = " ".join(
+            f"{key}={plain(value, 6) if isinstance(value, float) else value}" for key, value in rest.items()
+        )
+        return *(record[key] for key in leading), details
+
+    _show(records, as_json, (*leading, "details"), row)
+
+
+def _alarm_row(alarm: dict[str, Any]) -> Sequence[object]:
+    seen, shelf = alarm["acknowledged"] or {}, alarm["shelved"] or {}
+    return (
+        alarm["channel"],
+        alarm["name"],
+        alarm["level"],
+        alarm["since"],
+        seen.get("author"),
+        shelf.get("end"),
+    )
+
+
+def _channel_row(channel: dict[str, Any]) -> Sequence[object]:
+    state, latest = "retired" if channel["retired"] else channel["level"], channel["latest"]
+    if latest is None:
+        return channel["channel"], state, "", channel["unit"], "", "", "never"
+    figures = _estimate(latest), channel["unit"], _number(latest["rate"]), _number(latest["displacement"], 5)
+    return channel["channel"], state, *figures, latest["time"]
+
+
+def _estimate(record: dict[str, Any]) -> str:
+    return with_sigma(record["estimate"], record["sigma"] or 0.0)
+
+
+def _number(value: float | None, digits: int = 3) -> str:
+    return "" if value is None else plain(value, digits)

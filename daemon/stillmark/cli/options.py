@@ -1,0 +1,30 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Config = Annotated[
+    Path | None, Option(metavar="FILE", help="The TOML settings. [default: $STILLMARK_CONFIG]")
+]
+Data = Annotated[
+    Path | None, Option(metavar="DIR", help="The daemon's data folder. [default: stillmark-data]")
+]
+Http = Annotated[
+    str | None, Option(metavar="HOST:PORT", help="The daemon's HTTP address. [default: 127.0.0.1:9464]")
+]
+Out = Annotated[Path, Option(metavar="DIR", help="The folder for estimates.csv and events.jsonl.")]
+Files = Annotated[
+    list[Path], Argument(metavar="FILE...", help="Tables or loggers' files, which make one history.")
+]
+Timezone = Annotated[
+    str | None, Option(metavar="ZONE", help="Of times that name none, such as Europe/Zurich. [default: UTC]")
+]
+DateOrder = Annotated[
+    str | None, Option(metavar="ORDER", help="day-first or month-first, for dates like 01/02/2024.")
+]
+From = Annotated[
+    str | None, Option("--from", metavar="TIME", help="A date or a time in ISO 8601; UTC unless it says.")
+]
+To = Annotated[str | None, Option("--to", metavar="TIME", help="Likewise. It is included.")]

@@ -1,0 +1,105 @@
+"""`stillmark replay`"""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from stillmark.cli.options import Config, DateOrder, Files, Out, Timezone
+from stillmark.errors import InputError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+REPORT = "report.html"
+_READINGS_A_WORKER = 50_000
+"""With fewer than this, a part costs more to set up than it saves."""
+
+
+def replay(
+    files: Files,
+    out: Out,
+    config: Config = None,
+    timezone: Timezone = None,
+    date_order: DateOrder = None,
+    report: Annotated[bool, Option("--report", help=f"Also write {REPORT}.")] = False,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Share the work over this Dask cluster.")
+    ] = None,
+) -> None:
+    """Run files through the daemon's engine, to see what it would have said."""
+    from stillmark.config.settings import load_settings
+
+    settings = load_settings(config, files__timezone=timezone, files__date_order=date_order)
+    if report and scheduler:
+        raise InputError("a report is drawn on one machine: leave out --report or --scheduler")
+
+    from stillmark.cli.terminal import print_summaries, print_tally, progress_bar
+    from stillmark.formats.files import read_files
+    from stillmark.pipeline.export import ESTIMATES, EVENTS, REJECTS, output_folder, write_rejects
+    from stillmark.pipeline.replay import Replay
+
+    if clashes := [
+        file
+        for file in files
+        if file.resolve() in ((out / name).resolve() for name in (ESTIMATES, EVENTS, REJECTS))
+    ]:
+        raise InputError(f"the results would overwrite {clashes[0]}: choose another --out")
+    with (
+        output_folder(out),
+        Replay.into(out, settings.site, settings.max_channels) as run,
+        progress_bar() as bar,
+    ):
+        reading = bar.add_task("Reading", total=1)
+        run.load(read_files(files, settings.files, {}, lambda share: bar.update(reading, completed=share)))
+        if not run.tally.readings:
+            print_tally(run.tally)
+            raise InputError(f"there is no reading in {', '.join(map(str, files[:3]))}")
+        advance = partial(bar.advance, bar.add_task("Tracking", total=run.tally.readings))
+        cores = min(_cores(), run.tally.readings // _READINGS_A_WORKER)
+        if scheduler or (cores > 1 and not report):
+            with _executor(scheduler, cores) as (executor, workers):
+                summaries = run.run_in_parts(executor, workers, None if scheduler else advance)
+        else:
+            summaries, results = run.run_whole(advance)
+            if report:
+                from stillmark.web.report import write_report
+
+                write_report(results, out / REPORT)
+        write_rejects(run.tally.rejects, out)
+        absent = run.never_seen()
+    print_summaries(summaries)
+    print_tally(run.tally)
+    if absent:
+        print(f"The settings name channels that these files lack: {', '.join(absent[:10])}.", file=sys.stderr)
+    written = [ESTIMATES, EVENTS, *[REJECTS] * bool(run.tally.rejects), *[REPORT] * report]
+    print(f"Wrote {', '.join(written)} in {out}")
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def _executor(scheduler: str | None, cores: int) -> Iterator[tuple["Executor", int]]:
+    """Threads are enough on one machine: the kernels, SQLite and the CSV writer all release the GIL."""
+    if scheduler is None:
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(cores) as threads:
+            yield threads, cores
+        return
+    try:
+        from distributed import Client
+
+        client = Client(scheduler, timeout=10)
+    except ImportError:
+        raise InputError("--scheduler needs Dask: install stillmark[dask]") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from None
+    with client:
+        yield client.get_executor(pure=False), 2 * max(1, sum(client.nthreads().values()))

@@ -1,0 +1,85 @@
+"""Tables, numbers and progress bars, as the commands print them."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from stillmark.digits import plain, with_sigma
+from stillmark.times import iso
+
+if TYPE_CHECKING:
+    from stillmark.pipeline.export import Summary
+    from stillmark.pipeline.offline import Tally
+
+SHOWN_REJECTS = 10
+
+
+def progress_bar() -> Progress:
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+
+
+def printable(text: object) -> str:
+    """Stations' text must not reach a terminal as control codes."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in ("" if text is None else str(text)))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[str] = ()) -> None:
+    """One row to a line and nothing cut off, so that it can be searched and piped."""
+    lines = [list(header), *([printable(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = zip(header, line, widths, strict=True)
+        print(
+            "  ".join(
+                cell.rjust(width) if name in right else cell.ljust(width) for name, cell, width in cells
+            ).rstrip()
+        )
+
+
+def print_summaries(summaries: Sequence["Summary"]) -> None:
+    header = (
+        "channel",
+        "readings",
+        "from",
+        "to",
+        "estimate",
+        "unit",
+        "rate/day",
+        "blunders",
+        "jumps",
+        "alarms",
+    )
+    rows = (
+        (
+            *(s.channel, s.readings, _minute(s.first), _minute(s.last)),
+            *(with_sigma(s.estimate, s.sigma), s.unit, plain(s.rate), s.blunders, s.jumps, s.alarms),
+        )
+        for s in summaries
+    )
+    print_table(header, rows, right=("readings", *header[-4:]))
+
+
+def print_tally(tally: "Tally") -> None:
+    """On standard error, as these are complaints about the input."""
+    errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    if tally.repeats:
+        errors.print(f"{tally.repeats:,} repeated readings were dropped.")
+    if tally.rejected:
+        reasons = ", ".join(
+            f"{count:,} {reason.replace('_', ' ')}" for reason, count in tally.rejected.most_common()
+        )
+        errors.print(f"{tally.rejected.total():,} rejected: {reasons}.")
+    for reject in tally.rejects[:SHOWN_REJECTS]:
+        when = "" if reject.time is None or reject.source else f"at {iso(reject.time)}"
+        errors.print(
+            "  "
+            + printable(f"{' '.join(filter(None, (reject.source, reject.channel, when)))}: {reject.detail}")
+        )
+
+
+def _minute(time: int) -> str:
+    return iso(time)[:16] + "Z"

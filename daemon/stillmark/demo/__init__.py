@@ -1,0 +1,1 @@
+"""`stillmark demo`: an embedded broker, and a simulated site."""

@@ -1,0 +1,18 @@
+"""Numbers for people: no more digits than are known."""
+
+from math import floor, isfinite, log10
+
+
+def with_sigma(value: float, sigma: float) -> str:
+    """
+    >>> with_sigma(1402.12534, 0.0123), with_sigma(30.0, float("nan"))
+    ('1402.125 ± 0.012', '30')
+    """
+    if not (isfinite(sigma) and sigma > 0):
+        return plain(value, 7)
+    places = min(max(1 - floor(log10(sigma)), 0), 12)
+    return f"{value:z.{places}f} ± {sigma:.{places}f}"
+
+
+def plain(value: float, digits: int = 3) -> str:
+    return f"{value:z.{digits}g}" if isfinite(value) else ""

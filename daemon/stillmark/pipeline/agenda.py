@@ -1,0 +1,50 @@
+"""The nodes that are behind their readings, and the order in which they catch up."""
+
+from collections.abc import Iterator
+from itertools import islice
+from math import inf
+from typing import NamedTuple
+
+
+class Wait(NamedTuple):
+    deadline: float
+    newest: int
+    """The latest time in hand when the wait began: what the deadline releases."""
+
+
+class Agenda:
+    """Shallow nodes go before those that depend on them, and live work has queues of its own."""
+
+    def __init__(self) -> None:
+        self.behind: set[int] = set()
+        self.waits: dict[int, Wait] = {}
+        self._queues: dict[tuple[int, bool], dict[int, None]] = {}
+
+    @property
+    def has_work(self) -> bool:
+        return any(self._queues.values())
+
+    @property
+    def next_deadline(self) -> float:
+        return min((wait.deadline for wait in self.waits.values()), default=inf)
+
+    def add(self, node: int, depth: int, *, live: bool) -> None:
+        self.behind.add(node)
+        self._queues.setdefault((depth, not live), {})[node] = None
+
+    def finish(self, node: int) -> None:
+        self.behind.discard(node)
+        self.waits.pop(node, None)
+
+    def turns(self) -> Iterator[Iterator[int]]:
+        """For each queue in order, the nodes now in it. Only those that the caller takes leave the queue."""
+        done = (-1, True)
+        while later := [key for key, queue in self._queues.items() if queue and key > done]:
+            done = min(later)
+            yield self._drain(self._queues[done])
+
+    def _drain(self, queue: dict[int, None]) -> Iterator[int]:
+        for node in list(islice(queue, 4096)):
+            del queue[node]
+            if node in self.behind:
+                yield node

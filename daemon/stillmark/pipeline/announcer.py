@@ -1,0 +1,144 @@
+"""Decides what is news, and puts it in the outbox."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from datetime import datetime
+
+import numpy as np
+from msgspec import json
+
+from stillmark.arrays import Ints, Rows, grown, joined, runs
+from stillmark.engine.cadence import is_silence
+from stillmark.engine.records import ESTIMATE, Event, Flag
+from stillmark.engine.stage import Run
+from stillmark.pipeline.actions import Actions
+from stillmark.pipeline.board import Board
+from stillmark.pipeline.listener import Listener
+from stillmark.pipeline.records import pack
+from stillmark.readings import Reject
+from stillmark.store.outbox import Lane
+from stillmark.store.store import Store
+from stillmark.times import END, micros
+
+PARCEL_ROWS = 1000
+FRESH, LATE = "fresh", "late"
+
+
+class Announcer(Listener):
+    """The daemon's listener. Its counts run from the start of the process."""
+
+    def __init__(self, store: Store, actions: Actions, on_estimates: Callable[[Rows], None]) -> None:
+        self._store, self._on_estimates = store, on_estimates
+        self.board = Board(store, actions, self.send)
+        self.webhook_kinds: Collection[str] = ()
+        self.blunders: Ints = np.zeros(0, np.int64)
+        self.jumps: Counter[str] = Counter()
+        self.sent: Counter[str] = Counter()
+        self.news: list[Event] = []
+        """Sent since the caller last emptied this list."""
+        self.rejects: list[Reject] = []
+        """Likewise: live readings that a stage turned away."""
+        self._estimates: dict[str, list[Rows]] = {FRESH: [], LATE: []}
+        self._unsure: set[int] = set()
+        """Channels whose alarms may differ from what was announced."""
+
+    def ran(self, run: Run) -> None:
+        self._estimates[FRESH].append(run.rows)
+        self.rejects += run.rejects
+        for event in _in_order(run.events):
+            self._offer(event)
+
+    def caught_up_on(self, run: Run) -> None:
+        debts, ids = self._store.channels.owed, self._store.channels.ids
+        for channel, start, stop in runs(run.rows["channel"]):
+            rows, owed = run.rows[start:stop], debts.get(channel)
+            if owed:
+                self._estimates[FRESH].append(rows[np.searchsorted(rows["time"], owed.fresh) :])
+                self._estimates[LATE] += [rows[np.isin(rows["time"], owed.late)]] if owed.late else []
+        for reject in run.rejects:
+            owed = debts.get(ids[reject.channel])
+            if owed and ((reject.time or 0) >= owed.fresh or reject.time in owed.late):
+                self.rejects.append(reject)
+        for event in _in_order(run.events):
+            owed = debts.get(ids[event.channel])
+            if owed and event.time >= (min(owed.fresh, owed.revised) if event.kind == "jump" else owed.fresh):
+                self._offer(event)
+            elif event.kind == "alarm":
+                self._unsure.add(ids[event.channel])
+
+    def derived(self, node: int, events: Sequence[Event]) -> None:
+        if owed := self._store.channels.owed.get(node):
+            for event in events:
+                if event.time >= owed.fresh:
+                    self.send(event)
+
+    def rewound(self, channel: int, time: int, live: bool) -> None:
+        self._unsure.add(channel)
+        if live:
+            owed = self._store.channels.owe(channel)
+            owed.revised = min(owed.revised, time)
+
+    def reached(self, node: int, cursor: int, *, finished: bool) -> None:
+        channels = self._store.channels
+        owed = channels.owed.get(node)
+        if finished:
+            if node in self._unsure:
+                self._unsure.remove(node)
+                self.board.reconcile(channels.names[node], cursor, owed.revised if owed else END)
+            channels.paid(node)
+        elif owed:
+            channels.owe(node).late = [time for time in owed.late if time > cursor]
+            owed.fresh = max(owed.fresh, cursor + 1)
+
+    def doubt(self, channels: Collection[int]) -> None:
+        """Check these channels' alarms against their records once they have caught up."""
+        self._unsure.update(channels)
+
+    def send(self, event: Event) -> bool:
+        """At most once, however often it is decided."""
+        body = json.encode(event.record(), enc_hook=lambda number: number.item())
+        if not self._store.events.mark_sent(event, body):
+            return False
+        self._store.outbox.add(Lane.EVENTS, f"event/{event.channel}", body)
+        if event.kind in self.webhook_kinds:
+            self._store.outbox.add(Lane.WEBHOOK, event.id, body)
+        self.news.append(event)
+        self.sent[event.kind] += 1
+        self.jumps[event.channel] += event.kind == "jump"
+        return True
+
+    def flush(self) -> None:
+        """Put the estimates gathered so far in the outbox."""
+        self.blunders = grown(self.blunders, len(self._store.channels), 0)
+        for subject, parts in self._estimates.items():
+            rows = parts[0] if len(parts) == 1 else joined(parts, ESTIMATE)
+            parts.clear()
+            if len(rows):
+                np.add.at(self.blunders, rows["channel"][rows["flags"] & Flag.BLUNDER != 0], 1)
+                self._on_estimates(rows)
+            for start in range(0, len(rows), PARCEL_ROWS):
+                self._store.outbox.add(Lane.ESTIMATES, subject, pack(rows[start : start + PARCEL_ROWS]))
+
+    def _offer(self, event: Event) -> None:
+        if is_silence(event):
+            return  # a hole in the record is history; live silence is judged by the clock
+        if event.kind == "alarm":
+            if not self.board.offer(event):
+                self._unsure.add(self._store.channels.ids[event.channel])
+        elif event.kind != "jump" or not self._told_of_jump(event):
+            self.send(event)
+
+    def _told_of_jump(self, jump: Event) -> bool:
+        """A late reading can move a jump's onset, and so its id. It is the same jump all the same."""
+        earlier = self._store.events.sent(jump.channel, "jump", _onset(jump), superseded=True)
+        return any(
+            _onset(told) <= jump.time and told.fields["size"] * jump.fields["size"] > 0 for told in earlier
+        )
+
+
+def _onset(jump: Event) -> int:
+    return micros(datetime.fromisoformat(jump.fields["onset"]))
+
+
+def _in_order(events: list[Event]) -> list[Event]:
+    return sorted(events, key=lambda event: event.time)

@@ -1,0 +1,65 @@
+"""A batch's way into the store and on to the runner: the same for the daemon, an import and a replay."""
+
+from collections.abc import Sequence
+
+from stillmark.config.settings import SiteSettings
+from stillmark.errors import InputError
+from stillmark.pipeline.actions import Actions
+from stillmark.pipeline.admission import Admitted, admit
+from stillmark.pipeline.listener import Listener
+from stillmark.pipeline.plan import Plan
+from stillmark.pipeline.runner import Runner
+from stillmark.readings import Batch, Reason
+from stillmark.store.store import Store
+
+
+def make_plan(store: Store, site: SiteSettings) -> Plan:
+    measured = store.measured()
+    plan = Plan(site, measured)
+    if clashes := [name for name in measured if name in plan.maker]:
+        raise InputError(
+            f"{plan.maker[clashes[0]][1:]} makes {clashes[0]}, but a station's channel has that name"
+        )
+    return plan
+
+
+class Intake:
+    def __init__(
+        self, store: Store, plan: Plan, actions: Actions, listener: Listener, max_channels: int
+    ) -> None:
+        self._store, self._plan, self._max_channels = store, plan, max_channels
+        self.runner = Runner(store, plan, actions.edits, listener)
+
+    def receive(self, batch: Batch, *, live: bool) -> Admitted:
+        channels = self._store.channels
+        admitted = admit(self._store, batch, self._start_channels(batch.names))
+        for name, unit in batch.units.items():
+            if name in channels.ids:
+                channels.set_unit(channels.ids[name], unit)
+        if len(admitted.rows):
+            self.runner.take(admitted.rows, admitted.late, live=live)
+        return admitted._replace(rejects=batch.rejects + admitted.rejects)
+
+    def _start_channels(self, names: Sequence[str]) -> dict[str, tuple[Reason, str]]:
+        """Returns the names that cannot be channels, with the reasons."""
+        known, makers = self._store.channels.ids, self._plan.maker
+        refused = {
+            name: (Reason.BAD_NAME, f"{makers[name][1:]} makes this channel")
+            for name in names
+            if name in makers
+        }
+        if new := [name for name in names if name not in known and name not in refused]:
+            room = max(0, self._max_channels - len(known))
+            full = f"there are {self._max_channels} channels already: raise max_channels if that is intended"
+            refused |= dict.fromkeys(new[room:], (Reason.TOO_MANY_CHANNELS, full))
+            refused |= self._add(new[:room])
+        return refused
+
+    def _add(self, names: Sequence[str]) -> dict[str, tuple[Reason, str]]:
+        try:
+            self.runner.add_channels(names)
+        except InputError as error:
+            if len(names) == 1:
+                return {names[0]: (Reason.BAD_NAME, str(error))}
+            return self._add(names[: len(names) // 2]) | self._add(names[len(names) // 2 :])
+        return {}

@@ -1,0 +1,138 @@
+"""A site under watch: all that the daemon does, less its sockets and its clocks."""
+
+from collections import Counter
+from collections.abc import Sequence
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from stillmark.arrays import Bools, Rows, grown
+from stillmark.config.settings import Settings
+from stillmark.engine.records import Event
+from stillmark.formats.messages import Decoder
+from stillmark.pipeline.actions import Actions
+from stillmark.pipeline.admission import FUTURE_TOLERANCE, set_aside_early
+from stillmark.pipeline.announcer import Announcer
+from stillmark.pipeline.intake import Intake, make_plan
+from stillmark.pipeline.results import note_progress, note_settings
+from stillmark.pipeline.retention import Retention
+from stillmark.pipeline.silence import Silence
+from stillmark.readings import Batch, Message, Reason, Reject
+from stillmark.store.store import Store
+from stillmark.times import BEGINNING, DAY
+
+_CLOCK_STEP = DAY // 24
+_INVALID = (
+    Reason.NOT_A_NUMBER,
+    Reason.OUT_OF_RANGE,
+    Reason.SENTINEL,
+    Reason.MARKED_INVALID,
+    Reason.MISSING_INPUT,
+)
+
+
+class News(NamedTuple):
+    events: list[Event]
+    rejects: list[Reject]
+
+
+class Monitor:
+    """Every method is called within one of the store's transactions, and `finish` ends each."""
+
+    def __init__(self, store: Store, settings: Settings, now: int) -> None:
+        self.store, self.actions = store, Actions(store.db)
+        self.announcer = Announcer(store, self.actions, self._heard)
+        self.board = self.announcer.board
+        self.silence = Silence(store, self.board, self.announcer.send)
+        self.readings = self.repeats = self.late = 0
+        self.rejected: Counter[Reason] = Counter()
+        self._rejects: list[Reject] = []
+        self._expected: Bools = np.zeros(0, bool)
+        self.board.now = now
+        self.configure(settings)
+
+    def configure(self, settings: Settings) -> None:
+        """Bad settings raise before anything has changed."""
+        store = self.store
+        plan, decoder = make_plan(store, settings), Decoder(settings.sources, store.format_memory)
+        self.settings, self.plan, self.decoder = settings, plan, decoder
+        self.announcer.webhook_kinds = settings.webhook.kinds if settings.webhook else ()
+        self._intake = Intake(store, plan, self.actions, self.announcer, settings.max_channels)
+        self.runner = self._intake.runner
+        self.runner.add_channels([name for name in plan.expected() if name not in store.channels.ids])
+        if store.memory.pop("imported", False):
+            for channel in np.flatnonzero(store.estimates.latest["time"] > BEGINNING).tolist():
+                self.runner.queue(channel)
+        self.announcer.doubt(self.runner.agenda.behind)
+        self._retention = Retention(store, plan, self.actions, self.runner, settings.retention)
+        self._watched, self._named = 0, set(plan.expected())
+        self._watch_new_channels()
+        note_settings(store, settings.site)
+
+    def receive(self, messages: Sequence[Message], now: int) -> None:
+        self.board.now = now
+        self._admit(set_aside_early(self.store, self.decoder.decode(messages), now))
+
+    def tick(self, now: int, listened: float) -> None:
+        """`listened` is how many seconds the broker has been within earshot since the last tick."""
+        memory, self.board.now = self.store.memory, now
+        if abs(now - (before := memory.get("clock", now))) > _CLOCK_STEP // 2 or "clock" not in memory:
+            memory["clock"] = now
+        if now - before > _CLOCK_STEP:
+            # It was our clock that was wrong, then, and not the stations'.
+            self._admit(Batch.of(self.store.rejects.take_early(now + FUTURE_TOLERANCE)))
+        self.silence.tick(listened, self.runner.agenda.behind)
+        self.board.end_shelves()
+        self._retention.prune(now)
+
+    def finish(self, steady_now: float = inf) -> News:
+        self.runner.work(steady_now)
+        self._watch_new_channels()
+        self.announcer.flush()
+        news = News(self.announcer.news, self._rejects + self.announcer.rejects)
+        self.announcer.news, self.announcer.rejects, self._rejects = [], [], []
+        if news.rejects:
+            ids = self.store.channels.ids
+            self.store.rejects.add(news.rejects, self.board.now)
+            self.rejected.update(reject.reason for reject in news.rejects)
+            invalid = {reject.channel for reject in news.rejects if reject.reason in _INVALID}
+            self.silence.heard_invalid(ids[name] for name in invalid if name in ids)
+        note_progress(self.store, behind=bool(self.runner.agenda.behind))
+        return news
+
+    def listed(self, channels: slice = slice(None)) -> Bools:
+        """False for a derivation, and for a channel that only earlier settings named or made."""
+        expected = self._expected[: self._watched][channels]
+        times = (
+            series.latest["time"][: self._watched][channels]
+            for series in (self.store.readings, self.store.derived)
+        )
+        return expected | (np.maximum(*times) > BEGINNING)
+
+    def is_listed(self, channel: int) -> bool:
+        return bool(self.listed(slice(channel, channel + 1)).any())
+
+    def watch(self, channel: int) -> None:
+        watched = self.is_listed(channel) and not self.actions.in_force(
+            self.store.channels.names[channel], "retire"
+        )
+        self.silence.watch(channel, self.runner.states.profile(channel).recipe if watched else None)
+
+    def _admit(self, batch: Batch) -> None:
+        admitted = self._intake.receive(batch, live=True)
+        self.readings += len(admitted.rows)
+        self.late += int(admitted.late.sum())
+        self.repeats += admitted.repeats
+        self._rejects += admitted.rejects
+
+    def _heard(self, estimates: Rows) -> None:
+        self.silence.heard(estimates)
+
+    def _watch_new_channels(self) -> None:
+        first, names = self._watched, self.store.channels.names
+        self._expected = grown(self._expected, len(names), False)
+        self._watched = len(names)
+        for channel in range(first, len(names)):
+            self._expected[channel] = names[channel] in self._named
+            self.watch(channel)

@@ -1,0 +1,172 @@
+"""What the settings mean for each channel: its recipe, who makes its readings, and who depends on it."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+from stillmark.compiled import source_digest
+from stillmark.config.channels import ChannelSettings
+from stillmark.config.settings import SiteSettings
+from stillmark.engine.points import PointDisplacement
+from stillmark.engine.profile import Profile, Recipe
+from stillmark.engine.records import Edits
+from stillmark.engine.stage import Derivation
+from stillmark.errors import InputError
+from stillmark.store.channels import DERIVATION
+from stillmark.topics import is_literal, matches
+
+
+@cache
+def recipe_of(definition: str) -> str:
+    """A digest that also changes with any edit to the engine, so no release trusts another's states."""
+    return hashlib.sha256(f"{source_digest(Path(__file__))} {definition}".encode()).hexdigest()[:16]
+
+
+class Plan:
+    """Channels and derivations are both *nodes*, known by name; a derivation's name begins with #."""
+
+    def __init__(self, site: SiteSettings, names: Iterable[str] = ()) -> None:
+        self.site = site
+        self.derivations: dict[str, Derivation] = {}
+        self.maker: dict[str, str] = {}
+        """For each derived channel, its derivation."""
+        self.dependents: dict[str, list[str]] = {}
+        """For each channel, the nodes that read its estimates."""
+        self.depth: dict[str, int] = {}
+        """A node is deeper than all that it depends on. Those not listed are at 0."""
+        self._inputs: dict[str, tuple[str, ...]] = {}
+        self._members: dict[str, set[str]] = {group.name: set() for group in site.groups}
+        self._profiles: dict[tuple[object, ...], Profile] = {}
+        self._settings: dict[tuple[int, ...], ChannelSettings] = {}
+        self._untracked: set[str] = set()
+        for derivation in _fixed_derivations(site):
+            self._install(derivation)
+        self.meet([*names, *self.maker, *self.expected()])
+        self._link()
+
+    def meet(self, names: Sequence[str]) -> bool:
+        """Take in channels that have appeared. True if that changed who depends on whom.
+
+        If they would close a circle, this raises and the plan is as it was.
+        """
+        if not self.site.groups and not any(self.profile(name).inputs for name in names):
+            return False
+        tables = ("derivations", "maker", "_inputs", "_members")
+        before = {table: getattr(self, table).copy() for table in tables}
+        try:
+            return self._meet(names)
+        except InputError:
+            vars(self).update(before)
+            raise
+
+    def _meet(self, names: Sequence[str]) -> bool:
+        changed = False
+        for group in self.site.groups:
+            candidates = (
+                name for name in names if not self.maker.get(name, "").startswith(f"{DERIVATION}group ")
+            )
+            joining = {name for name in candidates if any(matches(pattern, name) for pattern in group.match)}
+            if not joining <= self._members[group.name]:
+                from stillmark.engine.groups import GroupWatch
+
+                self._members[group.name] = self._members[group.name] | joining
+                self._install(GroupWatch(group, tuple(sorted(self._members[group.name]))))
+                changed = True
+        for name in [*names, *self.maker] if changed else names:
+            if name not in self._inputs and (inputs := self.profile(name).inputs):
+                self._inputs[name] = inputs
+                changed = True
+        if changed:
+            self._link()
+        return changed
+
+    def inputs(self, node: str) -> tuple[str, ...]:
+        return self._inputs.get(node, ())
+
+    def profile(self, name: str, edits: Edits | None = None) -> Profile:
+        entries = self.site.entries_for(name)
+        rules = tuple(i for i, rule in enumerate(self.site.alarms) if matches(rule.match, name))
+        output = self.derivations[self.maker[name]].outputs[name] if name in self.maker else None
+        if entries not in self._settings:
+            self._settings[entries] = self.site.merged(entries)
+        settings = self._settings[entries]
+        # A pattern such as dam/# may catch the very channels that it names as covariates.
+        is_covariate = any(covariate.channel == name for covariate in settings.covariates)
+        key = (entries, rules, output, edits, is_covariate, name in self._untracked)
+        if key not in self._profiles:
+            changes: dict[str, object] = {"track": False} if name in self._untracked else {}
+            if is_covariate:
+                changes |= {"covariates": (), "preset": None, "freeze_at": None}
+            # Of two rules with one name, the later replaces the earlier.
+            alarms = {self.site.alarms[i].name: self.site.alarms[i] for i in rules}
+            recipe = Recipe(
+                settings.model_copy(update=changes), tuple(alarms.values()), output, edits or Edits()
+            )
+            self._profiles[key] = Profile(recipe)
+        return self._profiles[key]
+
+    def expected(self) -> list[str]:
+        """The stations' channels that the settings name in full."""
+        entries = self.site.channels
+        named = self.site.patterns()
+        named += [covariate.channel for entry in entries for covariate in entry.covariates]
+        named += [name for made in self.derivations.values() if made.tracks_inputs for name in made.inputs]
+        return [name for name in dict.fromkeys(named) if is_literal(name) and name not in self.maker]
+
+    def families(self, names: Iterable[str]) -> list[list[str]]:
+        """The nodes, split into sets that need nothing from each other, all in one fixed order."""
+        family = {name: [name] for name in (*names, *self.depth)}
+        for node in self.depth:
+            for source in self._sources(node):
+                if (smaller := family[source]) is not (larger := family[node]):
+                    smaller, larger = sorted((smaller, larger), key=len)
+                    larger += smaller
+                    family.update(dict.fromkeys(smaller, larger))
+        return sorted(
+            sorted(members) for members in {id(members): members for members in family.values()}.values()
+        )
+
+    def _install(self, derivation: Derivation) -> None:
+        node = DERIVATION + derivation.name
+        self.derivations[node], self._inputs[node] = derivation, derivation.inputs
+        for name in derivation.outputs:
+            if self.maker.setdefault(name, node) != node:
+                raise InputError(f"{self.maker[name][1:]} and {derivation.name} both make the channel {name}")
+        if not derivation.tracks_inputs:
+            self._untracked.update(derivation.inputs)
+
+    def _sources(self, node: str) -> tuple[str, ...]:
+        return (*self.inputs(node), self.maker[node]) if node in self.maker else self.inputs(node)
+
+    def _link(self) -> None:
+        graph = {node: self._sources(node) for node in (*self._inputs, *self.maker)}
+        try:
+            order = list(TopologicalSorter(graph).static_order())
+        except CycleError as error:
+            circle = " needs ".join(node.removeprefix(DERIVATION) for node in reversed(error.args[1]))
+            raise InputError(f"the settings go in a circle: {circle}. Narrow one of their patterns") from None
+        self.depth, dependents = {}, defaultdict(list)
+        for node in order:
+            self.depth[node] = max((self.depth[source] + 1 for source in graph.get(node, ())), default=0)
+            for name in self.inputs(node):
+                dependents[name].append(node)
+        self.dependents = dict(dependents)
+
+
+def _fixed_derivations(site: SiteSettings) -> list[Derivation]:
+    made: list[Derivation] = [
+        PointDisplacement(point, site.channel(point.components[0]).unit) for point in site.points
+    ]
+    if site.derived:
+        from stillmark.engine.derived import DerivedChannelRule
+
+        made += map(DerivedChannelRule, site.derived)
+    if site.networks:
+        from stillmark.engine.networks import NetworkEpochs
+        from stillmark.formats.networks import read_network
+
+        made += [NetworkEpochs(network, read_network(network.file)) for network in site.networks]
+    return made

@@ -1,0 +1,93 @@
+"""A store's results, complete, for readers outside the daemon: `export` and `report`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from stillmark.config.settings import SiteSettings
+from stillmark.engine.cadence import set_limit, stale_events, stale_limits
+from stillmark.engine.profile import Recipe
+from stillmark.engine.records import Event
+from stillmark.pipeline.actions import Actions
+from stillmark.pipeline.intake import make_plan
+from stillmark.pipeline.offline import Offline
+from stillmark.pipeline.plan import Plan, recipe_of
+from stillmark.store.store import Store
+from stillmark.times import BEGINNING, SECOND
+
+
+@dataclass
+class Results:
+    store: Store
+    plan: Plan
+    actions: Actions
+    end: int
+    """The site's latest reading. A channel that stopped long before it is stale."""
+
+    def nodes(self) -> list[int]:
+        """In one order, whatever order the readings came in."""
+        ids = self.store.channels.ids
+        return [ids[name] for family in self.plan.families(ids) for name in family if name in ids]
+
+    def channels(self) -> list[int]:
+        return [node for node in self.nodes() if self.store.estimates.latest["time"][node] > BEGINNING]
+
+    def recipe(self, channel: int) -> Recipe:
+        return self.plan.profile(self.store.channels.names[channel]).recipe
+
+    def unit(self, channel: int) -> str:
+        return self.recipe(channel).unit(self.store.channels.units[channel])
+
+    def events(self, node: int) -> list[Event]:
+        events, last = self.store.events.from_origin(node), self.store.estimates.latest[node]
+        if last["time"] > BEGINNING and (recipe := self.recipe(node)).silence_matters:
+            (limit,) = stale_limits(
+                np.array([last["interval"]]), np.array([set_limit(recipe.settings.stale_after)])
+            )
+            if (self.end - last["time"]) / SECOND > limit:
+                name, time = self.store.channels.names[node], int(last["time"])
+                events += [
+                    e for e in stale_events(name, time, time + round(limit * SECOND)) if e not in events
+                ]
+        return events
+
+
+def note_settings(store: Store, site: SiteSettings) -> None:
+    store.memory["site"] = site.model_dump_json(exclude_unset=True)
+    store.memory["engine"] = recipe_of("")
+
+
+def noted_settings(store: Store) -> SiteSettings:
+    return SiteSettings.model_validate_json(store.memory.get("site", "{}"))
+
+
+def note_progress(store: Store, *, behind: bool) -> None:
+    if store.memory.get("behind") != behind:
+        store.memory["behind"] = behind
+
+
+def latest_reading(store: Store) -> int:
+    return int(store.readings.latest["time"].max(initial=BEGINNING))
+
+
+@contextmanager
+def stored_results(folder: Path) -> Iterator[Results]:
+    """What the daemon has worked out; or, if it is in mid-rebuild or was another release, what it will."""
+    with Store.reading(folder) as store:
+        site = noted_settings(store)
+        plan, actions = make_plan(store, site), Actions(store.db)
+        if not store.memory.get("behind") and store.memory.get("engine") == recipe_of(""):
+            yield Results(store, plan, actions, latest_reading(store))
+            return
+        with (
+            TemporaryDirectory(prefix="stillmark-") as scratch,
+            Store.writing(Path(scratch), durable=False) as copy,
+        ):
+            offline = Offline(copy, plan, actions)
+            offline.copy(store, store.measured())
+            offline.catch_up()
+            yield Results(copy, plan, actions, latest_reading(store))

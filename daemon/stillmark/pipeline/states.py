@@ -1,0 +1,68 @@
+"""Where each channel's state is: in its profile's tables once loaded, and in checkpoints."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from stillmark.arrays import Rows, grown
+from stillmark.engine.profile import Profile
+from stillmark.engine.stage import Run
+from stillmark.store.store import Store, StoredHistory
+from stillmark.times import BEGINNING, END
+
+_PLACE = np.dtype([("profile", "i8"), ("slot", "i8"), ("cursor", "i8")])
+_UNLOADED = END
+
+
+class States:
+    """A state is loaded when its channel first needs it, so a start takes no longer for a longer history."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self.history = store, StoredHistory(store)
+        self._numbers: dict[Profile, int] = {}
+        self._profiles: list[Profile] = []
+        self._places: Rows = np.empty(0, _PLACE)
+
+    def assign(self, channel: int, profile: Profile) -> None:
+        if profile not in self._numbers:
+            self._numbers[profile] = len(self._profiles)
+            self._profiles.append(profile)
+        self._places = grown(self._places, channel + 1, (-1, -1, _UNLOADED))
+        if self._places["profile"][channel] != self._numbers[profile]:
+            self._places[channel] = self._numbers[profile], -1, _UNLOADED
+
+    def profile(self, channel: int) -> Profile:
+        return self._profiles[self._places["profile"][channel]]
+
+    def is_loaded(self, channel: int) -> bool:
+        return channel < len(self._places) and self._places["cursor"][channel] != _UNLOADED
+
+    def cursor(self, channel: int) -> int:
+        """The time of the last reading in the channel's state, which is loaded if need be."""
+        if not self.is_loaded(channel):
+            place, profile = self._places[channel], self.profile(channel)
+            place["cursor"], state = self._store.checkpoints.latest(channel)
+            if place["slot"] < 0:
+                place["slot"] = profile.new_slot()
+            profile.restore(place["slot"], state)
+        return int(self._places["cursor"][channel])
+
+    def forget_from(self, channel: int, time: int) -> None:
+        self._store.checkpoints.delete(channel, time, END)
+        self._places["cursor"][channel] = _UNLOADED
+
+    def checkpoint(self, channel: int) -> None:
+        if self.is_loaded(channel) and (cursor := self.cursor(channel)) > BEGINNING:
+            self._store.checkpoints.save(
+                channel, cursor, self.profile(channel).save(self._places["slot"][channel])
+            )
+
+    def run(self, readings: Rows) -> Iterator[Run]:
+        """The readings are by channel, then time, and follow on from their channels' loaded states."""
+        numbers = self._places["profile"][readings["channel"]]
+        alike = (numbers == numbers[0]).all()
+        np.maximum.at(self._places["cursor"], readings["channel"], readings["time"])
+        for number in numbers[:1] if alike else np.unique(numbers):
+            some = readings if alike else readings.compress(numbers == number)
+            slots = self._places["slot"][some["channel"]]
+            yield self._profiles[number].run(some, slots, self._store.channels.names, self.history)

@@ -1,0 +1,175 @@
+"""The JSON API, `/metrics` and the health checks."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from time import monotonic
+from typing import Annotated, Any, TypeVar
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from msgspec import json
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
+from pydantic import BaseModel, Field, ValidationError
+
+from stillmark.config.base import Moment, Section
+from stillmark.errors import InputError
+from stillmark.pipeline import views
+from stillmark.pipeline.actions import Request
+from stillmark.pipeline.operations import UnknownError, channel_id, perform
+from stillmark.pipeline.records import as_records, further_fields
+from stillmark.service.access import refusal
+from stillmark.service.inbox import wall_clock
+from stillmark.service.metrics import Snapshot
+from stillmark.service.worker import Worker
+from stillmark.times import BEGINNING, END, iso, micros
+
+STUCK_AFTER = 120.0
+"""Seconds without a commit, after which the daemon calls itself unhealthy."""
+Model = TypeVar("Model", bound=BaseModel)
+routes = web.RouteTableDef()
+
+
+@dataclass
+class Backend:
+    worker: Worker
+    health: Callable[[], dict[str, Any]]
+    reload: Callable[[], Awaitable[list[str]]]
+    scraping: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+BACKEND = web.AppKey("backend", Backend)
+
+
+class Query(Section):
+    channel: str | None = None
+    kind: str | None = None
+    search: str = ""
+    start: Moment | None = Field(None, alias="from")
+    end: Moment | None = Field(None, alias="to")
+    limit: Annotated[int, Field(ge=1, le=100_000)] = 1000
+    offset: Annotated[int, Field(ge=0)] = 0
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return micros(self.start) if self.start else BEGINNING, micros(self.end) if self.end else END
+
+
+def query(request: web.Request, model: type[Model]) -> Model:
+    return model.model_validate(dict(request.query))
+
+
+def answer(content: object, status: int = 200) -> web.Response:
+    headers = {"Cache-Control": "no-store"}
+    return web.Response(
+        body=json.encode(content), status=status, content_type="application/json", headers=headers
+    )
+
+
+@web.middleware
+async def explain_errors(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except ValidationError as error:
+        problems = (
+            f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors()[:5]
+        )
+        return refusal(400, "; ".join(problem.removeprefix(": ")[:300] for problem in problems))
+    except InputError as error:
+        return refusal(404 if isinstance(error, UnknownError) else 400, str(error))
+
+
+@routes.get("/healthz")
+async def healthy(request: web.Request) -> web.Response:
+    if monotonic() - request.app[BACKEND].worker.last_cycle > STUCK_AFTER:
+        return web.Response(status=503, text="the store has stopped answering\n")
+    return web.Response(text="ok\n")
+
+
+@routes.get("/readyz")
+async def ready(request: web.Request) -> web.Response:
+    link = request.app[BACKEND].worker.link
+    return (
+        web.Response(text="ok\n") if link.subscribed else web.Response(status=503, text=f"{link.problem}\n")
+    )
+
+
+@routes.get("/metrics")
+async def metrics(request: web.Request) -> web.Response:
+    backend = request.app[BACKEND]
+    async with backend.scraping:
+        snapshot = await backend.worker.read(lambda monitor: Snapshot(monitor, backend.worker))
+        text = await asyncio.to_thread(snapshot.render)
+    return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+
+@routes.get("/api/status")
+async def status(request: web.Request) -> web.Response:
+    return answer(request.app[BACKEND].health())
+
+
+@routes.get("/api/channels")
+async def channels(request: web.Request) -> web.Response:
+    asked, worker = query(request, Query), request.app[BACKEND].worker
+    return answer(
+        await worker.read(lambda monitor: views.channels(monitor, asked.search, asked.offset, asked.limit))
+    )
+
+
+@routes.get("/api/history")
+async def history(request: web.Request) -> web.Response:
+    """From `from` on, with `next` to ask for the rest; or, with no `from`, the latest."""
+    asked, worker = query(request, Query), request.app[BACKEND].worker
+    if asked.channel is None:
+        raise InputError("history needs a channel")
+    name, (start, end), limit = asked.channel, asked.span, asked.limit
+    rows = await worker.read(
+        lambda monitor: (
+            monitor.store.estimates.read(channel_id(monitor, name), start, end, limit + 1)
+            if asked.start
+            else monitor.store.estimates.read_back(channel_id(monitor, name), end, limit)
+        )
+    )
+    names, further = worker.monitor.store.channels.names, further_fields(worker.monitor.settings)
+    following = iso(rows["time"][limit]) if len(rows) > limit else None
+    records = await asyncio.to_thread(as_records, rows[:limit], names, further)
+    return answer({"estimates": records, "next": following})
+
+
+@routes.get("/api/events")
+async def events(request: web.Request) -> web.Response:
+    asked, worker = query(request, Query), request.app[BACKEND].worker
+    return answer(
+        await worker.read(
+            lambda m: m.store.events.listing(asked.channel, asked.kind, *asked.span, asked.limit)
+        )
+    )
+
+
+@routes.get("/api/alarms")
+async def alarms(request: web.Request) -> web.Response:
+    asked, worker = query(request, Query), request.app[BACKEND].worker
+    return answer(await worker.read(lambda monitor: views.open_alarms(monitor, asked.channel, asked.limit)))
+
+
+@routes.get("/api/rejects")
+async def rejects(request: web.Request) -> web.Response:
+    asked, worker = query(request, Query), request.app[BACKEND].worker
+    return answer(await worker.read(lambda monitor: monitor.store.rejects.listing(asked.limit)))
+
+
+@routes.get("/api/actions")
+async def audit_log(request: web.Request) -> web.Response:
+    asked, worker = query(request, Query), request.app[BACKEND].worker
+    return answer(await worker.read(lambda monitor: monitor.actions.listing(asked.channel, asked.limit)))
+
+
+@routes.post("/api/actions")
+async def act(request: web.Request) -> web.Response:
+    asked, worker = Request.model_validate_json(await request.read()), request.app[BACKEND].worker
+    return answer(await worker.change(lambda m: m.actions.record(perform(m, asked, wall_clock()))), 201)
+
+
+@routes.post("/api/reload")
+async def reload(request: web.Request) -> web.Response:
+    return answer({"reloaded": True, "needs_restart": await request.app[BACKEND].reload()})

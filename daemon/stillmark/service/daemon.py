@@ -1,0 +1,215 @@
+"""Puts the daemon together, and sees to its start, its reloads and its stop."""
+
+import asyncio
+import errno
+import gc
+import secrets
+import signal
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from importlib.metadata import version
+from time import monotonic
+from typing import Any
+
+import structlog
+from aiohttp import web
+
+from stillmark.config.connections import TOKEN_FILE, is_loopback
+from stillmark.config.settings import Settings
+from stillmark.errors import InputError
+from stillmark.pipeline.monitor import Monitor
+from stillmark.pipeline.warmup import warm_up
+from stillmark.service import access, api, page, systemd, webhook
+from stillmark.service.inbox import wall_clock
+from stillmark.service.link import tls_context
+from stillmark.service.worker import Worker
+from stillmark.store.store import Store
+from stillmark.times import iso
+
+log = structlog.get_logger()
+STOP_SECONDS = 5.0
+_NEED_RESTART = ("data", "http", "log_level")
+
+
+def serve(load: Callable[[], Settings]) -> None:
+    """Run until SIGTERM or SIGINT. `load` is called again for each reload."""
+    # The event loop and the store's thread take turns; at the default of 5 ms each would keep the other waiting.
+    sys.setswitchinterval(0.0005)
+    asyncio.run(_serve(load))
+
+
+async def _serve(load: Callable[[], Settings]) -> None:
+    async with running(load) as daemon:
+        await daemon.stopping.wait()
+
+
+@asynccontextmanager
+async def running(load: Callable[[], Settings]) -> AsyncIterator["Daemon"]:
+    """The daemon, with its HTTP server up. A failure of any of its parts cancels the body and is raised."""
+    settings = load()
+    _check_secrets(settings)
+    with Store.writing(settings.data) as store:
+        daemon = Daemon(store, settings, load)
+        try:
+            async with daemon.serving():
+                yield daemon
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+        finally:
+            daemon.worker.close()
+
+
+class Daemon:
+    def __init__(self, store: Store, settings: Settings, load: Callable[[], Settings]) -> None:
+        self._load, self._first, self._started, self._version = (
+            load,
+            settings,
+            monotonic(),
+            version("stillmark"),
+        )
+        with store.transaction():
+            self._monitor = Monitor(store, settings, wall_clock())
+            self._identifier = store.memory.setdefault("client", f"stillmark-{secrets.token_hex(6)}")
+        self.worker = Worker(self._monitor, self.health)
+        self.stopping, self._reloading = asyncio.Event(), asyncio.Lock()
+        self.url = ""
+        self._link: asyncio.Task[None] | None = None
+
+    def health(self) -> dict[str, Any]:
+        monitor, worker = self._monitor, self.worker
+        return {
+            "version": self._version,
+            "time": iso(wall_clock()),
+            "uptime": round(monotonic() - self._started, 1),
+            "broker": monitor.settings.mqtt.address,
+            "topics": monitor.decoder.topics,
+            "connected": worker.link.subscribed,
+            "problem": worker.link.problem,
+            "channels": int(monitor.listed().sum()),
+            "behind": len(monitor.runner.agenda.behind),
+            "alarms": dict(monitor.board.raised),
+            "messages": worker.inbox.received,
+            "readings": monitor.readings,
+            "repeats": monitor.repeats + worker.redelivered,
+            "rejects": monitor.rejected.total(),
+            "dropped": worker.inbox.dropped,
+            "backlog": len(worker.inbox),
+            "outbox": sum(monitor.store.outbox.waiting.values()),
+        }
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        loop = asyncio.get_running_loop()
+        for stop in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(stop, self.stopping.set)
+        async with self._http(), asyncio.TaskGroup() as self._tasks:
+            loop.add_signal_handler(signal.SIGHUP, lambda: self._tasks.create_task(self._reload_on_signal()))
+            working = self._tasks.create_task(self.worker.run(), name="worker")
+            helpers = [
+                self._tasks.create_task(job)
+                for job in (self._start(), webhook.deliver(self.worker), self._watchdog())
+            ]
+            yield
+            log.info("Stopping")
+            systemd.notify("STOPPING=1")
+            self.worker.finish(STOP_SECONDS)
+            await asyncio.wait([working])
+            for task in (*helpers, self._link):
+                if task:
+                    task.cancel()
+
+    async def reload(self) -> list[str]:
+        """Bad settings raise InputError and change nothing. Returns the changes that wait for a restart."""
+        async with self._reloading:
+            settings, before = await asyncio.to_thread(self._load), self._connection()
+            _check_secrets(settings)
+            await asyncio.to_thread(warm_up, settings)
+            await self.worker.change(lambda monitor: monitor.configure(settings))
+            if self._connection() != before:
+                await self._connect()
+        waiting = [key for key in _NEED_RESTART if getattr(settings, key) != getattr(self._first, key)]
+        log.info("Settings reloaded", **{"needs_restart": waiting} if waiting else {})
+        return waiting
+
+    async def _reload_on_signal(self) -> None:
+        try:
+            await self.reload()
+        except InputError as error:
+            log.error("The new settings are bad, so the old ones stay", cause=str(error))
+
+    async def _start(self) -> None:
+        async with self._reloading:
+            slow = asyncio.get_running_loop().call_later(
+                2, log.info, "Compiling; only the first start takes this long"
+            )
+            await asyncio.to_thread(warm_up, self._first)
+            slow.cancel()
+            # What is loaded by now lives for good, and a batch's many small objects hold no cycles.
+            gc.freeze()
+            gc.set_threshold(100_000)
+            systemd.notify("READY=1")
+            await self._connect()
+
+    def _connection(self) -> tuple[object, ...]:
+        return self._monitor.settings.mqtt, self._monitor.decoder.topics
+
+    async def _connect(self) -> None:
+        if self._link:
+            self._link.cancel()
+            await asyncio.wait([self._link])
+        mqtt, topics = self._monitor.settings.mqtt, self._monitor.decoder.topics
+
+        def remember(monitor: Monitor) -> list[str]:
+            # A persistent session keeps its subscriptions, so every topic ever asked for is remembered.
+            monitor.store.memory["topics"] = sorted({*monitor.store.memory.get("topics", ()), *topics})
+            return monitor.store.memory["topics"]
+
+        def on_ready() -> None:
+            self._tasks.create_task(self.worker.change(lambda monitor: monitor.board.refresh_all()))
+
+        former = await self.worker.change(remember)
+        link = self.worker.link.keep(mqtt, mqtt.client_id or self._identifier, topics, former, on_ready)
+        self._link = self._tasks.create_task(link, name="link")
+
+    async def _watchdog(self) -> None:
+        while True:
+            if monotonic() - self.worker.last_cycle < api.STUCK_AFTER:
+                systemd.notify("WATCHDOG=1")
+            await asyncio.sleep(2)
+
+    @asynccontextmanager
+    async def _http(self) -> AsyncIterator[None]:
+        http = self._first.http
+        token = access.token_for(http, self._first.data)
+        app = web.Application(middlewares=[access.guard(token), api.explain_errors], client_max_size=65_536)
+        app[api.BACKEND] = api.Backend(self.worker, self.health, self.reload)
+        app.add_routes([*api.routes, *page.routes])
+        app.on_response_prepare.append(access.add_headers)
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+        await runner.setup()
+        try:
+            try:
+                await web.TCPSite(runner, http.host, http.port).start()
+            except OSError as error:
+                cause = "it is in use" if error.errno == errno.EADDRINUSE else error.strerror
+                raise InputError(
+                    f"cannot serve HTTP on {http.listen}: {cause}. Choose another with --http"
+                ) from None
+            self.url = f"http://{http.listen.rpartition(':')[0]}:{runner.addresses[0][1]}"
+            log.info("Serving", page=self.url, data=str(self._first.data), version=self._version)
+            if not is_loopback(http.host):
+                kept = "as configured" if http.configured_token() else f"in {self._first.data / TOKEN_FILE}"
+                log.warning(
+                    "HTTP is open beyond this machine, so the page and the API need the token", token_is=kept
+                )
+            yield
+        finally:
+            with suppress(asyncio.CancelledError):
+                await runner.cleanup()
+
+
+def _check_secrets(settings: Settings) -> None:
+    """A missing file is a mistake in the settings, not a reason to keep retrying."""
+    settings.mqtt.credentials()
+    tls_context(settings.mqtt)

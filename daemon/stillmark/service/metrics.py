@@ -1,0 +1,159 @@
+"""`/metrics`. Figures are copied between two commits, and spelled out on a thread of their own."""
+
+import platform
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from importlib.metadata import version
+from math import isnan
+from typing import Any
+
+import numpy as np
+from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    InfoMetricFamily,
+)
+from prometheus_client.utils import floatToGoString
+
+from stillmark.config.alarms import LEVELS
+from stillmark.pipeline.monitor import Monitor
+from stillmark.readings import Reason
+from stillmark.service.latency import BOUNDS
+from stillmark.service.worker import Worker
+from stillmark.times import BEGINNING, SECOND
+
+_GAUGES = {
+    "estimate": "Where the structure is, in the channel's unit.",
+    "sigma": "The standard uncertainty of the estimate.",
+    "rate": "How fast it moves, in the channel's unit a day.",
+    "rate_sigma": "The standard uncertainty of the rate.",
+    "noise": "The sigma of one reading.",
+    "displacement": "The estimate less the baseline, and less the steps marked as maintenance.",
+}
+_ALARM_GAUGES: dict[str, tuple[str, Callable[[dict[str, Any]], int]]] = {
+    "alarm_level": ("0 normal, 1 watch, 2 warning, 3 critical.", lambda alarm: LEVELS.index(alarm["level"])),
+    "alarm_acknowledged": ("1 if someone has acknowledged it.", lambda alarm: bool(alarm["acknowledged"])),
+    "alarm_shelved": ("1 while it is shelved.", lambda alarm: bool(alarm["shelved"])),
+}
+
+
+class Snapshot:
+    def __init__(self, monitor: Monitor, worker: Worker) -> None:
+        store, retired = monitor.store, monitor.actions.retired()
+        latest = store.estimates.latest[: len(store.channels)]
+        shown = latest["time"] > BEGINNING
+        shown[[store.channels.ids[name] for name in retired]] = False
+        channels = np.flatnonzero(shown)
+        self._names, self._latest = (
+            [store.channels.names[i] for i in channels.tolist()],
+            latest.take(channels),
+        )
+        self._blunders, self._jumps = monitor.announcer.blunders[channels], monitor.announcer.jumps.copy()
+        self._alarms = [
+            monitor.board.record(channel, name)
+            for channel, name, _ in monitor.board
+            if channel not in retired
+        ]
+        self._daemon = list(_daemon_metrics(monitor, worker, len(channels)))
+
+    def render(self) -> bytes:
+        registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        registry.register(self)
+        return generate_latest(registry)
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._daemon
+        for field, meaning in _GAUGES.items():
+            yield self._by_channel(GaugeMetricFamily, field, meaning, self._latest[field].tolist())
+        times = (self._latest["time"] / SECOND).tolist()
+        yield self._by_channel(
+            GaugeMetricFamily, "last_reading_timestamp_seconds", "The last reading's own time.", times
+        )
+        yield self._by_channel(
+            CounterMetricFamily, "blunders", "Readings taken for blunders.", self._blunders.tolist()
+        )
+        yield self._by_channel(
+            CounterMetricFamily, "jumps", "Confirmed jumps.", (self._jumps[name] for name in self._names)
+        )
+        for name, (meaning, figure) in _ALARM_GAUGES.items():
+            family = GaugeMetricFamily(f"stillmark_{name}", meaning, labels=("channel", "alarm"))
+            for alarm in self._alarms:
+                family.add_metric((alarm["channel"], alarm["name"]), figure(alarm))
+            yield family
+
+    def _by_channel(
+        self,
+        kind: type[GaugeMetricFamily | CounterMetricFamily],
+        name: str,
+        meaning: str,
+        figures: Iterable[float],
+    ) -> Metric:
+        family = kind(f"stillmark_{name}", meaning, labels=("channel",))
+        for channel, figure in zip(self._names, figures, strict=True):
+            if not isnan(figure):
+                family.add_metric((channel,), figure)
+        return family
+
+
+def _daemon_metrics(monitor: Monitor, worker: Worker, channels: int) -> Iterator[Metric]:
+    link, store, gauge, counter = worker.link, monitor.store, GaugeMetricFamily, CounterMetricFamily
+    build = {"version": version("stillmark"), "python": platform.python_version()}
+    yield InfoMetricFamily("stillmark_build", "The release that is running.", build)
+    for kind, name, meaning, figure in (
+        (gauge, "mqtt_connected", "1 while subscribed to the broker.", link.subscribed),
+        (counter, "mqtt_connections", "Connections made to the broker.", link.connections),
+        (counter, "messages", "Messages received.", worker.inbox.received),
+        (counter, "messages_dropped", "QoS 0 messages dropped under overload.", worker.inbox.dropped),
+        (
+            counter,
+            "broker_dropped",
+            "Messages that the broker says it dropped, for any client.",
+            link.broker_drops,
+        ),
+        (counter, "readings", "Readings stored.", monitor.readings),
+        (counter, "late_readings", "Readings older than one already stored.", monitor.late),
+        (
+            counter,
+            "repeats",
+            "Readings and messages that were already stored.",
+            monitor.repeats + worker.redelivered,
+        ),
+        (counter, "published", "Messages that the broker has answered.", worker.courier.published),
+        (counter, "publish_refused", "Messages that the broker refused.", worker.courier.refused),
+        (gauge, "backlog_messages", "Messages received and not yet stored.", len(worker.inbox)),
+        (gauge, "channels", "Channels that have an estimate.", channels),
+        (
+            gauge,
+            "channels_behind",
+            "Channels being rebuilt, or waiting for an input.",
+            len(monitor.runner.agenda.behind),
+        ),
+        (gauge, "store_bytes", "The size of the store.", store.size()),
+    ):
+        if figure is not None:
+            yield kind(f"stillmark_{name}", meaning, figure)
+    rejected = {str(reason): monitor.rejected[reason] for reason in Reason}
+    yield _labelled(counter, "rejects", "Messages and readings that gave no estimate.", "reason", rejected)
+    yield _labelled(counter, "events", "Events sent.", "kind", monitor.announcer.sent)
+    waiting = {str(lane): count for lane, count in store.outbox.waiting.items()}
+    yield _labelled(
+        gauge, "outbox_parcels", "Events, or batches of estimates, yet to be delivered.", "lane", waiting
+    )
+    buckets = list(zip(map(floatToGoString, BOUNDS), worker.latency.counts.cumsum().tolist(), strict=True))
+    meaning = "From a message's arrival until it is committed and its estimate is on its way."
+    yield HistogramMetricFamily("stillmark_latency_seconds", meaning, buckets, worker.latency.total)
+
+
+def _labelled(
+    kind: type[GaugeMetricFamily | CounterMetricFamily],
+    name: str,
+    meaning: str,
+    label: str,
+    figures: Mapping[str, int],
+) -> Metric:
+    family = kind(f"stillmark_{name}", meaning, labels=(label,))
+    for value, figure in figures.items():
+        family.add_metric((value,), figure)
+    return family

@@ -1,0 +1,5 @@
+"""The live page's routes."""
+
+from aiohttp import web
+
+routes = web.RouteTableDef()

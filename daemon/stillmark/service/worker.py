@@ -1,0 +1,155 @@
+"""The one thread that touches the store: take, commit, acknowledge, publish."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from math import inf
+from time import monotonic
+from typing import Any, TypeVar
+
+import structlog
+
+from stillmark.errors import InputError
+from stillmark.pipeline.monitor import Monitor, News
+from stillmark.service.courier import Courier, Delivery, address
+from stillmark.service.inbox import Inbox, Taken, wall_clock
+from stillmark.service.latency import Latency
+from stillmark.service.link import Link
+from stillmark.service.receipts import Receipts
+from stillmark.store.outbox import Lane
+
+log = structlog.get_logger()
+Result = TypeVar("Result")
+TICK = 0.5
+_LOUD = ("alarm", "jump", "forecast", "group_jump")
+
+
+class Worker:
+    def __init__(self, monitor: Monitor, health: Callable[[], dict[str, Any]]) -> None:
+        self.monitor, self._receipts = monitor, Receipts(monitor.store)
+        self._thread = ThreadPoolExecutor(1, "store")
+        self._wake = asyncio.Event()
+        self.inbox, self.courier = Inbox(self._wake.set), Courier(self._wake.set)
+        self.link, self.latency = Link(self.inbox, self.courier, health), Latency()
+        self.webhook_due = asyncio.Event()
+        self.redelivered = 0
+        self.last_cycle = monotonic()
+        self._next_tick = 0.0
+        self._failure: BaseException | None = None
+        self._finish_by = inf
+
+    async def read(self, look: Callable[[Monitor], Result]) -> Result:
+        """Look at the monitor between two commits."""
+        return await asyncio.wrap_future(self._thread.submit(look, self.monitor))
+
+    async def change(self, act: Callable[[Monitor], Result]) -> Result:
+        """Act on the monitor, and return once that is committed. `act` may raise InputError before it acts."""
+
+        def committed(monitor: Monitor) -> Result:
+            outcome = self._commit(lambda: _refusable(act, monitor))
+            if isinstance(outcome, InputError):
+                raise outcome
+            return outcome
+
+        try:
+            return await self.read(committed)
+        finally:
+            self._wake.set()
+
+    async def run(self) -> None:
+        while monotonic() < self._finish_by:
+            self._wake.clear()
+            busy = await self._cycle()
+            if self._finish_by < inf and not busy and (self.courier.idle or not self.link.subscribed):
+                break
+            if not busy:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(
+                        0.02 if self._finish_by < inf else self._next_tick - monotonic()
+                    ):
+                        await self._wake.wait()
+        await self.change(lambda monitor: self._wind_up())
+
+    def finish(self, seconds: float) -> None:
+        """Let `run` return once what is in hand is stored and delivered. What is left waits in the store."""
+        self._finish_by = min(self._finish_by, monotonic() + seconds)
+        self._wake.set()
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+
+    async def _cycle(self) -> bool:
+        """True if there is more to do at once."""
+        taken = self.inbox.take()
+        acknowledge, listened = self.link.acknowledger(taken), None
+        if monotonic() >= self._next_tick:
+            self._next_tick, listened = monotonic() + TICK, self.link.take_listened()
+        delivered, wanted = self.courier.take_delivered(), self.courier.wanted()
+        self.link.pace()
+        deliveries, behind = await self.read(lambda monitor: self._step(taken, listened, delivered, wanted))
+        acknowledge()
+        self.courier.add(deliveries)
+        self.latency.observe(taken.messages, wall_clock())
+        if self.monitor.store.outbox.waiting[Lane.WEBHOOK]:
+            self.webhook_due.set()
+        self.last_cycle = monotonic()
+        return behind or len(self.inbox) > 0 or len(deliveries) > 1
+
+    def _step(
+        self, taken: Taken, listened: float | None, delivered: list[tuple[Lane, int]], wanted: dict[Lane, int]
+    ) -> tuple[list[Delivery], bool]:
+        monitor = self.monitor
+
+        def work() -> None:
+            monitor.store.outbox.remove(delivered)
+            if taken.messages:
+                unseen = self._receipts.unseen(taken, monitor.silence.clock)
+                self.redelivered += len(taken.messages) - len(unseen)
+                monitor.receive([message for message in unseen if message.topic], wall_clock())
+            if listened is not None:
+                monitor.tick(wall_clock(), listened)
+
+        self._commit(work)
+        deliveries = [
+            d for lane, after in wanted.items() for d in address(monitor.store, monitor.settings, lane, after)
+        ]
+        return deliveries, monitor.runner.agenda.has_work
+
+    def _commit(self, work: Callable[[], Result]) -> Result:
+        """After a failure, memory is ahead of the disk: nothing more is committed, and the daemon exits."""
+        if self._failure:
+            raise self._failure
+        try:
+            with self.monitor.store.transaction():
+                result = work()
+                news = self.monitor.finish(monotonic() if self._finish_by == inf else inf)
+        except BaseException as error:
+            self._failure = error
+            raise
+        _report(news)
+        return result
+
+    def _wind_up(self) -> None:
+        self.monitor.store.outbox.remove(self.courier.take_delivered())
+        self.monitor.silence.save()
+
+
+def _refusable(act: Callable[[Monitor], Result], monitor: Monitor) -> Result | InputError:
+    try:
+        return act(monitor)
+    except InputError as refusal:
+        return refusal
+
+
+def _report(news: News) -> None:
+    for event in news.events:
+        say = log.info if event.kind in _LOUD else log.debug
+        say(event.kind.replace("_", " ").capitalize(), channel=event.channel, **_unclashing(event.fields))
+    for reject in news.rejects:
+        where = {"source": reject.source} if reject.source else {"channel": reject.channel}
+        log.warning("Rejected", reason=str(reject.reason), detail=reject.detail[:300], **where)
+
+
+def _unclashing(fields: Any) -> dict[str, Any]:
+    return {"alarm_level" if key == "level" else key: value for key, value in fields.items()}

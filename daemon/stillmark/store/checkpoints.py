@@ -1,0 +1,39 @@
+"""Saved states, from which a channel is run again after a crash or a late reading."""
+
+import sqlite3
+
+import numpy as np
+
+from stillmark.arrays import Floats
+from stillmark.store.database import sealed, unsealed
+from stillmark.times import BEGINNING
+
+
+class Checkpoints:
+    """Old ones thin out like the marks on a ruler: n saves leave about log₂ n, and a rewind by k costs O(k)."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def save(self, channel: int, time: int, state: Floats) -> None:
+        query = "SELECT ordinal, time FROM checkpoints WHERE channel = ? ORDER BY ordinal DESC LIMIT 1"
+        ordinal, saved = self._db.execute(query, (channel,)).fetchone() or (0, BEGINNING)
+        if time > saved:
+            ordinal += 1
+            outlived = ordinal - 2 * (ordinal & -ordinal)
+            self._db.execute("DELETE FROM checkpoints WHERE channel = ? AND ordinal = ?", (channel, outlived))
+            row = (channel, ordinal, time, sealed(state.tobytes()))
+            self._db.execute("INSERT INTO checkpoints VALUES (?, ?, ?, ?)", row)
+
+    def latest(self, channel: int) -> tuple[int, Floats | None]:
+        query = "SELECT time, state FROM checkpoints WHERE channel = ? ORDER BY ordinal DESC LIMIT 1"
+        found = self._db.execute(query, (channel,)).fetchone()
+        return (found[0], np.frombuffer(unsealed(found[1])).copy()) if found else (BEGINNING, None)
+
+    def latest_time(self, channel: int) -> int:
+        query = "SELECT time FROM checkpoints WHERE channel = ? ORDER BY ordinal DESC LIMIT 1"
+        return (self._db.execute(query, (channel,)).fetchone() or (BEGINNING,))[0]
+
+    def delete(self, channel: int, start: int, end: int) -> None:
+        query = "DELETE FROM checkpoints WHERE channel = ? AND time BETWEEN ? AND ?"
+        self._db.execute(query, (channel, start, end))

@@ -1,0 +1,143 @@
+"""The store's file: creating, locking, opening, and saying plainly what is wrong with it."""
+
+import fcntl
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from importlib.resources import files
+from pathlib import Path
+
+from stillmark.errors import InputError, OperationError
+
+FILE_NAME = "stillmark.sqlite"
+FORMAT_VERSION = 1
+APPLICATION_ID = int.from_bytes(b"Stmk")
+_CHECKED_UP_TO = 200_000_000
+"""Bytes. A larger file would delay the start; its damage is found when the pages are read."""
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class DamageError(sqlite3.DatabaseError):
+    sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+
+
+@contextmanager
+def writing(folder: Path, *, durable: bool = True) -> Iterator[sqlite3.Connection]:
+    """The one connection that may write. The folder and the store are made if they are absent."""
+    path = folder / FILE_NAME
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = (folder / "lock").open("w")
+    except OSError as error:
+        raise InputError(
+            f"cannot write to the data folder {folder}: {error.strerror}. Choose another with --data"
+        ) from None
+    with lock, explained(path):
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"the data folder {folder} is in use by another stillmark: stop it, or choose another with --data"
+            ) from None
+        if not path.exists():
+            _create(path)
+        # Only a connection that cannot write looks at a file of unknown health.
+        with reading(folder) as db:
+            if path.stat().st_size < _CHECKED_UP_TO:
+                check_health(db)
+        with closing(sqlite3.connect(path, isolation_level=None, check_same_thread=False)) as db:
+            db.execute(f"PRAGMA journal_mode = {'WAL' if durable else 'OFF'}")
+            db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
+            db.execute("PRAGMA journal_size_limit = 64000000")
+            db.execute("PRAGMA secure_delete = OFF")
+            yield db
+
+
+@contextmanager
+def reading(folder: Path) -> Iterator[sqlite3.Connection]:
+    """A snapshot, which a running daemon neither disturbs nor waits for."""
+    path = folder / FILE_NAME
+    if not path.is_file():
+        raise InputError(f"there is no store in {folder}: give the daemon's data folder with --data")
+    address = f"{path.absolute().as_uri()}?mode=ro"
+    with explained(path), closing(sqlite3.connect(address, uri=True, isolation_level=None)) as db:
+        db.execute("BEGIN")
+        if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+            raise DamageError("it is empty, or is not Stillmark's")
+        if (version := db.execute("PRAGMA user_version").fetchone()[0]) != FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {version}, and this release reads {FORMAT_VERSION}: upgrade stillmark"
+            )
+        yield db
+
+
+def back_up(folder: Path, target: Path) -> int:
+    """Returns the copy's size. It takes its name only once it is whole and checked."""
+    path, draft = target / FILE_NAME, target / f"{FILE_NAME}.new"
+    if path.exists():
+        raise InputError(f"{target} holds a store already, and it is never overwritten: choose a new folder")
+    with reading(folder) as source, explained(draft):
+        try:
+            target.mkdir(parents=True, exist_ok=True)
+            draft.unlink(missing_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot write to {target}: {error.strerror}") from None
+        with closing(sqlite3.connect(draft)) as copy:
+            source.backup(copy)
+            copy.execute("PRAGMA journal_mode = DELETE")
+            check_health(copy)
+            for (blob,) in copy.execute("SELECT rows FROM chunks UNION ALL SELECT rows FROM journal"):
+                unsealed(blob)
+    return draft.rename(path).stat().st_size
+
+
+def check_health(db: sqlite3.Connection) -> None:
+    if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+        raise DamageError(" ".join(verdict.split()))
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code in _DAMAGE:
+            raise OperationError(
+                f"the store {path} is damaged ({error}). It is left as it is: move its folder aside, and restore"
+                " a backup or start with an empty one"
+            ) from None
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            raise OperationError(
+                f"cannot write to the store {path} ({error}). Nothing unsaved was acknowledged: free some space"
+                " or mend the disk, and start again"
+            ) from None
+        if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
+            raise InputError(
+                f"cannot open the store {path} ({error}): check its folder's permissions"
+            ) from None
+        raise
+
+
+def sealed(data: bytes | bytearray) -> bytes | bytearray:
+    """SQLite notices damage to its own structure only, not to what it holds."""
+    return data + zlib.crc32(data).to_bytes(4)
+
+
+def unsealed(blob: bytes) -> memoryview:
+    data = memoryview(blob)[:-4]
+    if zlib.crc32(data).to_bytes(4) != blob[-4:]:
+        raise DamageError("a block of rows fails its checksum")
+    return data
+
+
+def _create(path: Path) -> None:
+    """Made aside and renamed, so that a kill leaves a whole store or none."""
+    draft = path.with_suffix(".new")
+    draft.unlink(missing_ok=True)
+    with closing(sqlite3.connect(draft, isolation_level=None)) as db:
+        schema = files("stillmark.store").joinpath("schema.sql").read_text(encoding="utf-8")
+        stamps = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
+        db.executescript(f"PRAGMA journal_mode = OFF; BEGIN; {stamps} {schema} COMMIT;")
+    draft.rename(path)

@@ -1,0 +1,88 @@
+"""Events: those that the readings bear out, and those that were sent."""
+
+import sqlite3
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import json
+
+from stillmark.engine.records import Event
+from stillmark.times import BEGINNING, END
+
+_EVENT = "kind, channel, time, fields, key"
+
+
+class Events:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def add(self, events: Iterable[tuple[int, Event]]) -> None:
+        """Each comes with the channel or derivation whose readings gave it."""
+        self._db.executemany(
+            f"INSERT INTO events (id, {_EVENT}, origin, standing) VALUES (?, ?, ?, ?, ?, ?, ?, 1)"
+            " ON CONFLICT DO UPDATE SET time = excluded.time, fields = excluded.fields,"
+            " origin = excluded.origin, standing = 1",
+            [(*_columns(event), origin) for origin, event in events],
+        )
+
+    def void(self, origin: int, start: int) -> None:
+        """What was sent stays on record, though it no longer stands."""
+        self._db.execute(
+            "DELETE FROM events WHERE origin = ? AND time >= ? AND sent IS NULL", (origin, start)
+        )
+        self._db.execute("UPDATE events SET standing = 0 WHERE origin = ? AND time >= ?", (origin, start))
+
+    def mark_sent(self, event: Event, body: bytes) -> bool:
+        """False if it was sent before."""
+        written = self._db.execute(
+            f"INSERT INTO events (id, {_EVENT}, standing, sent) VALUES (?, ?, ?, ?, ?, ?, 0, ?)"
+            " ON CONFLICT DO UPDATE SET sent = excluded.sent WHERE sent IS NULL",
+            (*_columns(event), body.decode()),
+        )
+        return written.rowcount > 0
+
+    def was_sent(self, event: Event) -> bool:
+        return bool(self._select("id = ? AND sent IS NOT NULL", event.id))
+
+    def get(self, identity: str) -> Event | None:
+        return next(iter(self._select("id = ?", identity)), None)
+
+    def standing(self, channel: str, kind: str, start: int = BEGINNING, end: int = END) -> list[Event]:
+        return self._select(
+            "channel = ? AND kind = ? AND time BETWEEN ? AND ? AND standing", channel, kind, start, end
+        )
+
+    def sent(self, channel: str, kind: str, start: int, *, superseded: bool = False) -> list[Event]:
+        where = "channel = ? AND kind = ? AND time >= ? AND sent IS NOT NULL"
+        return self._select(where + " AND NOT standing" * superseded, channel, kind, start)
+
+    def from_origin(self, origin: int) -> list[Event]:
+        return self._select("origin = ? AND standing", origin)
+
+    def listing(
+        self, channel: str | None, kind: str | None, start: int, end: int, limit: int
+    ) -> list[dict[str, Any]]:
+        """The latest first. One that was sent, and that a rebuild then took away, is marked `superseded`."""
+        given = {
+            column: value for column, value in (("channel", channel), ("kind", kind)) if value is not None
+        }
+        where = "".join(f" AND {column} = ?" for column in given)
+        found = self._db.execute(
+            f"SELECT {_EVENT}, origin IS NOT NULL AND NOT standing FROM events"
+            f" WHERE time BETWEEN ? AND ?{where} ORDER BY time DESC, rowid DESC LIMIT ?",
+            (start, end, *given.values(), limit),
+        )
+        return [_event(row).record() | ({"superseded": True} if row[-1] else {}) for row in found]
+
+    def _select(self, where: str, *values: object) -> list[Event]:
+        query = f"SELECT {_EVENT} FROM events WHERE {where} ORDER BY time, kind, key"
+        return [_event(row) for row in self._db.execute(query, values)]
+
+
+def _columns(event: Event) -> tuple[object, ...]:
+    fields = json.encode(event.fields, enc_hook=lambda number: number.item()).decode()
+    return event.id, event.kind, event.channel, event.time, fields, event.key
+
+
+def _event(row: sqlite3.Row) -> Event:
+    return Event(row[0], row[1], row[2], json.decode(row[3]), row[4])

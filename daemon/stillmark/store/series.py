@@ -1,0 +1,210 @@
+"""Rows by channel and time, written at the speed of a log and read at the speed of an array.
+
+A commit appends one blob to a journal, however many channels it touches. Each channel's journalled rows are
+also held in memory, as its *tail*, until there are enough to *settle* into a chunk of their own.
+"""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from stillmark.arrays import Rows, grown, joined, runs
+from stillmark.store.database import sealed, unsealed
+from stillmark.times import BEGINNING, END
+
+SMALL_CHUNK, FULL_TAIL, LARGEST_CHUNK = 32, 256, 4096
+JOURNAL_ROWS = 128_000
+"""Or a small chunk for each channel, if that is more. It bounds both memory and the work after a crash."""
+
+
+class Series:
+    def __init__(self, db: sqlite3.Connection, name: str, dtype: np.dtype[np.void], channels: int) -> None:
+        self._db, self._name, self.dtype = db, name, dtype
+        self._none = np.zeros((), dtype)
+        self._none["time"] = BEGINNING
+        self.latest: Rows = np.full(channels, self._none)
+        """Each channel's latest row; its time is BEGINNING if there is none."""
+        self._tails: dict[int, bytearray] = {}
+        self._began: dict[int, tuple[int, int]] = {}
+        """For each tail, oldest first: its first journal entry, and the rows journalled before that."""
+        self._full: set[int] = set()
+        self._settled: set[int] = set()
+        self._entry = self._journalled = self._tidied = 0
+        self._recover()
+
+    def make_room(self, channels: int) -> None:
+        self.latest = grown(self.latest, channels, self._none)
+
+    def append(self, rows: Rows) -> None:
+        """The rows are grouped by channel, and in time order within each."""
+        spans = runs(rows["channel"])
+        self._note_latest(rows, spans)
+        if len(rows) >= FULL_TAIL and any(stop - start >= FULL_TAIL for _, start, stop in spans):
+            for channel, start, stop in spans:
+                if stop - start >= FULL_TAIL:
+                    self._settle(channel, rows[start:stop])
+            rows = joined(
+                [rows[start:stop] for _, start, stop in spans if stop - start < FULL_TAIL], self.dtype
+            )
+            spans = runs(rows["channel"])
+        if spans:
+            data = rows.tobytes()
+            written = self._db.execute("INSERT INTO journal VALUES (NULL, ?, ?)", (self._name, sealed(data)))
+            self._extend_tails(written.lastrowid or 0, data, spans)
+
+    def read(self, channel: int, start: int = BEGINNING, end: int = END, limit: int | None = None) -> Rows:
+        """The first rows from `start` to `end`, both included, in time order."""
+        if start > self.latest["time"][channel]:
+            return np.empty(0, self.dtype)
+        if limit is not None:
+            end = min(end, self.end_of(channel, start, limit))
+        found = self._db.execute(
+            "SELECT rows FROM chunks WHERE series = ? AND channel = ? AND last >= ? AND first <= ? ORDER BY last",
+            (self._name, channel, start, end),
+        )
+        data = bytearray().join([*(unsealed(blob) for (blob,) in found), self._tails.get(channel, b"")])
+        rows = _in_time_order(np.frombuffer(data, self.dtype))
+        first, stop = np.searchsorted(rows["time"], (start, end + 1))
+        return rows[first:stop][:limit]
+
+    def read_back(self, channel: int, end: int, limit: int) -> Rows:
+        """The last rows up to `end`."""
+        query = "SELECT first, count FROM chunks WHERE series = ? AND channel = ? AND last <= ? ORDER BY last DESC"
+        start, missing = BEGINNING, limit
+        for first, count in self._db.execute(query, (self._name, channel, end)):
+            if (missing := missing - count) <= 0:
+                start = first
+                break
+        return self.read(channel, start, end)[-limit:]
+
+    def blocks(
+        self, channel: int, start: int = BEGINNING, end: int = END, size: int = 65_536
+    ) -> Iterator[Rows]:
+        """As `read`, in pieces, so that memory stays flat."""
+        while len(rows := self.read(channel, start, end, size)):
+            yield rows
+            start = int(rows["time"][-1]) + 1
+
+    def counts(self) -> Counter[int]:
+        query = "SELECT channel, sum(count) FROM chunks WHERE series = ? GROUP BY channel"
+        counts = Counter(dict(self._db.execute(query, (self._name,))))
+        counts.update({channel: len(tail) // self.dtype.itemsize for channel, tail in self._tails.items()})
+        return counts
+
+    def first_time(self, channel: int) -> int | None:
+        rows = self.read(channel, limit=1)
+        return int(rows["time"][0]) if len(rows) else None
+
+    def delete(self, channel: int, start: int = BEGINNING, end: int = END) -> None:
+        if self.latest["time"][channel] < max(start, BEGINNING + 1):
+            return
+        self._settle(channel)
+        where = "FROM chunks WHERE series = ? AND channel = ? AND last >= ? AND first <= ?"
+        span = (self._name, channel, start, end)
+        edges = self._db.execute(
+            f"SELECT rows {where} AND (first < ? OR last > ?)", (*span, start, end)
+        ).fetchall()
+        self._db.execute(f"DELETE {where}", span)
+        for (blob,) in edges:
+            rows = self._unpack(blob)
+            self._write_chunks(channel, rows[(rows["time"] < start) | (rows["time"] > end)])
+        last = self._last_chunk(channel, "rows")
+        self.latest[channel] = self._unpack(last[0])[-1] if last else self._none
+        self._write_head(channel)
+
+    def tidy(self, *, wholly: bool = False) -> set[int]:
+        """Settle the tails that are full or old, a few at a time. Returns all settled since the last call."""
+        # Tails are settled somewhat faster than they fill, so no one commit pays for them all.
+        allowance = 16 + 2 * (self._journalled - self._tidied) // SMALL_CHUNK
+        oldest_kept = self._journalled - max(JOURNAL_ROWS, SMALL_CHUNK * len(self._tails))
+        due = [channel for channel, began in islice(self._began.items(), allowance) if began[1] < oldest_kept]
+        for channel in list(self._tails) if wholly else (*islice(self._full, allowance), *due):
+            self._settle(channel)
+        settled, self._settled, self._tidied = self._settled, set(), self._journalled
+        if settled:
+            needed = next(iter(self._began.values()), (self._entry + 1,))[0]
+            self._db.execute("DELETE FROM journal WHERE id < ? AND series = ?", (needed, self._name))
+        return settled
+
+    def _recover(self) -> None:
+        settled = np.zeros(len(self.latest), np.int64)
+        heads = self._db.execute("SELECT channel, journal, latest FROM heads WHERE series = ?", (self._name,))
+        if found := heads.fetchall():
+            channels, entries, rows = map(list, zip(*found, strict=True))
+            settled[channels], self.latest[channels] = entries, np.frombuffer(b"".join(rows), self.dtype)
+        for entry, blob in self._db.execute("SELECT id, rows FROM journal WHERE series = ?", (self._name,)):
+            unsettled = self._unpack(blob)
+            unsettled = unsettled[settled[unsettled["channel"]] < entry]
+            spans = runs(unsettled["channel"])
+            self._note_latest(unsettled, spans)
+            self._extend_tails(entry, unsettled.tobytes(), spans)
+        self._entry, self._tidied = max(self._entry, int(settled.max(initial=0))), self._journalled
+
+    def _note_latest(self, rows: Rows, spans: list[tuple[int, int, int]]) -> None:
+        last = rows if len(spans) == len(rows) else rows.take([stop - 1 for _, _, stop in spans])
+        last = last.compress(last["time"] > self.latest["time"][last["channel"]])
+        self.latest.put(last["channel"], last)
+
+    def _extend_tails(self, entry: int, data: bytes, spans: list[tuple[int, int, int]]) -> None:
+        size, tails = self.dtype.itemsize, self._tails
+        for channel, start, stop in spans:
+            if (tail := tails.get(channel)) is None:
+                tail = tails[channel] = bytearray()
+                self._began[channel] = entry, self._journalled
+            tail += data[start * size : stop * size]
+            if len(tail) >= FULL_TAIL * size:
+                self._full.add(channel)
+        self._entry = entry
+        self._journalled += len(data) // size
+
+    def _settle(self, channel: int, more: Rows | None = None) -> None:
+        parts = [] if more is None else [more]
+        if tail := self._tails.pop(channel, None):
+            del self._began[channel]
+            self._full.discard(channel)
+            parts.insert(0, np.frombuffer(tail, self.dtype))
+        if not parts:
+            return
+        if (last := self._last_chunk(channel, "id, count")) and last[1] < SMALL_CHUNK:
+            (blob,) = self._db.execute("DELETE FROM chunks WHERE id = ? RETURNING rows", last[:1]).fetchall()[
+                0
+            ]
+            parts.insert(0, self._unpack(blob))
+        self._write_chunks(channel, _in_time_order(joined(parts, self.dtype) if parts[1:] else parts[0]))
+        self._write_head(channel)
+        self._settled.add(channel)
+
+    def _write_chunks(self, channel: int, rows: Rows) -> None:
+        for start in range(0, len(rows), LARGEST_CHUNK):
+            chunk = rows[start : start + LARGEST_CHUNK]
+            first, last = int(chunk["time"][0]), int(chunk["time"][-1])
+            row = (self._name, channel, first, last, len(chunk), sealed(chunk.tobytes()))
+            self._db.execute("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
+
+    def _write_head(self, channel: int) -> None:
+        head = (self._name, channel, self._entry, self.latest[channel : channel + 1].tobytes())
+        self._db.execute("REPLACE INTO heads VALUES (?, ?, ?, ?)", head)
+
+    def _last_chunk(self, channel: int, columns: str) -> sqlite3.Row | None:
+        query = f"SELECT {columns} FROM chunks WHERE series = ? AND channel = ? ORDER BY last DESC LIMIT 1"
+        return self._db.execute(query, (self._name, channel)).fetchone()
+
+    def end_of(self, channel: int, start: int, limit: int) -> int:
+        """A time by which there are at least `limit` rows from `start` on."""
+        query = "SELECT first, last, count FROM chunks WHERE series = ? AND channel = ? AND last >= ? ORDER BY last"
+        for first, last, count in self._db.execute(query, (self._name, channel, start)):
+            limit -= count if first >= start else 1
+            if limit <= 0:
+                return last
+        return END
+
+    def _unpack(self, blob: bytes) -> Rows:
+        return np.frombuffer(unsealed(blob), self.dtype)
+
+
+def _in_time_order(rows: Rows) -> Rows:
+    times = rows["time"]
+    return rows if (times[1:] >= times[:-1]).all() else rows.take(np.argsort(times, kind="stable"))

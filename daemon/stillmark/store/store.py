@@ -1,0 +1,108 @@
+"""The store as a whole."""
+
+import sqlite3
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from stillmark.arrays import Rows
+from stillmark.engine.records import ESTIMATE, Event
+from stillmark.readings import READING
+from stillmark.store import database
+from stillmark.store.channels import DERIVATION, Channels
+from stillmark.store.checkpoints import Checkpoints
+from stillmark.store.events import Events
+from stillmark.store.memory import Memory
+from stillmark.store.outbox import Outbox
+from stillmark.store.rejects import Rejects
+from stillmark.store.series import Series
+from stillmark.times import BEGINNING
+
+_ESTIMATES = f"estimates {zlib.crc32(str(ESTIMATE.descr).encode()):x}"
+
+
+class Store:
+    """What is in memory runs ahead of the disk within a transaction, so a store that failed one is not used again."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+        self.channels = Channels(db)
+        self.readings = Series(db, "readings", READING, len(self.channels))
+        self.derived = Series(db, "derived", READING, len(self.channels))
+        self.estimates = Series(db, _ESTIMATES, ESTIMATE, len(self.channels))
+        self.checkpoints, self.events = Checkpoints(db), Events(db)
+        self.rejects, self.outbox = Rejects(db), Outbox(db)
+        self.memory, self.format_memory = Memory(db, "daemon"), Memory(db, "formats")
+        self.cuts = Memory(db, "pruned")
+
+    @classmethod
+    @contextmanager
+    def writing(cls, folder: Path, *, durable: bool = True) -> Iterator[Self]:
+        with database.writing(folder, durable=durable) as db:
+            store = cls(db)
+            if store.memory.get("estimates") != _ESTIMATES:
+                with store.transaction():
+                    store._drop_other_estimates()
+            yield store
+
+    @classmethod
+    @contextmanager
+    def reading(cls, folder: Path) -> Iterator[Self]:
+        with database.reading(folder) as db:
+            yield cls(db)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self.db.execute("BEGIN IMMEDIATE")
+        yield
+        self.channels.save_debts()
+        self.db.execute("COMMIT")
+
+    def add_channels(self, names: Sequence[str]) -> None:
+        self.channels.add(names)
+        for series in (self.readings, self.derived, self.estimates):
+            series.make_room(len(self.channels))
+
+    def measured(self) -> list[str]:
+        """The channels that hold stations' readings."""
+        return [self.channels.names[i] for i in np.flatnonzero(self.readings.latest["time"] > BEGINNING)]
+
+    def size(self) -> int:
+        return self.db.execute(
+            "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        ).fetchone()[0]
+
+    def pruned(self, node: int) -> int:
+        """The time before which the node's readings were deleted for their age. Its events there stay."""
+        return self.cuts.get(str(node), BEGINNING)
+
+    def is_derivation(self, channel: int) -> bool:
+        return self.channels.names[channel].startswith(DERIVATION)
+
+    def _drop_other_estimates(self) -> None:
+        """Those of a release that laid its rows out differently. They are made again from the readings."""
+        for table in ("journal", "chunks", "heads"):
+            self.db.execute(f"DELETE FROM {table} WHERE series = ?", (self.memory.get("estimates"),))
+        self.memory["estimates"] = _ESTIMATES
+
+
+class StoredHistory:
+    """The engine's view of the store."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def estimates(self, channel: str, start: int, end: int) -> Rows:
+        known = self._store.channels.ids.get(channel)
+        return (
+            np.empty(0, ESTIMATE)
+            if known is None
+            else self._store.estimates.read(known, int(start), int(end))
+        )
+
+    def events(self, channel: str, kind: str, start: int, end: int) -> list[Event]:
+        return self._store.events.standing(channel, kind, int(start), int(end))

@@ -100,12 +100,11 @@ def _unconstrained(networks: list[Network], held: set[str]) -> list[Network]:
     for network in networks:
         start, everything = approximate_coordinates(network), np.ones(len(network.observations), bool)
         fixable = lay_out(network, start, everything).present
-        seen = np.isin(np.arange(len(start)), [network.observations[end] for end in ENDS])[:, None]
         role = np.where(np.isin(network.names, list(held)), Role.DATUM, Role.ADJUSTED)[:, None]
         free = replace(
             network, coordinates=start, roles=np.where(network.roles == Role.UNUSED, Role.UNUSED, role)
         )
-        if (fixable & seen & ~lay_out(free, start, everything).present).any():
+        if (fixable & network.observed & ~lay_out(free, start, everything).present).any():
             return networks
         freed.append(free)
     return freed

@@ -115,6 +115,14 @@ class Network:
         return np.sqrt(self.covariance.diagonal())
 
     @property
+    def angular(self) -> Bools:
+        return ANGULAR[self.observations["kind"]]
+
+    @property
+    def angle_unit(self) -> float:
+        return DEGREE if self.degrees else GON
+
+    @property
     def compass(self) -> tuple[complex, complex]:
         """The x and y axes as north + i·east."""
         return _COMPASS[self.axes[0]], _COMPASS[self.axes[1]]
@@ -134,6 +142,15 @@ class Network:
     def needs(self) -> Bools:
         """(observations, 3): the coordinates of its points on which each observation depends."""
         return _NEEDS[self.observations["kind"]]
+
+    @property
+    def observed(self) -> Bools:
+        """(points, 3): the coordinates on which some observation depends."""
+        found = np.zeros(self.roles.shape, bool)
+        index, axis = np.nonzero(self.needs)
+        for end in ENDS:
+            found[self.observations[end][index], axis] = True
+        return found
 
     def with_roles(self, where: Bools, role: int) -> Self:
         return replace(self, roles=np.where(where, role, self.roles))

@@ -1,0 +1,166 @@
+"""A survey network as a derivation: observations in, coordinates and findings out."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from stillmark.arrays import Bools, Floats, Rows
+from stillmark.config.networks import NetworkSettings
+from stillmark.engine.records import Event
+from stillmark.engine.stage import Derivation, Derived, History, Output
+from stillmark.errors import InputError
+from stillmark.readings import Reading
+from stillmark.survey.builder import MAX_LENGTH, SIGMA_RANGE
+from stillmark.survey.epochs import closed_epochs
+from stillmark.survey.network import AXES, DEGREE, GON, POSITION, Kind, Network, Role
+from stillmark.survey.watch import MEMORY, NetworkWatch, Survey
+from stillmark.times import micros
+from stillmark.topics import MAX_NAME_LENGTH, channel_name
+
+
+def observation_channels(name: str, network: Network) -> list[str]:
+    """The channel of each observation. Where one is repeated, the later ones end in _2, _3 and so on."""
+    channels, counts = [], Counter[str]()
+    for kind, station, target, backsight, *_ in network.observations.tolist():
+        if POSITION[kind]:
+            points, label = [target], f"observed_{Kind(kind).label}"
+        else:
+            points, label = [station, *([backsight] if kind == Kind.ANGLE else []), target], Kind(kind).label
+        channel = channel_name("/".join([name, *(network.names[point] for point in points), label]))
+        counts[channel] += 1
+        channels.append(channel if counts[channel] == 1 else f"{channel}_{counts[channel]}")
+    return channels
+
+
+class NetworkEpochs(Derivation):
+    """Its state holds the watch's memory, and then for each point whether it is unfixed, and undecided."""
+
+    tracks_inputs = False
+
+    def __init__(self, settings: NetworkSettings, network: Network) -> None:
+        self._title, self._network, self._watch = settings.name, network, NetworkWatch(network)
+        self._timeout = micros(settings.timeout)
+        degrees = settings.angle_unit == "deg" if settings.angle_unit else network.degrees
+        self._angle_unit = "deg" if degrees else "gon"
+        self._units = np.where(network.angular, DEGREE if degrees else GON, 1.0)
+        self._channels = observation_channels(settings.name, network)
+        self._arriving = np.flatnonzero(~self._watch.control)
+        self._points = [channel_name(f"{settings.name}/{point}") for point in network.names]
+        self._observed = network.observed & (network.roles != Role.UNUSED)
+
+        self.name = f"network {settings.name}"
+        self.definition = f"{self._timeout} {degrees} {_digest(network)}"
+        self.wait = settings.timeout.total_seconds()
+        self.initial = np.zeros(len(network.names) * (len(MEMORY) + 2))
+        self.inputs = tuple(self._channels[index] for index in self._arriving)
+        self.outputs = {
+            **{
+                f"{self._points[point]}/{AXES[axis]}": Output("m")
+                for point, axis in np.argwhere(self._observed)
+            },
+            **{f"{settings.name}/{figure}": Output(tracked=False) for figure in ("sigma_ratio", "missing")},
+        }
+        if len(longest := max((*self.inputs, *self.outputs), key=len)) > MAX_NAME_LENGTH:
+            raise InputError(f"the channel {longest} is too long: shorten the network's or its points' names")
+
+    def derive(
+        self, state: Floats, series: Mapping[str, Rows], history: History, after: int, complete: int
+    ) -> Derived:
+        parts = [series[name][series[name]["time"] > after] for name in self.inputs]
+        times, values, sigmas = (
+            np.concatenate([p[column] for p in parts]) for column in ("time", "value", "sigma")
+        )
+        order = np.argsort(times, kind="stable")
+        slots = np.repeat(np.arange(len(parts)), list(map(len, parts)))[order]
+        stations = self._network.observations["station"][self._arriving].tolist()
+
+        readings: list[Reading] = []
+        events: list[Event] = []
+        for epoch in closed_epochs(times[order].tolist(), slots.tolist(), stations, self._timeout, complete):
+            members, at = order[epoch.members], self._arriving[slots[epoch.members]]
+            observed = np.full((2, len(self._units)), np.nan)
+            observed[:, at] = values[members] * self._units[at], sigmas[members] * self._units[at]
+            time, after = int(times[members[-1]]), epoch.end
+            readings.append((f"{self._title}/missing", time, float(len(self.inputs) - len(members)), np.nan))
+            self._adjust(state, time, observed[0], observed[1], readings, events)
+        return Derived(readings, events, after)
+
+    def _adjust(
+        self,
+        state: Floats,
+        time: int,
+        values: Floats,
+        sigmas: Floats,
+        readings: list[Reading],
+        events: list[Event],
+    ) -> None:
+        memory, flags = np.split(state, [len(self._points) * len(MEMORY)])
+        unfixed, undecided = flags.reshape(2, -1)
+        values[np.abs(values) > MAX_LENGTH] = np.nan
+        try:
+            survey = self._watch.survey(
+                memory.view(MEMORY), values, np.where(sigmas > 0, np.clip(sigmas, *SIGMA_RANGE), np.nan)
+            )
+        except InputError as error:
+            events.append(Event("epoch_failed", self._title, time, {"reason": str(error)}))
+            return
+        for point, axis in np.argwhere(self._observed & np.isfinite(survey.coordinates)).tolist():
+            value, sigma = survey.coordinates[point, axis].item(), survey.sigmas[point, axis].item()
+            readings.append(
+                (f"{self._points[point]}/{AXES[axis]}", time, value, sigma if sigma > 1e-9 else np.nan)
+            )
+        if test := survey.adjustment.global_test:
+            readings.append((f"{self._title}/sigma_ratio", time, test.ratio, np.nan))
+
+        events += (Event(kind, channel, time, fields) for kind, channel, fields in self._findings(survey))
+        lacking = (self._observed & np.isnan(survey.adjustment.coordinates)).any(axis=1)
+        for kind, before, now in (
+            ("points_not_fixed", unfixed, lacking),
+            ("references_disagree", undecided, survey.undecided),
+        ):
+            if (now > before).any():
+                events.append(Event(kind, self._title, time, {"points": self._names(now)}))
+            before[:] = now
+
+    def _findings(self, survey: Survey) -> Iterator[tuple[str, str, dict[str, Any]]]:
+        adjustment = survey.adjustment
+        for fault in adjustment.blunders:
+            if (index := fault.culprit) < len(self._channels):
+                size = -adjustment.residuals[index] / self._units[index]
+                yield (
+                    "blunder",
+                    self._channels[index],
+                    {
+                        "observation": self._network.describe(index),
+                        "size": float(size) if np.isfinite(size) else None,
+                        "unit": self._angle_unit if self._units[index] != 1 else "m",
+                        "alternatives": [adjustment.network.describe(rival) for rival in fault.rivals],
+                    },
+                )
+        for kind, found in (("reference_moved", survey.moved), ("reference_restored", survey.restored)):
+            for point in np.flatnonzero(found):
+                vectors = {"displacement": survey.coordinates - self._watch.baseline, "sigmas": survey.sigmas}
+                fields = {
+                    key: {
+                        axis: value
+                        for axis, value in zip(AXES, vector[point].tolist(), strict=True)
+                        if np.isfinite(value)
+                    }
+                    for key, vector in vectors.items()
+                }
+                yield kind, self._points[point], {"point": self._network.names[point], **fields}
+
+    def _names(self, points: Bools) -> list[str]:
+        return [self._network.names[point] for point in np.flatnonzero(points)]
+
+
+def _digest(network: Network) -> str:
+    """Changes with whatever in the file bears on the results, and so not with comments or blank lines."""
+    rows, covariance = network.observations.copy(), network.covariance
+    rows["line"] = 0
+    arrays = network.coordinates, network.roles, network.bounds, rows, covariance.data, covariance.indices
+    words = repr((network.names, network.axes, network.clockwise)).encode()
+    return hashlib.sha256(b"".join([words, *(array.tobytes() for array in arrays)])).hexdigest()[:16]

@@ -1,0 +1,168 @@
+"""Tracks a channel with its covariates' effect taken out.
+
+Two trackers run. One follows the readings less the effect, and normally speaks. The other follows the readings
+as they come, and speaks while the effect cannot be known: at the start, and when a covariate is missing.
+"""
+
+from dataclasses import replace
+from datetime import datetime
+
+import numpy as np
+
+from stillmark.arrays import Floats, Ints, Rows
+from stillmark.compiled import kernel, piece
+from stillmark.config.models import ModelSettings
+from stillmark.engine.covariate_feeds import Feeds
+from stillmark.engine.records import Event, Flag
+from stillmark.engine.stage import Run, Stage
+from stillmark.estimation.covariates.separator import SEPARATION, Separator
+from stillmark.times import DAY, micros
+
+COUNT, DRIFT, EXPECTED, EFFECT, MEAN, VARIANCE, STRIDE, LAPSE_START, LAPSE_END, TOLD, TOLD_PLAIN = range(11)
+"""The stage's own state. MEAN, VARIANCE and STRIDE (the largest change between readings) are the effect's."""
+_OWN = np.array([0.0, np.nan, np.nan, 0.0, 0.0, 0.0, 0.0] + [-np.inf] * 4)
+_STRIDES = 3.0
+"""With a covariate missing, a step is a jump only if it is this many times what the effect has ever made."""
+_JUMP_FLAGS = np.uint32(Flag.JUMP | Flag.JUMP_SUSPECTED)
+_WARMING_UP, _STUCK = np.uint32(Flag.WARMING_UP), np.uint32(Flag.STUCK)
+_MISSING, _EXTRAPOLATED = np.uint32(Flag.COVARIATE_MISSING), np.uint32(Flag.EXTRAPOLATED)
+
+
+class Covariates(Stage):
+    def __init__(self, settings: ModelSettings, tracking: Stage) -> None:
+        self._tracking, self._feeds = tracking, Feeds(settings)
+        self._separator = Separator(
+            self._feeds.terms,
+            seasons=settings.preset is not None,
+            age=micros(settings.covariate_age) if settings.covariate_age else np.nan,
+            freeze_at=float(micros(settings.freeze_at)) if settings.freeze_at else np.inf,
+        )
+        self.inputs = tuple(covariate.channel for covariate in settings.covariates)
+        self.initial = np.concatenate([_OWN, tracking.initial, tracking.initial, self._separator.initial])
+        first, size = len(_OWN), len(tracking.initial)
+        self._plain, self._corrected = slice(first, first + size), slice(first + size, first + 2 * size)
+
+    def run(self, states: Floats, run: Run) -> None:
+        plain = replace(run, events=[])
+        self._track(states[:, self._plain], plain)
+        parts = self._separate(states[:, self._corrected.stop :], run)
+        separated = ~np.isnan(parts["corrected"])
+        corrected = replace(run, events=[])
+        corrected.keep(separated)
+        corrected.rows["value"], corrected.rows["flags"] = parts["corrected"][separated], 0
+        self._track(states[:, self._corrected], corrected)
+        context = np.empty((len(run.rows), 3))
+        _combine(states, run.slots, run.rows, parts, corrected.rows, context)
+        if plain.events or corrected.events:
+            _report(states, run, plain.events, corrected.events, parts, context)
+
+    def _track(self, states: Floats, run: Run) -> None:
+        """On a contiguous copy of the states, for which the tracker is already compiled."""
+        if len(run.rows):
+            used, slots = np.unique(run.slots, return_inverse=True)
+            copied = np.ascontiguousarray(states[used])
+            self._tracking.run(copied, replace(run, slots=slots))
+            states[used] = copied
+
+    def _separate(self, states: Floats, run: Run) -> Rows:
+        rows, parts = run.rows, np.empty(len(run.rows), SEPARATION)
+        plausible = (rows["weight"] >= 0.5) & (rows["flags"] & _WARMING_UP == 0)
+        fetch = self._feeds.reader(run.history)
+        order = np.argsort(run.slots, kind="stable")
+        for these in np.split(order, np.flatnonzero(np.diff(run.slots[order])) + 1):
+            state, times = self._separator.unpack(states[run.slots[these[0]]]), rows["time"][these]
+            samples, ends = fetch(state.loads, int(times[0]), int(times[-1]))
+            readings = times.astype(np.float64), rows["value"][these], plausible[these]
+            parts[these] = self._separator.separate(state, *readings, samples, ends)
+        return parts
+
+
+@piece
+def _speak_corrected(state: Floats, row: np.void, part: np.void, tracked: np.void) -> None:
+    row["effect"], row["drift"] = part["effect"], tracked["estimate"] - part["offset"]
+    row["estimate"], row["sigma"] = (
+        row["drift"] + row["effect"],
+        np.sqrt(tracked["sigma"] ** 2 + part["variance"]),
+    )
+    row["rate"] = tracked["rate"]
+    row["rate_sigma"] = np.sqrt(tracked["rate_sigma"] ** 2 + part["rate_variance"] * float(DAY) ** 2)
+    row["acceleration"], row["acceleration_sigma"] = tracked["acceleration"], tracked["acceleration_sigma"]
+    row["weight"], row["noise"] = tracked["weight"], tracked["noise"]
+    # Only the readings as they come can show that the sensor is stuck.
+    row["flags"] = row["flags"] & _STUCK | tracked["flags"] & ~_STUCK & ~np.uint32(Flag.JUMP.value)
+
+    # Weights that grow with the count let the effect's early, rough values fade.
+    state[COUNT] += 1
+    gain, change = 2 / (state[COUNT] + 1), row["effect"] - state[MEAN]
+    state[MEAN] += gain * change
+    state[VARIANCE] = (1 - gain) * (state[VARIANCE] + gain * change * change)
+    state[STRIDE] = max(state[STRIDE] * (1 - gain / 2), abs(row["effect"] - state[EFFECT]))
+    state[EFFECT], state[DRIFT] = row["effect"], row["drift"]
+    state[LAPSE_END] = min(state[LAPSE_END], row["time"])
+    if not part["frozen"] or np.isnan(state[EXPECTED]):
+        state[EXPECTED] = row["drift"]
+
+
+@piece
+def _speak_plain(state: Floats, row: np.void, part: np.void) -> None:
+    """The drift stands still, unless the estimate goes beyond all that the covariates have done."""
+    reach = 2.5 * np.sqrt(state[VARIANCE])
+    unexplained = row["estimate"] - state[DRIFT] if state[COUNT] else 0.0
+    row["effect"] = min(max(unexplained, state[MEAN] - reach), state[MEAN] + reach)
+    row["drift"] = row["estimate"] - row["effect"]
+    row["flags"] = row["flags"] & ~_JUMP_FLAGS | (np.uint32(0) if part["missing"] else _WARMING_UP)
+    if state[LAPSE_END] < np.inf:
+        state[LAPSE_START], state[LAPSE_END] = row["time"], np.inf
+
+
+@kernel
+def _combine(states: Floats, slots: Ints, rows: Rows, parts: Rows, tracked: Rows, context: Floats) -> None:
+    """`rows` come with the plain tracker's numbers. `context` is left with what judging an event needs."""
+    k = 0
+    for i in range(len(rows)):
+        state, row, part = states[slots[i]], rows[i], parts[i]
+        if np.isnan(part["corrected"]):
+            _speak_plain(state, row, part)
+        else:
+            _speak_corrected(state, row, part, tracked[k])
+            k += 1
+        if part["frozen"]:
+            row["residual"] = row["drift"] - state[EXPECTED]
+        if part["missing"]:
+            row["flags"] |= _MISSING
+        if part["extrapolated"]:
+            row["flags"] |= _EXTRAPOLATED
+        context[i, 0], context[i, 1], context[i, 2] = state[STRIDE], state[LAPSE_START], state[LAPSE_END]
+
+
+def _report(
+    states: Floats, run: Run, plain: list[Event], corrected: list[Event], parts: Rows, context: Floats
+) -> None:
+    """Pass on the events of whichever tracker was speaking. Both may see one step, which is told once."""
+    rows = run.rows
+    times = [event.time for event in (*plain, *corrected)]
+    at = {
+        (run.names[rows["channel"][i]], rows["time"][i]): i
+        for i in np.flatnonzero(np.isin(rows["time"], times))
+    }
+    found = [(event, True) for event in plain] + [(event, False) for event in corrected]
+    for event, is_plain in sorted(found, key=lambda pair: pair[0].time):
+        i = at[event.channel, event.time]
+        state, (stride, lapse_start, lapse_end) = states[run.slots[i]], context[i]
+        onset = micros(datetime.fromisoformat(event.fields["onset"]))
+        if event.kind == "stuck":
+            wanted = is_plain
+        elif is_plain:
+            wanted = event.kind == "jump" and lapse_end == np.inf and bool(parts["missing"][i])
+            wanted = wanted and abs(event.fields["size"]) > _STRIDES * stride and state[TOLD] < onset
+        else:
+            since = min(lapse_start, onset) if onset <= lapse_end else onset
+            wanted = not event.kind.startswith("jump") or state[TOLD_PLAIN] < since
+        if wanted and event.kind == "jump":
+            state[TOLD_PLAIN if is_plain else TOLD] = event.time
+            rows["flags"][i] |= Flag.JUMP
+            shift = 0.0 if is_plain else float(parts["effect"][i] - parts["offset"][i])
+            levels = {name: event.fields[name] + shift for name in ("before", "after")}
+            event = replace(event, fields={**event.fields, **levels})
+        if wanted:
+            run.events.append(event)

@@ -1,0 +1,115 @@
+"""The stage that notices accelerating movement, and issues, updates and withdraws forecasts of failure."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stillmark.arrays import Floats, Ints, Rows
+from stillmark.compiled import kernel, piece
+from stillmark.config.models import ModelSettings
+from stillmark.engine.stage import Run, Stage
+from stillmark.estimation.forecast import ladder
+from stillmark.estimation.forecast.fit import Failure, fit_failure
+from stillmark.estimation.forecast.ladder import climb
+from stillmark.times import iso
+
+# The ladder comes first in the state. DUE is the count of readings at which the next fit is made.
+KEPT, HELD_TIME, HELD_VALUE, DUE, DUE_TIME, SAID_AT, FAILURE, EARLIEST, LATEST, DOUBTS = range(
+    ladder.SIZE, ladder.SIZE + 10
+)
+
+
+class Standard(NamedTuple):
+    """The least that a fit must show. All but `speed_up` are log-likelihoods."""
+
+    gain: float
+    speed_up: float
+    evidence: float
+    over_curve: float
+
+    def met_by(self, fit: Failure) -> bool:
+        return (
+            fit.speed_up >= self.speed_up
+            and fit.evidence >= self.evidence
+            and fit.over_curve >= self.over_curve
+        )
+
+
+TO_WATCH = Standard(gain=10.0, speed_up=1.7, evidence=0.0, over_curve=-3.0)
+TO_ISSUE = Standard(gain=20.0, speed_up=2.5, evidence=6.0, over_curve=1.0)
+TO_STAND = Standard(gain=10.0, speed_up=2.0, evidence=-1.0, over_curve=-4.0)
+MOST_DOUBTS = 3
+"""This many fits in a row that fall short withdraw a forecast."""
+REFIT = 0.04
+"""Fits are this share of the time left apart."""
+NEWS, PAUSE = 0.02, 0.1
+"""An update needs a change, and a wait since the last one, of these shares of the time left."""
+
+
+class Forecasting(Stage):
+    initial = np.array([0.0] * ladder.SIZE + [np.nan] * 3 + [np.inf] * 2 + [np.nan] * 4 + [0.0])
+
+    def __init__(self, settings: ModelSettings) -> None:
+        """Nothing is set: the time scale and the noise are the channel's own."""
+
+    def run(self, states: Floats, run: Run) -> None:
+        index = -1
+        while (index := _watch(states, run.slots, run.rows, index + 1)) < len(run.rows):
+            _review(states[run.slots[index]], run, index)
+
+
+def _review(state: Floats, run: Run, index: int) -> None:
+    now, standing = float(run.rows["time"][index]), not np.isnan(state[FAILURE])
+    standard = TO_STAND if standing else TO_WATCH
+    fit = fit_failure(*ladder.blocks(state), standard.gain)
+    state[DUE] = state[DUE_TIME] = np.inf
+    if fit and standard.met_by(fit) and fit.time > now:
+        state[DOUBTS], state[DUE_TIME] = 0, now + REFIT * (fit.time - now)
+        if _is_news(state, fit, now) if standing else TO_ISSUE.met_by(fit):
+            state[SAID_AT], state[FAILURE], state[EARLIEST], state[LATEST] = now, *fit[:3]
+            times = (iso(round(time)) for time in fit[:4])
+            run.emit(
+                index,
+                "forecast",
+                **dict(zip(("failure_time", "earliest", "latest", "onset"), times, strict=True)),
+            )
+    elif standing:
+        state[DOUBTS] += 1
+        state[DUE_TIME] = now + REFIT * (state[FAILURE] - now)
+        if state[DOUBTS] >= MOST_DOUBTS:
+            run.emit(index, "forecast_withdrawn", failure_time=iso(round(state[FAILURE])))
+            state[FAILURE], state[DUE_TIME] = np.nan, np.inf
+
+
+def _is_news(state: Floats, fit: Failure, now: float) -> bool:
+    left = fit.time - now
+    if fit.latest < state[EARLIEST] - PAUSE * left or now >= state[FAILURE]:
+        return True
+    change = max(abs(fit[k] - state[said]) for k, said in enumerate((FAILURE, EARLIEST, LATEST)))
+    return change > NEWS * left and now - state[SAID_AT] > PAUSE * left
+
+
+@piece
+def _keep(state: Floats, time: float, value: float, noise: float) -> None:
+    state[KEPT] = value
+    if climb(state, time, value, noise) and np.isinf(state[DUE_TIME]):
+        state[DUE] = 0
+
+
+@kernel
+def _watch(states: Floats, slots: Ints, rows: Rows, start: int) -> int:
+    """Take in readings from `start` on, up to the first after which a fit is due. Returns its index."""
+    for i in range(start, len(rows)):
+        state, row = states[slots[i]], rows[i]
+        time, value = float(row["time"]), row["value"] - (0.0 if np.isnan(row["effect"]) else row["effect"])
+        # A collapse can look like a run of blunders, so a doubted reading counts if the next one goes further.
+        held, state[HELD_VALUE] = state[HELD_VALUE], np.nan
+        if (held - state[KEPT]) * (value - held) > 0:
+            _keep(state, state[HELD_TIME], held, row["noise"])
+        if row["weight"] < 0.5 and not abs(value - held) < 4 * row["noise"]:
+            state[HELD_TIME], state[HELD_VALUE] = time, value
+        else:
+            _keep(state, time, value, row["noise"])
+        if state[DUE] == 0 or time >= state[DUE_TIME]:
+            return i
+    return len(rows)

@@ -1,0 +1,124 @@
+"""Watches a group of channels: steps that they take together, their common mode, and silent members."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from math import ceil, nan
+
+import numpy as np
+
+from stillmark.arrays import Floats, Ints, Rows, joined
+from stillmark.config.groups import Group
+from stillmark.engine.inference import Inference
+from stillmark.engine.records import ESTIMATE, Event, Flag
+from stillmark.engine.stage import Derivation, Derived, History, Output
+from stillmark.estimation.companions.common_mode import follow_common_mode, new_places
+from stillmark.estimation.companions.epochs import Epochs, cut_epochs, new_roster
+from stillmark.readings import Reading
+from stillmark.times import iso, micros
+
+ONSET, SIZE, TOLD = range(3)
+"""Of each member's latest jump. It is TOLD once it is part of a `group_jump`."""
+_TOGETHER = 3.5
+"""Onsets this many intervals apart are one step: a small step's onset is not known more closely."""
+
+
+class GroupWatch(Derivation):
+    def __init__(self, group: Group, members: tuple[str, ...]) -> None:
+        self._group, self.inputs = group, members
+        self.name, self.definition = f"group {group.name}", group.model_dump_json()
+        self._inference = Inference(members) if group.infer and len(members) > 1 else None
+        inferred = [f"{member}/inferred" for member in members if self._inference]
+        outputs = dict.fromkeys(inferred, Output(tracked=False, flags=Flag.INFERRED))
+        if group.remove_common_mode:
+            outputs |= dict.fromkeys(
+                [f"{group.name}/common", *(f"{member}/local" for member in members)], Output()
+            )
+        self.outputs = outputs
+
+        jumps = np.tile([nan, nan, 0.0], (len(members), 1))
+        parts = [new_roster(len(members)), new_places(len(members)), jumps]
+        self._ends = np.cumsum([part.size for part in parts])
+        self.initial = np.concatenate([*parts, self._inference.initial if self._inference else []], axis=None)
+
+    def derive(
+        self, state: Floats, series: Mapping[str, Rows], history: History, after: int, complete: int
+    ) -> Derived:
+        roster, places, jumps, models = np.split(state, self._ends)
+        rows, members = self._merged(series, after, complete)
+        times, values = rows["time"], rows["value"].copy()
+        roster = roster.reshape(len(self.inputs) + 1, -1)
+        epochs = cut_epochs(roster, members, times.astype(np.float64), values, rows["weight"].copy())
+        if not len(epochs.stops):
+            return Derived([], [], after)
+        ends, used = times[epochs.stops - 1].tolist(), epochs.stops[-1]
+
+        readings: list[Reading] = []
+        if self._group.remove_common_mode:
+            readings += self._split(places.reshape(-1, 3), members[:used], rows[:used], epochs.stops)
+        if self._inference:
+            for epoch, member in np.argwhere(~np.isnan(epochs.missed)).tolist():
+                if inferred := self._inference.infer(models, member, epochs, epoch, history):
+                    readings.append((f"{self.inputs[member]}/inferred", ends[epoch], *inferred))
+        events = list(self._steps(jumps.reshape(-1, 3), members, rows[:used], epochs, history))
+        return Derived(readings, events, ends[-1])
+
+    def _merged(self, series: Mapping[str, Rows], after: int, complete: int) -> tuple[Rows, Ints]:
+        """All the members' usable rows in time order, and the member of each."""
+        parts = [series[name] for name in self.inputs]
+        rows, members = (
+            joined(parts, ESTIMATE),
+            np.repeat(np.arange(len(parts)), [len(part) for part in parts]),
+        )
+        usable = np.flatnonzero((rows["time"] > after) & (rows["time"] <= complete))
+        order = usable[np.argsort(rows["time"][usable], kind="stable")]
+        return rows.take(order), members[order]
+
+    def _split(self, places: Floats, members: Ints, rows: Rows, stops: Ints) -> Iterator[Reading]:
+        common, values = np.empty(len(stops)), rows["value"].copy()
+        follow_common_mode(places, members, values, stops, common)
+        for time, value in zip(rows["time"][stops - 1].tolist(), common.tolist(), strict=True):
+            yield f"{self._group.name}/common", time, value, nan
+        names, local = (
+            [f"{name}/local" for name in self.inputs],
+            values - common.repeat(np.diff(stops, prepend=0)),
+        )
+        for member, time, value in zip(members.tolist(), rows["time"].tolist(), local.tolist(), strict=True):
+            yield names[member], time, value, nan
+
+    def _steps(
+        self, jumps: Floats, members: Ints, rows: Rows, epochs: Epochs, history: History
+    ) -> Iterator[Event]:
+        jumped = np.flatnonzero(rows["flags"] & Flag.JUMP.value)
+        in_epoch = np.searchsorted(epochs.stops, jumped, side="right")
+        for epoch in dict.fromkeys(in_epoch.tolist()):
+            these, now = jumped[in_epoch == epoch], int(rows["time"][epochs.stops[epoch] - 1])
+            for member, time in zip(members[these].tolist(), rows["time"][these].tolist(), strict=True):
+                for jump in history.events(self.inputs[member], "jump", time, time):
+                    jumps[member] = (
+                        micros(datetime.fromisoformat(jump.fields["onset"])),
+                        jump.fields["size"],
+                        0,
+                    )
+            for member in members[these]:
+                if event := self._together(jumps, member, epochs, epoch, now):
+                    yield event
+
+    def _together(self, jumps: Floats, member: int, epochs: Epochs, epoch: int, now: int) -> Event | None:
+        """The event, if this member's jump makes enough of them. Those that come later join it in silence."""
+        onset, intervals = jumps[member, ONSET], epochs.intervals[epoch]
+        stepped = np.abs(jumps[:, ONSET] - onset) <= _TOGETHER * np.fmax(intervals, intervals[member])
+        reporting = int(np.count_nonzero(stepped | (epochs.times[epoch] >= onset - intervals)))
+        told = jumps[stepped, TOLD].any()
+        if not told and stepped.sum() < max(2, ceil(self._group.step_share * reporting - 1e-9)):
+            return None
+        jumps[stepped, TOLD] = 1
+        if told:
+            return None
+        onsets = np.sort(jumps[stepped, ONSET])
+        fields = {
+            "onset": iso(int(onsets[(len(onsets) - 1) // 2])),
+            "size": float(np.median(jumps[stepped, SIZE])),
+            "members": {self.inputs[j]: float(jumps[j, SIZE]) for j in np.flatnonzero(stepped)},
+            "reporting": reporting,
+        }
+        return Event("group_jump", self._group.name, now, fields, fields["onset"])

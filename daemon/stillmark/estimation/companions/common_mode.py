@@ -1,0 +1,72 @@
+"""The movement that most members of a group share, as when their reference or their instrument moves."""
+
+import numpy as np
+
+from stillmark.arrays import Floats, Ints
+from stillmark.compiled import kernel, piece
+
+FEWEST = 3
+"""With fewer members in an epoch, one member's own movement cannot be told from the group's."""
+_MEMORY = 100.0
+"""Epochs over which a member's place among the others is averaged."""
+_REACH = 4.685
+"""Tukey's constant."""
+PLACE, COUNT, MISSES = range(3)
+COMMON, EPOCHS, SCATTER = range(3)
+"""Columns of a member's row of the state, and of the group's, which is the last."""
+
+
+def new_places(members: int) -> Floats:
+    return np.zeros((members + 1, 3))
+
+
+@piece
+def _median(numbers: Floats, count: int) -> float:
+    """Sorts the first `count` numbers by insertion, which suits a group and compiles at once."""
+    for i in range(1, count):
+        number, j = numbers[i], i
+        while j and numbers[j - 1] > number:
+            numbers[j], j = numbers[j - 1], j - 1
+        numbers[j] = number
+    return (numbers[(count - 1) // 2] + numbers[count // 2]) / 2
+
+
+@piece
+def _centre(group: Floats, moves: Floats, count: int) -> float:
+    """One step of Tukey's biweight from the median."""
+    median, total, weights = _median(moves, count), 0.0, 0.0
+    for k in range(count):
+        moves[k] -= median
+        weight = max(1 - (moves[k] / (_REACH * group[SCATTER] + 1e-300)) ** 2, 0.0) ** 2
+        total, weights, moves[k] = total + weight * moves[k], weights + weight, abs(moves[k])
+    group[EPOCHS] += 1
+    # The median member's own deviation is zero, which shrinks the median deviation of a small group.
+    scatter = 1.4826 * _median(moves, count) * count / (count - 1)
+    group[SCATTER] += (scatter - group[SCATTER]) / min(group[EPOCHS], _MEMORY)
+    return median + total / weights if weights > 0 else median
+
+
+@kernel
+def follow_common_mode(places: Floats, members: Ints, values: Floats, stops: Ints, common: Floats) -> None:
+    """Fill in each epoch's common mode. Members may come, go and step without disturbing it."""
+    group, moves, start = places[-1], np.empty(len(places)), 0
+    for epoch in range(len(stops)):
+        count = 0
+        for i in range(start, stops[epoch]):
+            if places[members[i], COUNT]:
+                moves[count] = values[i] - places[members[i], PLACE]
+                count += 1
+        if count >= FEWEST:
+            group[COMMON] = _centre(group, moves, count)
+        for i in range(start, stops[epoch]):
+            row = places[members[i]]
+            miss = values[i] - group[COMMON] - row[PLACE]
+            if count >= FEWEST or not row[COUNT]:
+                row[MISSES] = row[MISSES] + 1 if abs(miss) > _REACH * group[SCATTER] else 0
+                # One far miss is a blunder. Three in a row are a step, after which the member starts afresh.
+                if row[MISSES] >= 3 or not row[COUNT]:
+                    row[COUNT] = row[MISSES] = 0
+                if not row[MISSES]:
+                    row[COUNT] += 1
+                    row[PLACE] += miss / min(row[COUNT], _MEMORY)
+        common[epoch], start = group[COMMON], stops[epoch]

@@ -1,0 +1,1 @@
+"""The semiparametric model in streaming form: reading = regressors·β + smooth drift + noise."""

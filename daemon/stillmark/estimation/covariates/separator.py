@@ -1,0 +1,296 @@
+"""Takes the covariates' effect out of a channel's readings, one at a time, while learning it.
+
+The result is fit to hand to a tracker: as β changes, an offset keeps the corrected readings level, and the
+part of a miss that β's own uncertainty explains is left out (a recursive residual). So learning looks like
+neither a step nor noise.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from stillmark.arrays import Bools, Floats, Ints
+from stillmark.compiled import kernel, piece
+from stillmark.estimation.covariates import drift
+from stillmark.estimation.covariates.coefficients import FIRST_GUESS, FREE, solve
+from stillmark.estimation.covariates.drift import Bank
+from stillmark.estimation.covariates.loads import (
+    AS_READ, CLEANED, CURSOR, DISPUTED, DOUBT, FACTS, HIGH, LOW, RANGES, SCALE,
+    is_ready, is_stale, new_load, remember, settle, unsure,
+)  # fmt: skip
+from stillmark.estimation.covariates.terms import (
+    FAMILY, LOAD, MEAN, POWER, TIMES_LOAD, LoadTerms, fill_regressors, list_terms, term_scales,
+)  # fmt: skip
+
+SEPARATION = np.dtype([
+    ("corrected", "f8"),  # the reading less the effect, plus the offset; NaN if they cannot be separated
+    ("offset", "f8"),
+    ("effect", "f8"),
+    ("variance", "f8"),  # that β's uncertainty adds to the estimate
+    ("rate_variance", "f8"),  # and to the drift's rate, per microsecond squared
+    ("missing", "?"),
+    ("extrapolated", "?"),
+    ("frozen", "?"),
+], align=True)  # fmt: skip
+
+COUNT, DUE, KIND, TIME, INTERVAL, ZERO, OFFSET, NOISE, MISSES, LAST_MISS, RISE, FALL, FROZEN = range(13)
+_BLUNDER = 4.0
+_TRUSTING = 12
+"""For this many readings, too little is known to tell a blunder by its miss."""
+_LEAST_TO_FREEZE = 50
+_SLACK, _SMALL_STEP = 0.75, 8.0
+"""Of the cumulative sums that find steps too small to be taken for blunders."""
+
+
+class State(NamedTuple):
+    """Views of one row of floats."""
+
+    facts: Floats
+    loads: Floats
+    coefficients: Floats
+    covariance: Floats
+    priors: Floats
+    bank: Bank
+
+
+class Separator:
+    def __init__(self, loads: Sequence[LoadTerms], *, seasons: bool, age: float, freeze_at: float) -> None:
+        """Times are microseconds. `age` is NaN to follow each covariate's own interval."""
+        self._terms, self._freeze_at = list_terms(loads, seasons=seasons), freeze_at
+        size = len(self._terms)
+        priors = np.where(np.arange(size) < len(loads), FREE, FIRST_GUESS)
+        memories = np.array([new_load(load.means, age) for load in loads])
+        parts = [np.zeros(FROZEN + 1), memories, np.zeros(size), np.zeros((size, size)), priors]
+        parts += drift.new_bank(size + 1)
+        ends = np.cumsum([part.size for part in parts]).tolist()
+        self._layout = [
+            (slice(end - part.size, end), part.shape) for part, end in zip(parts, ends, strict=True)
+        ]
+        self.initial = np.concatenate(parts, axis=None)
+
+    def unpack(self, row: Floats) -> State:
+        facts, loads, coefficients, covariance, priors, *bank = (
+            row[at].reshape(shape) for at, shape in self._layout
+        )
+        return State(facts, loads, coefficients, covariance, priors, Bank(*bank))
+
+    def separate(
+        self, state: State, times: Floats, values: Floats, plausible: Bools, samples: Floats, ends: Ints
+    ) -> np.ndarray:
+        """One SEPARATION for each reading. `plausible` says which readings are safe to start learning from.
+
+        `samples` holds each load's readings since its cursor, one load after another, up to its row in `ends`.
+        """
+        out, places, index = np.zeros(len(times), SEPARATION), np.append(0, ends[:-1]), 0
+        fixed = (state, self._terms, self._freeze_at, times, values, plausible, samples, places, ends, out)
+        while (index := _separate(*fixed, index)) < len(times):
+            self._refit(state)
+        return out
+
+    def _refit(self, state: State) -> None:
+        facts, ranges, count = state.facts, state.loads[:, RANGES], int(state.facts[COUNT])
+        ranges[:, SCALE] = ranges[:, HIGH] - ranges[:, LOW]
+        scales = term_scales(self._terms, ranges[:, SCALE])
+        solution = solve(state.bank, count, scales, state.priors, self._terms[:, FAMILY], len(ranges))
+        filtered = state.bank.states[solution.kind, :, :-1]
+        facts[OFFSET] += (filtered[drift.LEVEL] + filtered[drift.SWAY]) @ (
+            solution.coefficients - state.coefficients
+        )
+        facts[KIND], state.coefficients[:], state.covariance[:], state.priors[:] = solution
+        facts[DUE] = count + min(max(count // 12, 3), 1000)
+
+
+@piece
+def _spread(covariance: Floats, x: Floats, product: Floats) -> float:
+    """x'·C·x, leaving C·x in `product`."""
+    total = 0.0
+    for i in range(len(product)):
+        product[i] = 0.0
+    for j in range(len(product)):
+        for i in range(len(product)):
+            product[i] += covariance[j, i] * x[j]
+    for i in range(len(product)):
+        total += product[i] * x[i]
+    return max(total, 0.0)
+
+
+@piece
+def _effect(state: State, x: Floats) -> float:
+    total = 0.0
+    for i in range(len(state.coefficients)):
+        total += state.coefficients[i] * x[i]
+    return total
+
+
+@piece
+def _miss(state: State, terms: Ints, time: float, as_read: int, work: Floats) -> tuple[float, float, float]:
+    """The prediction's error, its variance were β known, and the variance that β adds."""
+    row, innovations = work[0], work[1]
+    fill_regressors(row, terms, state.loads, time, as_read)
+    variance = drift.innovate(state.bank, int(state.facts[KIND]), row, innovations)
+    leverage = _spread(state.covariance, innovations, work[2, :-1])
+    return innovations[-1] - _effect(state, innovations), variance, leverage
+
+
+@piece
+def _settle_disputes(state: State, terms: Ints, time: float, work: Floats) -> None:
+    """Believe a doubted covariate if the structure's reading is clearly likelier with it than without."""
+    noise = state.facts[NOISE]
+    for j in range(len(state.loads)):
+        if state.loads[j, FACTS, DISPUTED]:
+            odds = 0.0
+            for as_read, sign in ((j, -1.0), (-1, 1.0)):
+                miss, variance, leverage = _miss(state, terms, time, as_read, work)
+                variance += leverage
+                # Student's t, since the structure's reading may be a blunder too.
+                odds += sign * (np.log(variance) / 2 + 3 * np.log1p(miss * miss / (5 * variance * noise)))
+            settle(state.loads[j], AS_READ if odds > 1 and state.facts[COUNT] >= _TRUSTING else CLEANED)
+
+
+@piece
+def _unknown_effect(state: State, terms: Ints, time: float) -> tuple[float, float]:
+    """Variances of the effect: for want of the covariates' readings, and from blunders among them."""
+    lost, doubted = 0.0, 0.0
+    for i in range(len(terms)):
+        if terms[i, LOAD] >= 0 and terms[i, POWER] == 1 and terms[i, TIMES_LOAD] < 0:
+            load = state.loads[terms[i, LOAD]]
+            lost += (state.coefficients[i] * unsure(load, terms[i, MEAN], time)) ** 2
+            if terms[i, MEAN] == 0:
+                doubted += (state.coefficients[i] * load[FACTS, DOUBT]) ** 2
+    return lost, doubted
+
+
+@piece
+def _widen(state: State) -> bool:
+    """Stretch each load's range to its value. True if one lay outside."""
+    outside = False
+    for j in range(len(state.loads)):
+        ranges, value = state.loads[j, RANGES], state.loads[j, CLEANED, 0]
+        outside |= not ranges[LOW] <= value <= ranges[HIGH]
+        if not state.facts[FROZEN]:
+            ranges[LOW], ranges[HIGH] = min(ranges[LOW], value), max(ranges[HIGH], value)
+            if ranges[HIGH] - ranges[LOW] > 1.5 * ranges[SCALE]:
+                state.facts[DUE] = 0
+    return outside
+
+
+@piece
+def _judge(state: State, miss: float, variance: float) -> tuple[bool, bool]:
+    """Whether the reading is to be learned from, and whether the level has stepped."""
+    facts = state.facts
+    if facts[COUNT] < _TRUSTING or facts[NOISE] == 0:
+        facts[NOISE] += (miss * miss / variance - facts[NOISE]) / min(facts[COUNT] + 1, 4)
+        return True, False
+    u = miss / np.sqrt(variance * facts[NOISE])
+    facts[NOISE] *= 1 + (min(u * u, 9.0) - 1) / min(facts[COUNT] / 2, 100)
+    if abs(u) > _BLUNDER:
+        repeated = facts[MISSES] > 0 and abs(u - facts[LAST_MISS]) < _BLUNDER + abs(u) / 10
+        facts[MISSES], facts[LAST_MISS] = facts[MISSES] + 1, u
+        stepped = repeated or facts[MISSES] >= 3
+    else:
+        facts[MISSES] = 0
+        facts[RISE], facts[FALL] = max(facts[RISE] + u - _SLACK, 0.0), max(facts[FALL] - u - _SLACK, 0.0)
+        stepped = max(facts[RISE], facts[FALL]) > _SMALL_STEP
+    if stepped:
+        facts[MISSES] = facts[RISE] = facts[FALL] = 0
+        drift.loosen(state.bank, max(abs(u), 1.0) * np.sqrt(variance))
+    return facts[MISSES] == 0, stepped
+
+
+@piece
+def _learn(state: State, miss: float, variance: float, work: Floats) -> None:
+    """The step of recursive least squares that keeps β current between refits."""
+    row, innovations, spread = work[0], work[1], work[2]
+    for i in range(len(state.coefficients)):
+        gain = spread[i] / variance
+        state.coefficients[i] += gain * miss
+        state.facts[OFFSET] += gain * miss * (row[i] - innovations[i])
+        for j in range(len(state.coefficients)):
+            state.covariance[i, j] -= gain * spread[j]
+    state.facts[COUNT] += 1
+
+
+@piece
+def _take(
+    state: State, terms: Ints, time: float, value: float, doubted: float, work: Floats, out: np.void
+) -> None:
+    facts, noise = state.facts, max(state.facts[NOISE], 1e-300)
+    miss, variance, leverage = _miss(state, terms, time, -1, work)
+    doubted /= noise
+    usable, stepped = _judge(state, miss, variance + leverage + doubted)
+    if stepped:
+        miss, variance, leverage = _miss(state, terms, time, -1, work)
+    whole = variance + leverage + doubted
+    share = variance / whole if usable else 1.0
+    if usable and doubted < variance / 4:
+        if not facts[FROZEN]:
+            _learn(state, miss, whole, work)
+        drift.update(state.bank, work[0], work[1], not facts[FROZEN])
+    elif usable:
+        doubted += leverage
+    out["effect"] = _effect(state, work[0]) + (miss * doubted / whole if usable else 0.0)
+    out["offset"] = facts[OFFSET]
+    if facts[COUNT] >= _TRUSTING + 2 * len(state.loads):
+        out["corrected"] = value - out["effect"] + facts[OFFSET] + (np.sqrt(share) - share) * miss
+    out["variance"] = noise * (whole - variance) / (variance * whole if usable else 1.0)
+    slopes = state.bank.states[int(facts[KIND]), drift.SLOPE]
+    out["rate_variance"] = noise * _spread(state.covariance, slopes, work[2, :-1]) / facts[INTERVAL] ** 2
+
+
+@piece
+def _move_to(state: State, time: float) -> None:
+    facts, gap = state.facts, time - state.facts[TIME]
+    if facts[COUNT] > 0 and gap > 0:
+        usual = facts[INTERVAL] if facts[INTERVAL] > 0 else gap
+        facts[INTERVAL] = usual + (min(gap, 10 * usual) - usual) / min(facts[COUNT], 200)
+        drift.predict(state.bank, gap / facts[INTERVAL])
+    facts[TIME] = time
+
+
+@kernel
+def _separate(
+    state: State,
+    terms: Ints,
+    freeze_at: float,
+    times: Floats,
+    values: Floats,
+    plausible: Bools,
+    samples: Floats,
+    places: Ints,
+    ends: Ints,
+    out: np.ndarray,
+    start: int,
+) -> int:
+    """Returns the index of the first reading that needs a refit. Taking that reading up again does no harm."""
+    facts, work = state.facts, np.zeros((3, len(terms) + 1))
+    for i in range(start, len(times)):
+        time, ready, stale = times[i], True, False
+        for j in range(len(state.loads)):
+            load = state.loads[j]
+            while places[j] < ends[j] and samples[places[j], 0] <= time:
+                remember(load, samples[places[j]])
+                places[j] += 1
+            load[FACTS, CURSOR] = time
+            ready, stale = ready and is_ready(load), stale or is_stale(load, time)
+        if time >= freeze_at and facts[COUNT] >= _LEAST_TO_FREEZE:
+            facts[FROZEN] = 1
+        _move_to(state, time)
+        lost, doubted = _unknown_effect(state, terms, time) if ready else (0.0, 0.0)
+        too_much_lost = lost > facts[NOISE] / 2 or (stale and facts[COUNT] < _LEAST_TO_FREEZE)
+        out[i]["corrected"], out[i]["missing"], out[i]["frozen"] = (
+            np.nan,
+            stale or too_much_lost,
+            facts[FROZEN],
+        )
+        if not ready or too_much_lost or (facts[COUNT] < _TRUSTING and not plausible[i]):
+            continue
+        if facts[COUNT] == 0:
+            facts[ZERO] = values[i]
+        work[0, -1] = values[i] - facts[ZERO]
+        _settle_disputes(state, terms, time, work)
+        out[i]["extrapolated"] |= _widen(state)
+        if facts[COUNT] >= facts[DUE] and not facts[FROZEN]:
+            return i
+        _take(state, terms, time, values[i], _unknown_effect(state, terms, time)[1], work, out[i])
+    return len(times)

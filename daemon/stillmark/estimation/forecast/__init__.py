@@ -1,0 +1,1 @@
+"""Failure forecasts by inverse velocity: a cheap watch on every reading, and a fit when it speeds up."""

@@ -1,0 +1,55 @@
+"""The robust weights of a semiparametric fit."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from stillmark.arrays import Floats
+from stillmark.errors import InputError
+from stillmark.estimation.robust.fit import robust_fit
+from stillmark.estimation.robust.noise import clean_scatter
+from stillmark.estimation.semiparametric.rows import OrderedRows
+from stillmark.estimation.weights import WeightFunction, robust_weights
+
+_LEAST_TRUST = 1e-8
+_NEIGHBOURS = 5
+"""On each side of a row, for the running median."""
+
+
+def first_fit(rows: OrderedRows) -> Floats:
+    """Rough fitted values that blunders cannot reach: a robust linear fit, and a running median of the rest."""
+    trends = rows.places - rows.places.mean(axis=0)
+    for extra in (
+        np.column_stack([np.ones(len(trends)), trends]),
+        np.ones((len(trends), 1)),
+        trends,
+        trends[:, :0],
+    ):
+        try:
+            linear = robust_fit(
+                np.column_stack([rows.design, extra]), rows.observed, weights=rows.weights
+            ).fitted
+            break
+        except InputError:  # the design holds that term already
+            linear = np.full(len(trends), np.median(rows.observed))
+    if rows.places.shape[1] > 1:
+        return linear
+    # Each row is left out of its own median, or its residual would too often be exactly zero.
+    padded = np.pad(rows.observed - linear, _NEIGHBOURS, mode="reflect")
+    windows = np.delete(sliding_window_view(padded, 2 * _NEIGHBOURS + 1), _NEIGHBOURS, axis=1)
+    return linear + np.median(windows, axis=1)
+
+
+def reweigh(
+    function: WeightFunction,
+    observed: Floats,
+    fitted: Floats,
+    weights: Floats,
+    floor: float,
+    leverages: Floats | float = 0.0,
+) -> tuple[Floats, Floats]:
+    """Each row's robust weight, and the observations with every rejected one replaced by its fitted value."""
+    standard = (observed - fitted) * np.sqrt(weights / (1 - leverages))
+    scale = max(clean_scatter(standard, 0, floor)[0], floor)
+    # L1's weights have no upper limit, and would pin the smooth term to single rows.
+    trust = np.minimum(robust_weights(function, standard / scale), 1)
+    return np.maximum(trust, _LEAST_TRUST), np.where(trust > _LEAST_TRUST, observed, fitted)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from stillmark.cli import act, adjust, look, replay, run, stores
+from stillmark.cli import act, adjust, fit, look, replay, run, stores
 from stillmark.errors import InputError, OperationError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 
 COMMANDS: list[Callable[..., None]] = [
     *(run.run, replay.replay),
+    fit.fit,
     adjust.adjust,
     *(stores.import_, stores.export, stores.backup),
     *(look.status, look.history, look.events, look.rejects, look.audit),

@@ -13,6 +13,7 @@ LEVEL, SEEN, CALM, RAISED_AT, BEYOND = range(5)
 """BEYOND starts three counters: the readings in a row at or past watch, warning and critical."""
 SIGNIFICANT = 4.0
 """A rate or an acceleration within this many sigmas of zero may be noise alone."""
+_WARNING = LEVELS.index("warning")
 READINGS_TO_CLEAR = 3
 READINGS_TO_TRUST = 3
 """Before its third reading, a channel's estimate cannot be told from a blunder."""
@@ -154,4 +155,4 @@ def _watch_jumps(
 def _watch_flag(states: Floats, slots: Ints, raised: Bools, changes: Ints) -> None:
     for i in range(len(slots)):
         changes[i, 0] = states[slots[i], LEVEL]
-        states[slots[i], LEVEL] = changes[i, 1] = 1 if raised[i] else 0
+        states[slots[i], LEVEL] = changes[i, 1] = _WARNING if raised[i] else 0

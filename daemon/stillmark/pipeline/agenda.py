@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from math import inf
 from typing import NamedTuple
 
 
@@ -24,9 +23,14 @@ class Agenda:
     def has_work(self) -> bool:
         return any(self._queues.values())
 
-    @property
-    def next_deadline(self) -> float:
-        return min((wait.deadline for wait in self.waits.values()), default=inf)
+    def overdue(self, now: float) -> list[int]:
+        return [node for node, wait in self.waits.items() if wait.deadline <= now]
+
+    def hold(self, node: int, newest: int, now: float, seconds: float) -> None:
+        """The node waits for its inputs. A wait that has begun is not prolonged."""
+        wait = self.waits.get(node)
+        if wait is None or wait.deadline <= now:
+            self.waits[node] = Wait(now + seconds, newest)
 
     def add(self, node: int, depth: int, *, live: bool) -> None:
         self.behind.add(node)

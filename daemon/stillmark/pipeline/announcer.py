@@ -13,9 +13,10 @@ from stillmark.engine.records import ESTIMATE, Event, Flag
 from stillmark.engine.stage import Run
 from stillmark.pipeline.actions import Actions
 from stillmark.pipeline.board import Board
-from stillmark.pipeline.listener import Listener
+from stillmark.pipeline.listener import EngineError, Listener
 from stillmark.pipeline.records import pack
 from stillmark.readings import Reject
+from stillmark.store.channels import DERIVATION
 from stillmark.store.outbox import Lane
 from stillmark.store.store import Store
 from stillmark.times import END, micros
@@ -89,6 +90,10 @@ class Announcer(Listener):
         elif owed:
             channels.owe(node).late = [time for time in owed.late if time > cursor]
             owed.fresh = max(owed.fresh, cursor + 1)
+
+    def failed(self, node: int, error: EngineError) -> None:
+        name = self._store.channels.names[node].removeprefix(DERIVATION)
+        self.send(Event("fault", name, self.board.now, {"cause": str(error)[:500]}))
 
     def doubt(self, channels: Collection[int]) -> None:
         """Check these channels' alarms against their records once they have caught up."""

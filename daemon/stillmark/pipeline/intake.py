@@ -7,6 +7,7 @@ from stillmark.errors import InputError
 from stillmark.pipeline.actions import Actions
 from stillmark.pipeline.admission import Admitted, admit
 from stillmark.pipeline.listener import Listener
+from stillmark.pipeline.nodes import Nodes
 from stillmark.pipeline.plan import Plan
 from stillmark.pipeline.runner import Runner
 from stillmark.readings import Batch, Reason
@@ -28,7 +29,8 @@ class Intake:
         self, store: Store, plan: Plan, actions: Actions, listener: Listener, max_channels: int
     ) -> None:
         self._store, self._plan, self._max_channels = store, plan, max_channels
-        self.runner = Runner(store, plan, actions.edits, listener)
+        self.nodes = Nodes(store, plan, actions.edits, listener)
+        self.runner = Runner(store, self.nodes, listener)
 
     def receive(self, batch: Batch, *, live: bool) -> Admitted:
         channels = self._store.channels
@@ -57,7 +59,7 @@ class Intake:
 
     def _add(self, names: Sequence[str]) -> dict[str, tuple[Reason, str]]:
         try:
-            self.runner.add_channels(names)
+            self.nodes.add_channels(names)
         except InputError as error:
             if len(names) == 1:
                 return {names[0]: (Reason.BAD_NAME, str(error))}

@@ -1,9 +1,25 @@
 """What the runner tells as it works. The daemon announces it; a replay only counts what was turned away."""
 
-from collections.abc import Sequence
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from stillmark.engine.records import Event
 from stillmark.engine.stage import Run
+
+
+class EngineError(Exception):
+    """A fault of ours, met in one channel's readings. It must not stop the others."""
+
+
+@contextmanager
+def contained() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error:
+        raise
+    except Exception as error:
+        raise EngineError(f"{type(error).__name__}: {error}") from error
 
 
 class Listener:
@@ -21,3 +37,7 @@ class Listener:
 
     def reached(self, node: int, cursor: int, *, finished: bool) -> None:
         """The node has used its readings up to `cursor`."""
+
+    def failed(self, node: int, error: EngineError) -> None:
+        """The node is given up until the next start. Its readings are still stored."""
+        raise error

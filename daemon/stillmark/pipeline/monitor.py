@@ -59,13 +59,13 @@ class Monitor:
         self.settings, self.plan, self.decoder = settings, plan, decoder
         self.announcer.webhook_kinds = settings.webhook.kinds if settings.webhook else ()
         self._intake = Intake(store, plan, self.actions, self.announcer, settings.max_channels)
-        self.runner = self._intake.runner
-        self.runner.add_channels([name for name in plan.expected() if name not in store.channels.ids])
+        self.nodes = self._intake.nodes
+        self.nodes.add_channels([name for name in plan.expected() if name not in store.channels.ids])
         if store.memory.pop("imported", False):
             for channel in np.flatnonzero(store.estimates.latest["time"] > BEGINNING).tolist():
-                self.runner.queue(channel)
-        self.announcer.doubt(self.runner.agenda.behind)
-        self._retention = Retention(store, plan, self.actions, self.runner, settings.retention)
+                self.nodes.queue(channel)
+        self.announcer.doubt(self.nodes.agenda.behind)
+        self._retention = Retention(store, plan, self.actions, self.nodes, settings.retention)
         self._watched, self._named = 0, set(plan.expected())
         self._watch_new_channels()
         note_settings(store, settings.site)
@@ -82,12 +82,12 @@ class Monitor:
         if now - before > _CLOCK_STEP:
             # It was our clock that was wrong, then, and not the stations'.
             self._admit(Batch.of(self.store.rejects.take_early(now + FUTURE_TOLERANCE)))
-        self.silence.tick(listened, self.runner.agenda.behind)
+        self.silence.tick(listened, self.nodes.agenda.behind)
         self.board.end_shelves()
         self._retention.prune(now)
 
     def finish(self, steady_now: float = inf) -> News:
-        self.runner.work(steady_now)
+        self._intake.runner.work(steady_now)
         self._watch_new_channels()
         self.announcer.flush()
         news = News(self.announcer.news, self._rejects + self.announcer.rejects)
@@ -98,7 +98,7 @@ class Monitor:
             self.rejected.update(reject.reason for reject in news.rejects)
             invalid = {reject.channel for reject in news.rejects if reject.reason in _INVALID}
             self.silence.heard_invalid(ids[name] for name in invalid if name in ids)
-        note_progress(self.store, behind=bool(self.runner.agenda.behind))
+        note_progress(self.store, behind=bool(self.nodes.agenda.behind))
         return news
 
     def listed(self, channels: slice = slice(None)) -> Bools:
@@ -117,7 +117,7 @@ class Monitor:
         watched = self.is_listed(channel) and not self.actions.in_force(
             self.store.channels.names[channel], "retire"
         )
-        self.silence.watch(channel, self.runner.states.profile(channel).recipe if watched else None)
+        self.silence.watch(channel, self.nodes.states.profile(channel).recipe if watched else None)
 
     def _admit(self, batch: Batch) -> None:
         admitted = self._intake.receive(batch, live=True)

@@ -54,7 +54,7 @@ class Offline(Listener):
 
     def catch_up(self, progress: Progress | None = None) -> None:
         runner, self._progress = self._intake.runner, progress or self._progress
-        while runner.agenda.behind:
+        while self._intake.nodes.agenda.behind:
             with self._store.transaction():
                 runner.work(size=SLICE)
 

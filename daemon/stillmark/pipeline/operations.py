@@ -36,7 +36,7 @@ def perform(monitor: Monitor, request: Request, now: int) -> Action:
     )
     effect = monitor.actions.log[action.action - 1] if action.action else action
     if effect.kind in EDITS:
-        monitor.runner.edited(channel, effect.span.start)
+        monitor.nodes.edited(channel, effect.span.start)
     monitor.watch(channel)
     for alarm in monitor.board.alarms.get(name, ()):
         monitor.board.refresh(name, alarm)
@@ -68,7 +68,7 @@ def _acknowledge(monitor: Monitor, request: Request, name: str, now: int) -> dic
 
 
 def _shelve(monitor: Monitor, request: Request, name: str, now: int) -> dict[str, Any]:
-    rules = monitor.runner.states.profile(channel_id(monitor, name)).recipe.alarms
+    rules = monitor.nodes.states.profile(channel_id(monitor, name)).recipe.alarms
     known = [*(rule.name for rule in rules), STALE, STUCK]
     if request.alarm not in (None, *known):
         raise InputError(f"{name} has no alarm named {request.alarm!r}; it has {', '.join(known)}")

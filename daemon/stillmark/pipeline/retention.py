@@ -3,8 +3,8 @@
 from datetime import timedelta
 
 from stillmark.pipeline.actions import Actions
+from stillmark.pipeline.nodes import Nodes
 from stillmark.pipeline.plan import Plan
-from stillmark.pipeline.runner import Runner
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING, DAY, micros
 
@@ -14,9 +14,9 @@ _CHANNELS_A_TICK = 50
 
 class Retention:
     def __init__(
-        self, store: Store, plan: Plan, actions: Actions, runner: Runner, age: timedelta | None
+        self, store: Store, plan: Plan, actions: Actions, nodes: Nodes, age: timedelta | None
     ) -> None:
-        self._store, self._plan, self._actions, self._runner = store, plan, actions, runner
+        self._store, self._plan, self._actions, self._nodes = store, plan, actions, nodes
         self._age = micros(age) if age else None
         self._next = 0
 
@@ -25,7 +25,7 @@ class Retention:
         count = len(self._store.channels)
         for _ in range(min(count, _CHANNELS_A_TICK) if self._age else 0):
             self._next = (self._next + 1) % count
-            if not self._store.is_derivation(self._next) and self._next not in self._runner.agenda.behind:
+            if not self._store.is_derivation(self._next) and self._next not in self._nodes.agenda.behind:
                 self._prune(self._next, now, self._age or 0)
 
     def _prune(self, channel: int, now: int, age: int) -> None:
@@ -41,13 +41,13 @@ class Retention:
         self._actions.add(
             kind="baseline", at=now, author=AUTHOR, comment=comment, channel=name, start=cut, value=baseline
         )
-        self._runner.checkpoint([channel])
+        self._nodes.states.checkpoint(channel)
         for series in (store.readings, store.derived, store.estimates):
             series.delete(channel, BEGINNING, cut - 1)
         store.checkpoints.delete(channel, BEGINNING, cut - 1)
         for node in (name, self._plan.maker.get(name, name)):
             store.cuts[str(store.channels.ids[node])] = cut
-        self._runner.edited(channel, int(store.estimates.latest["time"][channel]) + 1)
+        self._nodes.edited(channel, int(store.estimates.latest["time"][channel]) + 1)
 
     def _teaches_a_frozen_model(self, name: str) -> bool:
         """Its coefficients can only be learned again from the readings before it was frozen."""

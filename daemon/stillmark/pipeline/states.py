@@ -1,12 +1,11 @@
 """Where each channel's state is: in its profile's tables once loaded, and in checkpoints."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from stillmark.arrays import Rows, grown
 from stillmark.engine.profile import Profile
 from stillmark.engine.stage import Run
+from stillmark.pipeline.listener import contained
 from stillmark.store.store import Store, StoredHistory
 from stillmark.times import BEGINNING, END
 
@@ -57,12 +56,22 @@ class States:
                 channel, cursor, self.profile(channel).save(self._places["slot"][channel])
             )
 
-    def run(self, readings: Rows) -> Iterator[Run]:
+    def run(self, readings: Rows) -> list[Run]:
         """The readings are by channel, then time, and follow on from their channels' loaded states."""
-        numbers = self._places["profile"][readings["channel"]]
+        if not len(readings):
+            return []
+        numbers, done = self._places["profile"][readings["channel"]], []
         alike = (numbers == numbers[0]).all()
         np.maximum.at(self._places["cursor"], readings["channel"], readings["time"])
-        for number in numbers[:1] if alike else np.unique(numbers):
-            some = readings if alike else readings.compress(numbers == number)
-            slots = self._places["slot"][some["channel"]]
-            yield self._profiles[number].run(some, slots, self._store.channels.names, self.history)
+        with contained():
+            try:
+                for number in numbers[:1] if alike else np.unique(numbers):
+                    some = readings if alike else readings.compress(numbers == number)
+                    slots = self._places["slot"][some["channel"]]
+                    done.append(
+                        self._profiles[number].run(some, slots, self._store.channels.names, self.history)
+                    )
+            except Exception:
+                self._places["cursor"][readings["channel"]] = _UNLOADED  # these states are half advanced
+                raise
+        return done

@@ -37,7 +37,7 @@ def channels(monitor: Monitor, search: str, offset: int, limit: int) -> dict[str
         "channels": [
             {
                 "channel": name,
-                "unit": monitor.runner.states.profile(channel).recipe.unit(store.channels.units[channel]),
+                "unit": monitor.nodes.states.profile(channel).recipe.unit(store.channels.units[channel]),
                 "level": LEVELS[worst.get(name, 0)],
                 "alarms": [
                     alarm
@@ -45,7 +45,7 @@ def channels(monitor: Monitor, search: str, offset: int, limit: int) -> dict[str
                     if state.level != "normal"
                 ],
                 "retired": name in retired,
-                "behind": channel in monitor.runner.agenda.behind,
+                "behind": channel in monitor.nodes.agenda.behind,
                 "latest": structs.asdict(next(records)) if has_estimate else None,
             }
             for (_, name), channel, has_estimate in zip(shown, ids, seen, strict=True)

@@ -87,7 +87,7 @@ class Daemon:
             "connected": worker.link.subscribed,
             "problem": worker.link.problem,
             "channels": int(monitor.listed().sum()),
-            "behind": len(monitor.runner.agenda.behind),
+            "behind": len(monitor.nodes.agenda.behind),
             "alarms": dict(monitor.board.raised),
             "messages": worker.inbox.received,
             "readings": monitor.readings,

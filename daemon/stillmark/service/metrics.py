@@ -128,8 +128,9 @@ def _daemon_metrics(monitor: Monitor, worker: Worker, channels: int) -> Iterator
             gauge,
             "channels_behind",
             "Channels being rebuilt, or waiting for an input.",
-            len(monitor.runner.agenda.behind),
+            len(monitor.nodes.agenda.behind),
         ),
+        (gauge, "channels_failed", "Channels that a fault of ours has stopped.", len(monitor.nodes.failed)),
         (gauge, "store_bytes", "The size of the store.", store.size()),
     ):
         if figure is not None:

@@ -22,7 +22,7 @@ from stillmark.store.outbox import Lane
 log = structlog.get_logger()
 Result = TypeVar("Result")
 TICK = 0.5
-_LOUD = ("alarm", "jump", "forecast", "group_jump")
+_LOUD = ("alarm", "jump", "forecast", "group_jump", "fault")
 
 
 class Worker:
@@ -114,7 +114,7 @@ class Worker:
         deliveries = [
             d for lane, after in wanted.items() for d in address(monitor.store, monitor.settings, lane, after)
         ]
-        return deliveries, monitor.runner.agenda.has_work
+        return deliveries, monitor.nodes.agenda.has_work
 
     def _commit(self, work: Callable[[], Result]) -> Result:
         """After a failure, memory is ahead of the disk: nothing more is committed, and the daemon exits."""

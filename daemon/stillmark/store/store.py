@@ -37,7 +37,8 @@ class Store:
         self.checkpoints, self.events = Checkpoints(db), Events(db)
         self.rejects, self.outbox = Rejects(db), Outbox(db)
         self.memory, self.format_memory = Memory(db, "daemon"), Memory(db, "formats")
-        self.cuts = Memory(db, "pruned")
+        self.cuts, self.outputs = Memory(db, "pruned"), Memory(db, "outputs")
+        """By node: where retention has cut its history, and the channels that a derivation has made."""
 
     @classmethod
     @contextmanager

@@ -1,0 +1,163 @@
+"""The plan laid over the store: which channels and derivations are behind, and what a change takes back."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from math import inf, isnan
+
+import numpy as np
+
+from stillmark.arrays import Bools, grown
+from stillmark.engine.records import Edits
+from stillmark.pipeline.agenda import Agenda
+from stillmark.pipeline.listener import EngineError, Listener
+from stillmark.pipeline.plan import Plan, recipe_of
+from stillmark.pipeline.states import States
+from stillmark.store.series import Series
+from stillmark.store.store import Store
+from stillmark.times import BEGINNING, END, SECOND
+
+
+class Nodes:
+    def __init__(self, store: Store, plan: Plan, edits: Mapping[str, Edits], listener: Listener) -> None:
+        self._store, self.plan, self._edits, self._listener = store, plan, edits, listener
+        self._names, self._ids = store.channels.names, store.channels.ids
+        self.states, self.agenda = States(store), Agenda()
+        self.direct: Bools = np.zeros(0, bool)
+        """Loaded, caught up, and in need of no other channel."""
+        self.feeds: Bools = np.zeros(0, bool)
+        """Read by another node."""
+        self.failed: set[int] = set()
+        self._settle_in(range(len(self._names)))
+        self._relink()
+
+    def add_channels(self, names: Sequence[str]) -> None:
+        relinked = self.plan.meet(names)
+        self.register(names)
+        if relinked:
+            self._relink()
+
+    def register(self, names: Sequence[str]) -> None:
+        """Nodes that the plan knows already."""
+        first = len(self._names)
+        self._store.add_channels(names)
+        self._settle_in(range(first, len(self._names)))
+
+    def edited(self, channel: int, time: int) -> None:
+        self._settle_in([channel])
+        self.rewind(channel, time)
+
+    def queue(self, node: int) -> None:
+        self.direct[node] = False
+        if node not in self.failed:
+            depth = self.plan.depth.get(self._names[node], 0)
+            self.agenda.add(node, depth, live=node in self._store.channels.owed)
+
+    def rewind(self, node: int, time: int, *, live: bool = False) -> None:
+        """Void what the node has said from `time` on, and all that was made from that; then queue it."""
+        store = self._store
+        if time == BEGINNING or time <= self._done(node):
+            self.failed.discard(node)
+            if store.is_derivation(node):
+                self._rewind_derivation(node, time, live)
+            else:
+                store.estimates.delete(node, time)
+                store.events.void(node, max(time, store.pruned(node)))
+                self.states.forget_from(node, time)
+                self._listener.rewound(node, time, live)
+                for dependent in self.dependents(node):
+                    self.rewind(dependent, time, live=live)
+        self.queue(node)
+
+    def give_up(self, node: int, error: EngineError) -> None:
+        self.failed.add(node)
+        self.agenda.finish(node)
+        self._listener.failed(node, error)
+
+    def check_recipe(self, node: int) -> None:
+        """Start the node over if other settings, or another release, made what it has."""
+        saved, recipe = self._store.channels.recipes[node], self._recipe(node)
+        if saved != recipe:
+            if saved:
+                self.rewind(node, BEGINNING)
+            self._store.channels.set_recipe(node, recipe)
+
+    def source(self, channel: int) -> Series:
+        return self._store.derived if self._names[channel] in self.plan.maker else self._store.readings
+
+    def dependents(self, channel: int) -> list[int]:
+        return [
+            self._ids[name]
+            for name in self.plan.dependents.get(self._names[channel], ())
+            if name in self._ids
+        ]
+
+    def horizon(self, node: int, newest: int, now: float) -> tuple[int, int]:
+        """The time up to which the node's inputs are settled, and the time up to which no more is expected.
+
+        Results never depend on these, since a change to an input rewinds the node. They only spare it
+        publishing an estimate that it would soon take back.
+        """
+        settled = expected = END
+        latest, behind = self._store.estimates.latest, self.agenda.behind
+        times, intervals, strict = latest["time"], latest["interval"], self._store.is_derivation(node)
+        for name in self.plan.inputs(self._names[node]):
+            source = self._ids.get(name)
+            time = BEGINNING if source is None else int(times[source])
+            if source in behind or self._ids.get(self.plan.maker.get(name, "")) in behind:
+                settled = min(settled, time)
+            if source is not None and not strict and not isnan(intervals[source]):
+                time += int(intervals[source] * SECOND / 2)
+            expected = min(expected, time)
+        wait = self.agenda.waits.get(node)
+        if now == inf or (wait and wait.deadline <= now):
+            expected = max(expected, wait.newest) if wait and wait.newest < newest and now < inf else END
+        return settled, min(settled, expected)
+
+    def _settle_in(self, nodes: Iterable[int]) -> None:
+        """Give each channel its profile, and queue whatever the store shows to be behind or outdated."""
+        store = self._store
+        self.direct, self.feeds = (
+            grown(flags, len(self._names), False) for flags in (self.direct, self.feeds)
+        )
+        for node in nodes:
+            name = self._names[node]
+            if store.is_derivation(node):
+                self.queue(node)
+                continue
+            self.states.assign(node, self.plan.profile(name, self._edits.get(name)))
+            self.direct[node], self.feeds[node] = False, name in self.plan.dependents
+            behind = self.source(node).latest["time"][node] > store.estimates.latest["time"][node]
+            if (
+                behind
+                or store.channels.recipes[node] not in ("", self._recipe(node))
+                or node in store.channels.owed
+            ):
+                self.queue(node)
+
+    def _relink(self) -> None:
+        self.register([node for node in self.plan.derivations if node not in self._ids])
+        for name in self.plan.dependents.keys() & self._ids.keys():
+            self.feeds[self._ids[name]] = True
+        for name in self.plan.derivations:
+            self.queue(self._ids[name])
+
+    def _recipe(self, node: int) -> str:
+        if not self._store.is_derivation(node):
+            return recipe_of(self.states.profile(node).definition)
+        derivation = self.plan.derivations.get(self._names[node])
+        return recipe_of(f"{derivation.definition} {derivation.inputs}") if derivation else "gone"
+
+    def _done(self, node: int) -> int:
+        """Readings that a stage turned away leave no estimate, so the state may be the further of the two."""
+        stored = int(self._store.estimates.latest["time"][node])
+        if self.states.is_loaded(node):
+            return max(stored, self.states.cursor(node))
+        return max(stored, self._store.checkpoints.latest_time(node))
+
+    def _rewind_derivation(self, node: int, time: int, live: bool) -> None:
+        store = self._store
+        store.checkpoints.delete(node, time, END)
+        start = store.checkpoints.latest_time(node) + 1
+        store.events.void(node, max(start, store.pruned(node)))
+        for output in store.outputs.get(str(node), ()):
+            store.derived.delete(output, start)
+            self.rewind(output, start, live=live)

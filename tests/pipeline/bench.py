@@ -1,0 +1,142 @@
+"""A monitor on a real store, with made-up clocks and no network."""
+
+import json
+import tomllib
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from stillmark.config.settings import Settings
+from stillmark.pipeline.actions import Request
+from stillmark.pipeline.export import write_results
+from stillmark.pipeline.monitor import Monitor
+from stillmark.pipeline.operations import perform
+from stillmark.pipeline.records import unpack
+from stillmark.pipeline.replay import Replay
+from stillmark.pipeline.results import stored_results
+from stillmark.readings import Batch, Message
+from stillmark.store.outbox import Lane
+from stillmark.store.store import Store
+from stillmark.times import SECOND, iso
+
+START, NOW = 1_700_000_000, 1_800_000_000
+
+
+def at(index, interval=600):
+    return iso((START + interval * index) * SECOND)
+
+
+def series(channel, values, first=0, interval=600):
+    return [(channel, START + interval * i, float(value)) for i, value in enumerate(values, first)]
+
+
+def noise(count, seed=0):
+    return np.random.default_rng(seed).standard_normal(count)
+
+
+def settings_from(config):
+    return Settings.model_validate(tomllib.loads(config))
+
+
+class Bench:
+    """`estimates`, `events` and `states` hold all that was put in the outbox."""
+
+    def __init__(self, folder, config=""):
+        self.folder, self.config, self.now, self.steady = Path(folder), config, NOW * SECOND, 0.0
+        self.estimates, self.events, self.states, self.rejects = [], [], {}, []
+        self._open = ExitStack()
+        self.restart()
+
+    def restart(self, config=None):
+        """As after a kill: nothing is saved but what was committed."""
+        self.close()
+        self.config = self.config if config is None else config
+        self.store = self._open.enter_context(Store.writing(self.folder / "data"))
+        with self.store.transaction():
+            self.monitor = Monitor(self.store, settings_from(self.config), self.now)
+
+    def close(self):
+        self._open.close()
+
+    def commit(self, work=lambda: None):
+        with self.store.transaction():
+            result = work()
+            self.rejects += self.monitor.finish(self.steady).rejects
+            self._empty_outbox()
+        return result
+
+    def publish(self, topic, payload, retained=False):
+        self.now += 1
+        self.commit(
+            lambda: self.monitor.receive([Message(topic, payload.encode(), self.now, retained)], self.now)
+        )
+
+    def send(self, readings, size=None, settle=True):
+        messages = [
+            Message(f"sensors/{channel}", json.dumps({"time": time, "value": value}).encode(), self.now)
+            for channel, time, value in readings
+        ]
+        for start in range(0, len(messages), size := size or len(messages)):
+            self.commit(lambda start=start: self.monitor.receive(messages[start : start + size], self.now))
+        if settle:
+            self.settle()
+
+    def settle(self):
+        self.commit()
+        while (agenda := self.monitor.nodes.agenda).behind:
+            self.steady += 0 if agenda.has_work else 3
+            self.commit()
+
+    def wait(self, seconds, listening=True):
+        self.now += int(seconds * SECOND)
+        self.commit(lambda: self.monitor.tick(self.now, seconds if listening else 0.0))
+
+    def act(self, kind, **fields):
+        request = Request(kind=kind, author="tester", **fields)
+        action = self.commit(lambda: perform(self.monitor, request, self.now))
+        self.settle()
+        return action
+
+    def history(self, channel):
+        return self.store.estimates.read(self.store.channels.ids[channel])
+
+    def sent(self, kind):
+        return [event for event in self.events if event["kind"] == kind]
+
+    def levels(self, name):
+        return [event["level"] for event in self.sent("alarm") if event["name"] == name]
+
+    def exported(self):
+        with stored_results(self.folder / "data") as results:
+            write_results(results, self.folder)
+        return written(self.folder)
+
+    def _empty_outbox(self):
+        for lane in (Lane.EVENTS, Lane.ESTIMATES):
+            while parcels := list(self.store.outbox.after(lane, 0)):
+                self.store.outbox.remove([(lane, parcel.id) for parcel in parcels])
+                for _, subject, body in parcels:
+                    if lane is Lane.ESTIMATES:
+                        rows = unpack(body)[["channel", "time", "estimate"]].tolist()
+                        self.estimates += [
+                            (self.store.channels.names[c], t // SECOND, e, subject) for c, t, e in rows
+                        ]
+                    elif subject.startswith("event/"):
+                        self.events.append(json.loads(body))
+                    else:
+                        self.states[subject.removeprefix("alarm/")] = json.loads(body)
+
+
+def written(folder):
+    return [(folder / name).read_text().splitlines() for name in ("estimates.csv", "events.jsonl")]
+
+
+def replayed(folder, readings, config=""):
+    folder.mkdir(exist_ok=True)
+    with Replay.into(folder, settings_from(config).site, 1000) as replay:
+        replay.load(
+            [Batch.of([(channel, time * SECOND, value, np.nan) for channel, time, value in readings])]
+        )
+        replay.run_whole(lambda count: None)
+    return written(folder)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stillmark.arrays import Floats
+from stillmark.arrays import Bools, Floats, Ints
 from stillmark.errors import InputError
+from stillmark.estimation.noise import noise_floor, suspect_rows
 from stillmark.estimation.problem import (
     Problem,
     as_numbers,
@@ -30,6 +31,8 @@ class LeastSquaresFit(Fit):
     """Each row's share in its own fitted value, from 0 to 1 (after decorrelation, if there is any)."""
     condition: float
     """The condition number of the weighted design, with its columns scaled alike."""
+    suspects: Ints
+    """The indices of the rows that the others contradict. Blunders can mask each other here."""
 
 
 def least_squares(
@@ -70,6 +73,7 @@ def least_squares(
     estimated = float(np.sqrt(misfit @ misfit / redundancy)) if redundancy else np.nan
     sigma0 = estimated if sigma is None else positive(sigma, "sigma")
     fitted, basis = problem.design @ coefficients, a @ root
+    leverages = np.einsum("ij,ij->i", basis, basis)
     return LeastSquaresFit(
         coefficients=coefficients,
         covariance=(sigma0 * root) @ (sigma0 * root).T,
@@ -77,9 +81,22 @@ def least_squares(
         residuals=problem.observed - fitted,
         sigma0=sigma0,
         redundancy=redundancy,
-        leverages=problem.spread(np.einsum("ij,ij->i", basis, basis)),
+        leverages=problem.spread(leverages),
         condition=condition,
+        suspects=np.flatnonzero(problem.used)[_suspect(y, misfit, leverages, redundancy, sigma)],
     )
+
+
+def _suspect(y: Floats, misfit: Floats, leverages: Floats, redundancy: int, sigma: float | None) -> Bools:
+    """Judge each residual by the scatter of the fit without its row."""
+    standard = misfit / np.sqrt(np.maximum(1 - leverages, 1e-9))
+    if sigma:
+        return suspect_rows(standard, sigma, np.inf, 0.0)
+    if redundancy < 2:
+        return np.zeros(len(y), dtype=bool)
+    without = np.sqrt(np.maximum(misfit @ misfit - standard**2, 0) / (redundancy - 1))
+    suspect = suspect_rows(standard, without, redundancy - 1, 0.0)
+    return suspect_rows(standard, without, redundancy - 1, noise_floor(y)) if suspect.any() else suspect
 
 
 def _refine(a: Floats, y: Floats, root: Floats, coefficients: Floats) -> tuple[Floats, Floats]:

@@ -1,6 +1,8 @@
 """Fills the holes in a table of channels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,13 +10,19 @@ from numpy.typing import ArrayLike
 from stillmark.arrays import Bools, Floats
 from stillmark.estimation.gaps.state_space import GroupModel, learn_group, smooth
 from stillmark.estimation.gaps.static import fill_static
-from stillmark.estimation.gaps.table import checked_table
+from stillmark.estimation.gaps.table import (
+    Standardised,
+    checked_table,
+    clear_drifts,
+    standardised,
+    without_spikes,
+)
 from stillmark.estimation.problem import choice
 
 
 @dataclass(frozen=True, eq=False)
 class FilledTable:
-    """All arrays have the shape of the input."""
+    """`values`, `sigmas` and `inferred` have the shape of the input."""
 
     values: Floats
     """The readings, untouched, and an estimate in each gap."""
@@ -22,7 +30,9 @@ class FilledTable:
     """How far the lost reading may lie from the estimate, its noise included. Zero for a reading."""
     inferred: Bools
     model: GroupModel | None
-    """What the state-space method learned."""
+    """What the state-space method learned, of the channels less their drifts."""
+    drifts: Floats
+    """For each channel, the steady change in an epoch that was taken out first, or 0."""
 
 
 def fill_gaps(table: ArrayLike, /, *, method: str = "state-space") -> FilledTable:
@@ -39,31 +49,42 @@ def fill_gaps(table: ArrayLike, /, *, method: str = "state-space") -> FilledTabl
     >>> bool(np.abs(filled.values[:, 1] - (50 + 10 * a)).max() < 0.1), int(filled.inferred.sum())
     (True, 30)
     """
-    method, values = choice(method, ("state-space", "static"), "way to fill gaps"), checked_table(table)
-    missing, model = np.isnan(values), None
-    # A channel that never varies keeps its one value.
-    estimates, variances = np.tile(np.nanmax(values, axis=0), (len(values), 1)), np.zeros(values.shape)
-    varies = estimates[0] > np.nanmin(values, axis=0)
-    if method == "state-space":
-        model = learn_group(values)
-    if varies.any() and missing.any():
-        mean, scales = np.nanmean(values[:, varies], axis=0), np.nanstd(values[:, varies], axis=0)
-        standard = np.ascontiguousarray((values[:, varies] - mean) / scales)
-        expected, doubt = (
-            fill_static(standard) if model is None else _smoothed(model, varies, scales, standard)
-        )
-        estimates[:, varies], variances[:, varies] = mean + scales * expected, scales**2 * doubt
+    values = checked_table(table)
+    missing, model, drifts = np.isnan(values), None, np.zeros(values.shape[1])
+    if choice(method, ("state-space", "static"), "way to fill gaps") == "static":
+        estimates, variances = _from_varying(values, fill_static)
+    else:
+        drifts = clear_drifts(without_spikes(values))
+        lines = np.outer(np.arange(len(values)), drifts)
+        model = learn_group(values - lines)
+        estimates, variances = _from_varying(without_spikes(values - lines), partial(_smoothed, model))
+        estimates += lines
     shape = np.shape(table)
     return FilledTable(
         values=np.where(missing, estimates, values).reshape(shape),
         sigmas=np.where(missing, np.sqrt(np.maximum(variances, 0)), 0.0).reshape(shape),
         inferred=missing.reshape(shape),
         model=model,
+        drifts=drifts,
     )
 
 
-def _smoothed(model: GroupModel, varies: Bools, scales: Floats, standard: Floats) -> tuple[Floats, Floats]:
+def _from_varying(
+    values: Floats, fill: Callable[[Standardised], tuple[Floats, Floats]]
+) -> tuple[Floats, Floats]:
+    """Estimates and their variances. A channel that never varies keeps its one value."""
+    table = standardised(values)
+    estimates, variances = np.tile(table.mean, (len(values), 1)), np.zeros(values.shape)
+    if table.varies.any() and np.isnan(values).any():
+        expected, doubt = fill(table)
+        estimates[:, table.varies] += table.scales * expected
+        variances[:, table.varies] = table.scales**2 * doubt
+    return estimates, variances
+
+
+def _smoothed(model: GroupModel, table: Standardised) -> tuple[Floats, Floats]:
+    varies, scales = table.varies, table.scales
     q = np.ascontiguousarray(model.step_covariance[np.ix_(varies, varies)] / np.outer(scales, scales))
     noise = model.noise_variances[varies] / scales**2
-    seen = smooth(GroupModel(np.zeros(len(scales)), model.persistence, q, noise), standard)
+    seen = smooth(GroupModel(np.zeros(len(scales)), model.persistence, q, noise), table.values)
     return seen.states, seen.variances + noise

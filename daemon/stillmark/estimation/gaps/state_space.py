@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from stillmark.arrays import Floats
 from stillmark.errors import InputError
 from stillmark.estimation.gaps.kalman import filter_step, filter_table, smooth_backward
-from stillmark.estimation.gaps.table import checked_table
+from stillmark.estimation.gaps.table import checked_table, standardised, without_spikes
 
 _MOST_PERSISTENT = 1 - 1e-6
 _LEAST_NOISE = 1e-8
@@ -33,7 +33,7 @@ class GroupState(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class GroupModel:
-    """x ← mean + φ·(x − mean) + w from each epoch to the next, and readings y = x + e. In the channels' units."""
+    """x ← mean + φ·(x − mean) + w from each epoch to the next, and readings y = x + e."""
 
     mean: Floats
     persistence: float
@@ -84,15 +84,13 @@ def learn_group(table: ArrayLike, *, rounds: int = 90) -> GroupModel:
     values = checked_table(table)
     if values.size * values.shape[1] > _MOST_CELLS:
         raise InputError(
-            f"{values.shape[0]} epochs of {values.shape[1]} channels are too many to learn at once: epochs times "
-            f"channels squared may reach {_MOST_CELLS:,}; split the channels into groups, or the record into spans"
+            f"{len(values)} epochs of {values.shape[1]} channels are too many to learn at once: epochs times "
+            f"channels squared may reach {_MOST_CELLS:,}; split the channels or the record"
         )
-    mean, varies = np.nanmean(values, axis=0), np.nanmax(values, axis=0) > np.nanmin(values, axis=0)
-    mean[~varies] = np.nanmax(values[:, ~varies], axis=0)
+    standard, scales, mean, varies = standardised(without_spikes(values))
     persistence, q, noise = 0.0, np.zeros((len(mean), len(mean))), np.zeros(len(mean))
     if varies.any():
-        scales = np.nanstd(values[:, varies], axis=0)
-        learned = _maximise_likelihood(np.ascontiguousarray((values - mean)[:, varies] / scales), rounds)
+        learned = _maximise_likelihood(standard, rounds)
         persistence, noise[varies] = learned.persistence, learned.noise_variances * scales**2
         q[np.ix_(varies, varies)] = learned.step_covariance * np.outer(scales, scales)
     return GroupModel(mean, persistence, q, noise)

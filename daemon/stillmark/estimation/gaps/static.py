@@ -3,13 +3,14 @@
 import numpy as np
 
 from stillmark.arrays import Floats
+from stillmark.estimation.gaps.table import Standardised
 
 _MOST_ROUNDS = 200
 
 
-def fill_static(table: Floats) -> tuple[Floats, Floats]:
-    """The expected table and its variances. The columns come standardised."""
-    missing = np.isnan(table)
+def fill_static(standard: Standardised) -> tuple[Floats, Floats]:
+    """The expected table and its variances."""
+    table, missing = standard.values, np.isnan(standard.values)
     patterns, kinds, counts = np.unique(missing, axis=0, return_inverse=True, return_counts=True)
     groups = np.split(np.argsort(kinds.ravel()), np.cumsum(counts)[:-1])
     filled, variances = np.where(missing, 0.0, table), np.zeros(table.shape)

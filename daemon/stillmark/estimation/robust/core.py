@@ -5,14 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from stillmark.arrays import Bools, Floats
-from stillmark.estimation.robust.noise import GATE, admit
-from stillmark.estimation.robust.reweighting import MAD, reweight
+from stillmark.estimation.noise import GATE, admit, student_limit
+from stillmark.estimation.robust.reweighting import MAD, MAD_TO_SIGMA, reweight
 from stillmark.estimation.robust.solver import Solution, weighted_fit
-from stillmark.estimation.robust.trimmed import half, trimmed_coefficients
+from stillmark.estimation.robust.trimmed import half, sample_of, trimmed_coefficients
 from stillmark.estimation.weight_names import weight_function
 
 _L1 = weight_function("l1")
 _MOST_ROUNDS = 30
+_FAR = 3.5
+"""In standard deviations of a regressor."""
 
 
 class Core(NamedTuple):
@@ -20,42 +22,74 @@ class Core(NamedTuple):
     solution: Solution
     """Least squares on those rows."""
     scatter: float
+    misses: Floats
+    """The size of each residual, discounted for a row outside by how poorly these rows can predict it."""
+    far: Bools
+    """The leverage points, which had no say until the other rows had vouched for them."""
     outvoted: bool
-    """Whether, about some coefficient, the other rows have more to say than these."""
+    """Whether, about some coefficient, the rejected rows that are not far have more to say than these."""
 
 
 def find_core(data: Floats, floor: float) -> Core:
     """Grow the best half of the rows. `floor` is a standard deviation below which nothing is a blunder."""
-    core = _grow(data, data[-1] - trimmed_coefficients(data) @ data[:-1], floor)
+    # A cluster of leverage points can win even a trimmed fit, by tilting it a little. So start without them.
+    far, needed = _far_rows(data), half(data.shape[1], len(data) - 1)
+    if np.count_nonzero(~far) < needed:
+        far[:] = False
+    core = _core_without(data, far, floor)
+    if far.mean() > 0.05:
+        whole = _core_without(data, np.zeros_like(far), floor)
+        if np.count_nonzero(core.rows) < needed or core.scatter > 1.5 * whole.scatter:
+            return whole
+    return core
+
+
+def _far_rows(data: Floats) -> Bools:
+    """The rows in which some regressor lies far from its densest half."""
+    values = np.sort(sample_of(data)[:-1], axis=1)
+    n, columns = values.shape[1], np.arange(len(values))
+    widths = values[:, n // 2 :] - values[:, : n - n // 2]
+    first = widths.argmin(axis=1)
+    radii = widths[columns, first] / 2
+    limits = np.where(radii > 0, student_limit(_FAR, n / 3) * MAD_TO_SIGMA * radii, np.inf)
+    return np.any(np.abs(data[:-1] - (values[columns, first] + radii)[:, None]) > limits[:, None], axis=0)
+
+
+def _core_without(data: Floats, far: Bools, floor: float) -> Core:
+    near = data.compress(~far, axis=1) if far.any() else data
+    core = _grow(data, trimmed_coefficients(near), far, floor)
     if not core.outvoted:
         return core
-    # Either bad leverage points were rightly left out, or a small group of rows (one month, one
-    # instrument) was fitted through its blunder. L1 errs only in the first case, so it is the rival.
-    start = weighted_fit(data, np.ones(data.shape[1]))
-    reweight(data, start, _L1, MAD, floor, rounds=10)
-    rival = _grow(data, start.residuals, floor)
+    # Either leverage points were rightly left out, or a small group of rows (one month, one instrument)
+    # was fitted through its blunder. L1 errs only in the first case, so it is the rival.
+    start = weighted_fit(near, np.ones(near.shape[1]))
+    reweight(near, start, _L1, MAD, floor, rounds=10)
+    rival = _grow(data, start.coefficients, far, floor)
     limit = GATE * min(core.scatter, rival.scatter)
-    return min(core, rival, key=lambda one: np.sum(np.minimum(np.abs(one.solution.residuals), limit) ** 2))
+    return min(core, rival, key=lambda one: np.sum(np.minimum(one.misses[~far], limit) ** 2))
 
 
-def _grow(data: Floats, residuals: Floats, floor: float) -> Core:
+def _grow(data: Floats, start: Floats, far: Bools, floor: float) -> Core:
     """Take in the rows that the fit so far predicts well enough, refit, and repeat."""
-    p, sizes = len(data) - 1, np.abs(residuals)
-    keep = half(len(sizes), p)
-    rows = sizes <= np.partition(sizes, keep - 1)[keep - 1]
+    p, misses = len(data) - 1, np.where(far, np.inf, np.abs(data[-1] - start @ data[:-1]))
+    keep = half(int(np.count_nonzero(~far)), p)
+    rows = misses <= np.partition(misses, keep - 1)[keep - 1]
     for rounds_left in range(_MOST_ROUNDS, -1, -1):
         solution = _determined_fit(data, rows)
-        others, inside = np.flatnonzero(~rows), solution.residuals[rows]
-        squares, redundancy = float(inside @ inside), len(inside) - p
+        others, misses = np.flatnonzero(~rows), np.abs(solution.residuals)
+        squares, redundancy = float(np.sum(misses[rows] ** 2)), len(rows) - len(others) - p
         reach = (np.linalg.inv(solution.triangle[:p, :p]).T @ data[:p].take(others, axis=1)) ** 2
-        sizes = np.abs(solution.residuals[others]) / np.sqrt(1 + reach.sum(axis=0))
-        rising = np.sort(sizes)
+        leverages = reach.sum(axis=0)
+        misses[others] /= np.sqrt(1 + leverages)
+        rising = np.sort(misses[others])
         admitted = admit(rising, squares, redundancy, floor)
-        if admitted <= len(rows) // 2000 or rounds_left == 0:
+        new = misses[others] <= (rising[admitted - 1] if admitted else -1)
+        if rounds_left == 0 or (admitted <= len(rows) // 2000 and leverages[new].sum() < 0.01):
             break
-        rows[others[sizes <= rising[admitted - 1]]] = True
+        rows[others[new]] = True
     scatter = max(floor, (squares / max(redundancy, 1)) ** 0.5)
-    return Core(rows, solution, scatter, outvoted=bool(reach.sum(axis=1).max() > 0.9))
+    outvoted = bool(reach[:, ~far[others]].sum(axis=1).max() > 0.9)
+    return Core(rows, solution, scatter, misses, far, outvoted)
 
 
 def _determined_fit(data: Floats, rows: Bools) -> Solution:

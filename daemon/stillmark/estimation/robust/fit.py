@@ -9,19 +9,23 @@ from numpy.typing import ArrayLike
 
 from stillmark.arrays import Bools, Floats, Ints
 from stillmark.errors import InputError
+from stillmark.estimation.noise import clean_scatter, noise_floor, rounding_floor, student_limit, suspect_rows
 from stillmark.estimation.problem import choice, linear_problem, positive, require_rows, row_weights
 from stillmark.estimation.results import Fit
 from stillmark.estimation.robust import reweighting, subsets
 from stillmark.estimation.robust.core import Core, find_core
-from stillmark.estimation.robust.noise import clean_scatter, noise_floor, rounding_floor, suspect_rows
 from stillmark.estimation.robust.reweighting import efficiency, reweight
 from stillmark.estimation.robust.solver import Solution, weighted_fit
 from stillmark.estimation.triangle import RankError, check_rank, check_size
 from stillmark.estimation.weight_names import WeightFunction, weight_function
 
 _TUKEY = weight_function("tukey")
-_GROSS = 300.0
-"""In standard deviations. The subset average allows for blunders of about this size at most."""
+_FEW_ROWS, _FEW_ROWS_PER_COLUMN = 40, 6
+"""Up to here it is too uncertain which rows are blunders to settle on one answer."""
+_PLAIN, _GROSS = 15.0, 300.0
+"""In standard deviations: a blunder that is beyond doubt among many rows, and one that is so among any."""
+_SUSPECT_WEIGHT = 0.25
+_LONGEST_ROW = 1e7
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +119,7 @@ def robust_fit(
 
 
 def _plain_fit(data: Floats) -> Solution:
-    """Least squares, refusing a design of deficient rank."""
+    """Least squares, refusing a design of deficient rank. Absurd rows are scaled down in place."""
     plain, p = weighted_fit(data, np.ones(data.shape[1])), len(data) - 1
     try:
         check_rank(plain.triangle[:p, :p], data.shape[1])
@@ -123,27 +127,35 @@ def _plain_fit(data: Floats) -> Solution:
         # One absurd row, such as a logger's 1e30 in two columns, makes those columns look parallel.
         typical = np.median(np.abs(data[:p]), axis=1, keepdims=True)
         lengths = np.max(np.abs(data[:p]) / np.where(typical > 0, typical, np.inf), axis=0)
-        check_rank(weighted_fit(data, np.maximum(lengths, 1) ** -2).triangle[:p, :p], data.shape[1])
+        data /= np.maximum(lengths / _LONGEST_ROW, 1)
+        plain = weighted_fit(data, np.ones(data.shape[1]))
+        check_rank(plain.triangle[:p, :p], data.shape[1])
     return plain
 
 
 def _automatic(data: Floats, sigma: float | None, floor: float) -> _Estimate:
-    core = find_core(data, sigma or floor)
-    scatter = sigma or core.scatter
-    if data.shape[1] <= subsets.MOST_ROWS and (sigma or core.scatter > floor):
+    core, (p, n) = find_core(data, sigma or floor), data[:-1].shape
+    if n <= max(_FEW_ROWS, _FEW_ROWS_PER_COLUMN * p) and (sigma or core.scatter > floor):
         return _averaged(data, core, sigma, floor)
-    return _reweighted(data, core.solution, _TUKEY, reweighting.FIXED, scatter, sigma, floor)
+    return _reweighted(data, core.solution, _TUKEY, reweighting.FIXED, sigma or core.scatter, sigma, floor)
 
 
 def _averaged(data: Floats, core: Core, sigma: float | None, floor: float) -> _Estimate:
-    kept = core.rows | (np.abs(core.solution.residuals) < _GROSS * (sigma or core.scatter))
-    if kept.sum() < len(data):
-        kept[:] = True
-    average = subsets.average_subsets(data[:-1, kept].T, data[-1, kept], sigma, floor)
-    weights, sigma0 = np.zeros(len(kept)), sigma or average.scatter
-    weights[kept] = np.clip(1 - average.probabilities, 1e-12, 1)
+    """Drop the blunders that are beyond doubt, and average over the guesses about the doubtful rows."""
+    (p, n), scatter = data[:-1].shape, sigma or core.scatter
+    certain = _PLAIN if sigma else max(_PLAIN, float(student_limit(4.5, np.count_nonzero(core.rows) - p)))
+    wild = (core.misses > certain * scatter) | (np.abs(core.solution.residuals) > _GROSS * scatter)
+    order = np.lexsort((-core.misses, core.rows))
+    order = order[(core.rows | ~(wild | core.far))[order]]
+    if n > subsets.MOST_DOUBTS:
+        order = order[max(0, np.count_nonzero(~core.rows[order]) - subsets.MOST_DOUBTS + 4) :]
+    if len(order) <= p:
+        order = np.arange(n)
+    average = subsets.average_subsets(data[:-1, order].T, data[-1, order], sigma, floor)
+    weights, sigma0 = np.zeros(n), sigma or average.scatter
+    weights[order] = np.clip(1 - average.probabilities, 1e-12, 1)
     covariance = sigma0**2 * _cofactors(data, weights) + average.disagreement
-    return _Estimate(average.coefficients, covariance, sigma0, weights, suspect=weights < 0.5)
+    return _Estimate(average.coefficients, covariance, sigma0, weights, suspect=weights < _SUSPECT_WEIGHT)
 
 
 def _reweighted(

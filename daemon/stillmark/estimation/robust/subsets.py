@@ -13,7 +13,8 @@ import numpy as np
 from stillmark.arrays import Floats, Ints
 from stillmark.compiled import kernel, piece
 
-MOST_ROWS = 16
+MOST_DOUBTS = 14
+"""Only so many rows, the first ones, are guessed about."""
 
 # Kinds of blunder: own variance v, shared variance s, prior weight of the kind, prior odds of each row.
 # They are: moderate and unrelated; large; and alike, as after a wrong prism constant or a knocked mount.
@@ -31,25 +32,27 @@ class Average(NamedTuple):
 
 
 def average_subsets(design: Floats, observed: Floats, sigma: float | None, floor: float) -> Average:
-    """The design has full rank and does not fit exactly. `floor` is half the readings' resolution."""
+    """The design has full rank. `floor` is half the readings' resolution."""
     n, p = design.shape
     basis, triangle = np.linalg.qr(design)
     solver, maker = np.linalg.solve(triangle, basis.T), np.eye(n) - basis @ basis.T
     plain = solver @ observed
     residuals = maker @ (observed - design @ plain)
-    unit = float(np.linalg.norm(residuals)) if sigma is None else sigma
+    unit = sigma or max(float(np.linalg.norm(residuals)), floor)
     kinds = _KINDS_UNKNOWN_SIGMA if sigma is None else _KINDS_KNOWN_SIGMA
-    most = min(max(4, (n - p + 1) // 2), n - p, (n - 1) // 2)
-    sums, products = np.zeros((3, n)), np.zeros((n, n))
+    doubts = min(n, MOST_DOUBTS)
+    most = min(max(4, (n - p + 1) // 2), n - p, (n - 1) // 2, doubts)
+    sums, products = np.zeros((3, doubts)), np.zeros((doubts, doubts))
     room = np.empty(most, np.int64), np.empty((most, most)), np.empty((3, most))
     # Rounded readings can agree exactly by chance, so no guess is credited with less than the rounding error.
-    rounding = (n - p) * (floor / unit) ** 2 / 3
-    total = _visit(maker, residuals / unit, rounding, kinds, n - p, sigma is not None, sums, products, *room)
-    shifts, solver = sums[0] / total, unit * solver
+    residuals, rounding = residuals / unit, (n - p) * (floor / unit) ** 2 / 3
+    squares, known = float(residuals @ residuals) + rounding, sigma is not None
+    total = _visit(maker, residuals[:doubts], squares, kinds, n - p, known, sums, products, *room)
+    shifts, solver = sums[0] / total, unit * solver[:, :doubts]
     return Average(
         coefficients=plain - solver @ shifts,
         disagreement=solver @ (products / total - np.outer(shifts, shifts)) @ solver.T,
-        probabilities=sums[1] / total,
+        probabilities=np.append(sums[1] / total, np.zeros(n - doubts)),
         scatter=unit * math.sqrt(max(sums[2, 0] / total - rounding, rounding) / (n - p)),
     )
 
@@ -58,7 +61,7 @@ def average_subsets(design: Floats, observed: Floats, sigma: float | None, floor
 def _visit(
     maker: Floats,
     residuals: Floats,
-    rounding: float,
+    squares: float,
     kinds: Floats,
     redundancy: int,
     known: bool,
@@ -69,10 +72,8 @@ def _visit(
     vectors: Floats,
 ) -> float:
     """Sum, with each guess's weight: δ, membership and squares in `sums`, and δ·δ'. Returns the total weight."""
-    n, squares, total = residuals.size, rounding, 0.0
+    n, total = residuals.size, 0.0
     z, w, shifts = vectors[0], vectors[1], vectors[2]  # L⁻¹r, L⁻¹1 and δ
-    for i in range(n):
-        squares += residuals[i] * residuals[i]
     for kind in range(len(kinds)):
         total += kinds[kind, 2]
     reference, sums[2, 0] = _log_likelihood(squares, redundancy, known), total * squares

@@ -18,11 +18,16 @@ def half(rows: int, columns: int) -> int:
     return (rows + columns + 1) // 2
 
 
+def sample_of(data: Floats) -> Floats:
+    """The rows of a small problem, or a fixed sample of those of a large one."""
+    n, size = data.shape[1], max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COLUMN * len(data))
+    return data if n <= size else data.take(np.random.default_rng(0).choice(n, size, replace=False), axis=1)
+
+
 def trimmed_coefficients(data: Floats) -> Floats:
-    """Search from many exact fits to p rows. A large problem is searched on a fixed sample of its rows."""
+    """Search from many exact fits to p rows each."""
+    data = sample_of(data)
     p, n = len(data) - 1, data.shape[1]
-    if n > (size := max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COLUMN * p)):
-        data, n = data.take(np.random.default_rng(0).choice(n, size, replace=False), axis=1), size
     best, central = np.zeros(p), _central_half(data)
     _search(data, _trials(n, p), central, half(n, p), best, *Solution.empty(data))
     return best

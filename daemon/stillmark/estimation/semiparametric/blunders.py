@@ -5,8 +5,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from stillmark.arrays import Floats
 from stillmark.errors import InputError
+from stillmark.estimation.noise import clean_scatter
 from stillmark.estimation.robust.fit import robust_fit
-from stillmark.estimation.robust.noise import clean_scatter
 from stillmark.estimation.semiparametric.rows import OrderedRows
 from stillmark.estimation.weights import WeightFunction, robust_weights
 

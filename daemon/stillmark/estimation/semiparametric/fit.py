@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from stillmark.arrays import Floats
 from stillmark.errors import InputError
+from stillmark.estimation.noise import clean_scatter, noise_floor, suspect_rows
 from stillmark.estimation.problem import as_table, as_vector, choice, one_each, positive
-from stillmark.estimation.robust.noise import clean_scatter, noise_floor, suspect_rows
 from stillmark.estimation.semiparametric.choosing import CRITERIA, choose_alpha
 from stillmark.estimation.semiparametric.penalties import candidate_signals
 from stillmark.estimation.semiparametric.result import SemiparametricFit

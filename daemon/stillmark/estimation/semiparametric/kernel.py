@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from stillmark.arrays import Floats
 from stillmark.compiled import kernel
 from stillmark.errors import InputError
+from stillmark.estimation.noise import noise_floor, suspect_rows
 from stillmark.estimation.problem import positive, require_rows
-from stillmark.estimation.robust.noise import noise_floor, suspect_rows
 from stillmark.estimation.semiparametric.choosing import minimise
 from stillmark.estimation.semiparametric.markov import median_step
 from stillmark.estimation.semiparametric.penalties import require_spread
@@ -102,9 +102,14 @@ def _fit(
     require_spread(rows.places)
     n, t, design = len(rows.order), rows.places[:, 0].copy(), rows.design
     require_rows(n, design.shape[1] + 3, f"a smooth term beside {design.shape[1]} coefficients")
-    split = Split(design, np.ones((n, 1)))
-    columns = (design - design.mean(axis=0)).T[split.kept]
-    y, floor = rows.observed - rows.observed.mean(), noise_floor(rows.observed)
+    # A kernel passes a constant unchanged, and a trend nearly so. Both stay out of the smoothing.
+    split = Split(design, np.column_stack([np.ones(n), (t - t[0]) / (t[-1] - t[0])]))
+    passed, both = (
+        np.column_stack([np.ones(n), design @ split.recipes]),
+        np.column_stack([design, rows.observed]),
+    )
+    both = (both - passed @ np.linalg.lstsq(passed, both, rcond=1e-6)[0]).T
+    columns, y, floor = both[split.kept], both[-1], noise_floor(rows.observed)
 
     def attempt(width: float) -> tuple[_Linear, _Average, Floats, float]:
         average = _Average(t, width)

@@ -40,14 +40,14 @@ def clean_scatter(residuals: Floats, parameters: float, floor: float) -> tuple[f
     return float(scatter / (_SCATTER_WITHIN_GATE if core < len(sizes) else 1)), sizes <= rising[core - 1]
 
 
-def suspect_rows(residuals: Floats, sigma: float, redundancy: float, floor: float) -> Bools:
+def suspect_rows(residuals: Floats, sigma: float | Floats, redundancy: float, floor: float) -> Bools:
     """Which residuals are too large for noise. Clean data have one such row in about one fit of twenty.
 
     `redundancy` is what `sigma` was estimated from: infinite if it is known.
     """
     gate = max(GATE, NormalDist().inv_cdf(1 - 0.025 / len(residuals)))
     widened = student_limit(gate, redundancy) if redundancy < np.inf else gate
-    return np.abs(residuals) > max(widened * sigma, gate * floor)
+    return np.abs(residuals) > np.maximum(widened * sigma, gate * floor)
 
 
 def rounding_floor(observed: Floats) -> float:

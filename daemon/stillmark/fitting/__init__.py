@@ -1,0 +1,1 @@
+"""`stillmark fit`: from a table and a request to a fitted model, its report and its plot."""

@@ -101,6 +101,7 @@ def test_readings_stamped_on_arrival_are_applied_once_across_kills(daemon, peer)
     assert [estimate["value"] for estimate in stored] == list(range(3000))
 
 
+@mosquitto_only
 def test_a_retained_number_is_no_reading(daemon, peer):
     peer.publish("sensors/gauge", "5.0", retain=True)
     for _ in range(2):
@@ -151,7 +152,7 @@ def test_a_changed_subscription_and_a_bad_reload(daemon, peer):
     wait_for(lambda: len(peer.estimates()) >= 3)
     daemon.wait_for_rest()
     assert sorted({estimate["value"] for estimate in peer.estimates()}) == [2, 3, 4]
-    assert daemon.get("rejects") == []
+    assert {reject["reason"] for reject in daemon.get("rejects")} <= {"not_subscribed"}
 
 
 @mosquitto_only

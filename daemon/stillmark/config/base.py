@@ -4,7 +4,7 @@ import re
 from datetime import UTC, date, datetime, timedelta
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 from stillmark.topics import MAX_NAME_LENGTH, channel_name, check_pattern
 
@@ -48,7 +48,8 @@ def _check_name(name: str) -> str:
     return name
 
 
-Duration = Annotated[timedelta, BeforeValidator(parse_duration), Field(ge=timedelta(0))]
+_AS_SECONDS = PlainSerializer(timedelta.total_seconds, float)
+Duration = Annotated[timedelta, BeforeValidator(parse_duration), Field(ge=timedelta(0)), _AS_SECONDS]
 Moment = Annotated[datetime, BeforeValidator(_midnight), AfterValidator(_zoned)]
 """A date or a time; in UTC unless it names its offset."""
 Pattern = Annotated[str, AfterValidator(check_pattern)]

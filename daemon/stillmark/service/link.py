@@ -171,8 +171,8 @@ class Link:
         if refused := [topic for topic, code in zip(topics, granted, strict=True) if code.is_failure]:
             raise InputError(f"the broker refused the subscription to {refused[0]}: let this user read it")
         if unwanted := [topic for topic in former if topic not in topics]:
-            await _unless_lost(wire, client.unsubscribe(unwanted))
-        if self._asks_for_drops:
+            wire.unsubscribe(unwanted)
+        if self._asks_for_drops and wire.speaks_mqtt5:
             # Mosquitto counts what it drops. Some brokers hang up on the question, and are not asked again.
             self._asks_for_drops = False
             await _unless_lost(wire, client.subscribe(BROKER_DROPS))

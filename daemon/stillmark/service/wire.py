@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import aiomqtt
-from paho.mqtt.client import PUBACK, MQTTMessage
+from paho.mqtt.client import PUBACK, MQTTMessage, MQTTv5
 from paho.mqtt.reasoncodes import ReasonCode
 
 OnMessage = Callable[[str, bytes, bool, int], None]
@@ -36,6 +36,7 @@ class Wire:
         self._is_full, self._paused, self._loop = is_full, False, asyncio.get_running_loop()
         self.window, self.can_retain = 2_000, True
         """How many of our messages may be in flight, and whether the broker retains any."""
+        self.speaks_mqtt5 = self._paho.protocol == MQTTv5
         self._paho.manual_ack_set(True)
         self._paho.max_inflight_messages_set(0)
         self._paho.disable_logger()
@@ -59,6 +60,11 @@ class Wire:
     def acknowledge(self, packets: Sequence[int]) -> None:
         if ids := [PUBACK << 24 | 2 << 16 | abs(packet) for packet in packets if packet]:
             self._paho._packet_queue(PUBACK, struct.pack(f"!{len(ids)}I", *ids), 0, 1)
+
+    def unsubscribe(self, topics: list[str]) -> None:
+        """Without waiting: some brokers never answer for a subscription from an earlier connection."""
+        self._paho.on_unsubscribe = None
+        self._paho.unsubscribe(topics)
 
     def resume(self) -> None:
         """Read on, if reading had paused and there is room again."""

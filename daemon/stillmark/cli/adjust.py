@@ -33,7 +33,7 @@ def adjust(
 
     from stillmark.errors import InputError
     from stillmark.formats.networks import read_network
-    from stillmark.survey import adjustment, comparison, drawing, records, report
+    from stillmark.survey import adjustment, bounds, comparison, drawing, records, report
 
     if plot and plot.suffix.lower() not in (".svg", ".html"):
         raise InputError(f"the drawing's name must end in .svg or .html, not {plot.name}")
@@ -44,6 +44,8 @@ def adjust(
     networks = [read_network(path) for path in (file, later) if path]
     if bound:
         networks = [replace(n, bounds=np.where(np.isnan(n.bounds), bound, n.bounds)) for n in networks]
+        if not all(bounds.bounded(network).any() for network in networks):
+            raise InputError("--bound needs given coordinates for the adjusted points, and the file has none")
 
     if later:
         names = [name.strip() for names in reference or () for name in names.split(",")]
@@ -62,9 +64,9 @@ def adjust(
         except OSError as error:
             raise InputError(f"cannot write {plot}: {error.strerror}") from None
     if not as_json:
-        print(describe(record))
+        typer.echo(describe(record))
         return
-    print(msgspec.json.format(msgspec.json.encode(record)).decode())
+    typer.echo(msgspec.json.format(msgspec.json.encode(record)))
     for epoch in record.get("epochs", [record]):
         for line in report.omissions(epoch):
             typer.echo(f"stillmark: {line}", err=True)

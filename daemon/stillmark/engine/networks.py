@@ -126,20 +126,15 @@ class NetworkEpochs(Derivation):
             before[:] = now
 
     def _findings(self, survey: Survey) -> Iterator[tuple[str, str, dict[str, Any]]]:
-        adjustment = survey.adjustment
-        for fault in adjustment.blunders:
+        for fault, size in survey.blunders:
             if (index := fault.culprit) < len(self._channels):
-                size = -adjustment.residuals[index] / self._units[index]
-                yield (
-                    "blunder",
-                    self._channels[index],
-                    {
-                        "observation": self._network.describe(index),
-                        "size": float(size) if np.isfinite(size) else None,
-                        "unit": self._angle_unit if self._units[index] != 1 else "m",
-                        "alternatives": [adjustment.network.describe(rival) for rival in fault.rivals],
-                    },
-                )
+                blunder = {
+                    "observation": self._network.describe(index),
+                    "size": size / float(self._units[index]) if np.isfinite(size) else None,
+                    "unit": self._angle_unit if self._units[index] != 1 else "m",
+                    "alternatives": [survey.adjustment.network.describe(rival) for rival in fault.rivals],
+                }
+                yield "blunder", self._channels[index], blunder
         for kind, found in (("reference_moved", survey.moved), ("reference_restored", survey.restored)):
             for point in np.flatnonzero(found):
                 vectors = {"displacement": survey.coordinates - self._watch.baseline, "sigmas": survey.sigmas}

@@ -67,45 +67,50 @@ def _method(name: str) -> str:
     )
 
 
-def _first_solution(network: Network, start: Floats, reach: float) -> Solution:
-    weights = np.ones(len(network.observations))
-    with suppress(Unsolvable):
-        return Solution(network, start, weights, reach=reach)
-    return Solution(network, start, weights)
-
-
 def _classical(network: Network, start: Floats) -> tuple[Solution, list[Fault]]:
-    solution = _first_solution(network, start, network.tolerance)
+    weights = np.ones(len(network.observations))
+    solution = _cautious(network, start, weights, network.tolerance)
     if not len(gross := solution.layout.chosen[solution.gross]):
         return solution, []
-    weights = solution.weights.copy()
     weights[gross] = 0
     faults = [Fault(False, index, np.inf, 0.0, (), ()) for index in gross.tolist()]
     return Solution(network, start, weights, guess=solution.unknowns), faults
 
 
 def _screened(network: Network, start: Floats) -> tuple[Solution, list[Fault]]:
-    solution = _first_solution(network, start, _REACH)
-    guess, weights, settled = solution.unknowns, solution.weights.copy(), not solution.gross.any()
-    if not settled:
-        solution = Solution(network, start, weights, guess=guess, once=True)
-    faults: dict[tuple[bool, int], Fault] = {}
+    weights, faults = np.ones(len(network.observations)), dict[tuple[bool, int], Fault]()
+    solution = _cautious(network, start, weights, _REACH)
     for _ in range(_MOST_ROUNDS):
-        found = find_faults(solution, ShiftTests(solution, _worth_testing(solution)))
-        found = [fault for fault in found if fault[:2] not in faults]
-        if settled and not found:
+        # Gross errors are tested like any others, but at coordinates that they have not spoiled.
+        tested = solution
+        if solution.gross.any():
+            tested = Solution(network, start, weights, guess=solution.unknowns, once=True)
+        found = find_faults(tested, ShiftTests(tested, _worth_testing(tested)))
+        if not (found := [fault for fault in found if fault[:2] not in faults]):
             break
-        for fault in found:
+        weights = weights.copy()
+        # Points go first: what the linear test of a long move leaves over is no blunder.
+        for fault in [fault for fault in found if fault.is_point] or found:
             if fault.is_point:
-                network, fault = _freed(solution, network, start, fault)
+                network, fault = _freed(tested, network, start, fault)
             elif fault.ties:
                 # Any of them may be the blunder. They share the misclosure, and no longer bend the rest.
                 weights[[fault.culprit, *fault.ties]] *= max(1 / fault.statistic, _WEIGHT_RANGE[0])
             else:
                 weights[fault.culprit] = 0
             faults[fault.is_point, fault.culprit] = fault
-        solution, settled = Solution(network, start, weights.copy(), guess=guess), True
+        solution = _cautious(network, start, weights, _REACH, solution.unknowns)
+    if solution.gross.any():
+        solution = Solution(network, start, weights, guess=solution.unknowns)
     return solution, list(faults.values())
+
+
+def _cautious(
+    network: Network, start: Floats, weights: Floats, reach: float, guess: Floats | None = None
+) -> Solution:
+    with suppress(Unsolvable):
+        return Solution(network, start, weights, guess=guess, reach=reach)
+    return Solution(network, start, weights, guess=guess)
 
 
 def _worth_testing(solution: Solution) -> Bools:

@@ -22,6 +22,7 @@ _WEAK_PIVOT = 1e-6
 _UNSEEN = 1e-7
 """A movement of 1 m that changes the observations by less than this many metres is not observed."""
 _MOVES = 1e-6
+_SPARE = (1.0, 1.1, 1.3, 1.7)
 
 
 class Layout(NamedTuple):
@@ -108,15 +109,16 @@ def _loose_alone(jacobian: sparse.csr_array, free: Bools) -> Bools:
 
 def _free_motions(design: sparse.csr_array) -> Floats:
     """An orthonormal basis of the design matrix's null space, by inverse iteration from its weak pivots."""
-    if not design.shape[1]:
+    if not (size := design.shape[1]):
         return np.empty((0, 0))
     factor = Factor(design.T @ design, np.empty(0, int), ridge=_RIDGE)
     weak = np.flatnonzero(factor.pivots < _WEAK_PIVOT)
     if len(weak) > MAX_DEFECT:
         raise InputError(f"the network falls apart: its points can move in more than {MAX_DEFECT} ways")
-    if not len(weak):
-        return np.empty((design.shape[1], 0))
-    basis = np.linalg.qr(factor.solve(np.linalg.qr(factor.unit_responses(weak))[0]))[0]
+    # The turn of a very long network leaves no weak pivot, so a few more vectors start from nowhere special.
+    basis = np.column_stack([factor.unit_responses(weak), np.sin(np.outer(np.arange(size) + 1, _SPARE) ** 2)])
+    for _ in range(3):
+        basis = np.linalg.qr(factor.solve(basis))[0]
     return basis @ _null_space(design @ basis)
 
 

@@ -16,6 +16,7 @@ Record = dict[str, Any]
 def adjustment_record(result: Adjustment) -> Record:
     network, layout, test = result.network, result.solution.layout, result.global_test
     observations = _observations(result)
+    unobserved = (network.roles == Role.FIXED).any(axis=1) & ~network.observed.any(axis=1)
     return {
         "description": network.description,
         "method": result.method,
@@ -45,6 +46,7 @@ def adjustment_record(result: Adjustment) -> Record:
             for fault in result.moved
         ],
         "not_fixed": result.unfixed,
+        "unobserved": [network.names[point] for point in np.flatnonzero(unobserved)],
         "left_out": [observations[index] | {"reason": reason} for index, reason in result.left_out.items()],
         "observations": observations,
     }

@@ -75,7 +75,9 @@ def _findings(record: Record) -> Iterator[str]:
 def omissions(record: Record) -> Iterator[str]:
     """What the file holds and the results lack."""
     for name, axes in record["not_fixed"].items():
-        yield f"Not fixed: the observations do not determine {', '.join(axes)} of point {name}."
+        yield f"Not fixed: {', '.join(axes)} of point {name}, for want of observations or approximate coordinates."
+    if names := record["unobserved"]:
+        yield f"Unused: no observation names the fixed {'points' if names[1:] else 'point'} {', '.join(names)}."
     for observation in record["left_out"]:
         yield f"Left out: the {_located(observation)}, since {observation['reason']}."
 

@@ -17,6 +17,8 @@ UNCHECKED = 1e-6
 """An observation with a redundancy number below this is checked by no other."""
 _SETTLED = 1e-5
 """Metres. The step after one this short would be shorter than rounding."""
+_NO_GAIN = 1e-8
+"""In the weighted square sum. It ends the steps where weak geometry magnifies rounding."""
 _GROSS = 50
 """Sigmas. A smaller misclosure is never gross, however long the sight."""
 _LEAST_TRUST = 1e-7
@@ -63,14 +65,16 @@ class Solution:
 
     def _iterate(self, reach: float, linear: bool) -> None:
         chosen, columns = self.layout.chosen, self.layout.columns
-        equations, sigmas = linearise(self.network, chosen, self.unknowns), self.network.sigmas[chosen]
+        equations = linearise(self.network, chosen, self.unknowns)
+        sigmas = self.network.sigmas[chosen] / np.sqrt(self.weights[chosen])
         for _ in range(MAX_STEPS):
             self.gross = np.abs(equations.misclosures) > np.maximum(reach / equations.lever, _GROSS * sigmas)
             trust = np.clip((sigmas[self.gross] / equations.misclosures[self.gross]) ** 2, _LEAST_TRUST, 1)
             weights = self.weights[chosen]
             weights[self.gross] *= trust
             step = self._step(equations, weights)
-            if np.abs(step).max() < _SETTLED or (linear and not self.gross.any()):
+            gain = step @ (self.weighted_design.T @ equations.misclosures)
+            if np.abs(step).max() < _SETTLED or abs(gain) < _NO_GAIN or (linear and not self.gross.any()):
                 self.unknowns[columns] += step
                 self.residuals: Floats = self.design @ step - equations.misclosures
                 """Adjusted less observed."""

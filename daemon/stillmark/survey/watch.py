@@ -15,6 +15,7 @@ from stillmark.arrays import Bools, Floats, Rows
 from stillmark.survey.adjustment import adjust
 from stillmark.survey.bounds import BoundsBroken, bounded
 from stillmark.survey.datum import references
+from stillmark.survey.faults import Fault
 from stillmark.survey.network import ENDS, POSITION, Network, Role
 from stillmark.survey.results import Adjustment
 from stillmark.survey.shifts import Shifts, ShiftTests, tail
@@ -33,6 +34,8 @@ class Survey(NamedTuple):
     adjustment: Adjustment
     coordinates: Floats
     sigmas: Floats
+    blunders: list[tuple[Fault, float]]
+    """Each with the amount by which it reads too high."""
     moved: Bools
     """The reference points that this epoch found to have moved."""
     restored: Bools
@@ -109,7 +112,14 @@ class NetworkWatch:
             ] & self.references
             adjustment = adjust(network.with_roles(loose, Role.ADJUSTED))
         restored = self._remember(memory, held, doubted | blamed, moved)
-        return Survey(adjustment, *self._positions(adjustment), moved, restored, undecided)
+        blunders = {
+            fault.culprit: (fault, -float(source.residuals[fault.culprit]))
+            for source in (held, adjustment)
+            for fault in source.blunders
+        }
+        return Survey(
+            adjustment, *self._positions(adjustment), [*blunders.values()], moved, restored, undecided
+        )
 
     def _hold(self, network: Network, released: Bools) -> Adjustment:
         """The adjustment with every trusted reference point fixed, which is what tests them."""

@@ -1,5 +1,6 @@
 """The elements of gama-local XML, and a parser that lets nothing else through."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from xml.parsers import expat
@@ -39,6 +40,7 @@ _ELEMENTS = {
     "cov-mat": ("dim band", ""),
 }
 _ALLOWED = {name: (set(known.split()), children.split()) for name, (known, children) in _ELEMENTS.items()}
+_ENTITY_IN_ATTRIBUTE = re.compile(rb"""=\s*["'][^"'<&=]*&(?!#|(?:amp|lt|gt|quot|apos);)([\w.-]+);""")
 _HOLD_TEXT = ("description", "cov-mat")
 
 
@@ -86,6 +88,9 @@ def parse_elements(content: bytes) -> Element:
         raise InputError(f"this is not well-formed XML ({error}); a table's name must end in .csv") from None
     except (LookupError, ValueError) as error:
         raise InputError(f"line {parser.CurrentLineNumber}: {error}") from None
+    # Where a file names a DTD, expat drops an unknown entity from an attribute without a word.
+    if found := _ENTITY_IN_ATTRIBUTE.search(content):
+        entity(found[1].decode(errors="replace"))
     return open_elements[0].children[0]
 
 

@@ -50,3 +50,13 @@ class Site:
             assert all(after < reading[1] <= made.cursor for reading in made.readings)
             readings, events, after = readings + made.readings, events + made.events, made.cursor
         return sorted(readings), events
+
+    def peek(self, channel, time, value):
+        """The row that a reading would get. The channel is left as it was."""
+        profile = self.profiles[channel]
+        saved = profile.save(0)
+        run = profile.run(
+            np.array([(0, time, value, np.nan)], READING), np.zeros(1, np.int64), [channel], self
+        )
+        profile.restore(0, saved)
+        return run.rows[0]

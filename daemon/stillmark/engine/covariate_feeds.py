@@ -8,7 +8,7 @@ import numpy as np
 from stillmark.arrays import Floats, Ints
 from stillmark.config.models import ModelSettings
 from stillmark.engine.stage import History
-from stillmark.estimation.covariates.loads import CURSOR, FACTS, SAMPLE_COLUMNS
+from stillmark.estimation.covariates.loads import SAMPLE_COLUMNS
 from stillmark.estimation.covariates.terms import LoadTerms
 from stillmark.times import DAY, SECOND, micros
 
@@ -33,8 +33,8 @@ class Feeds:
             self.terms += [LoadTerms(1, []) for _ in covariate.lags]
             self._sources += [(covariate.channel, lag) for lag in (0, *map(micros, covariate.lags))]
 
-    def reader(self, history: History) -> Callable[[Floats, int, int], tuple[Floats, Ints]]:
-        """Fetches for readings from one time to another. Channels that keep step share the look-up."""
+    def reader(self, history: History) -> Callable[[int | None, int, int], tuple[Floats, Ints]]:
+        """Fetches from a cursor on, for readings from one time to another. Channels in step share the look-up."""
 
         @cache
         def between(cursor: int | None, first: int, last: int) -> tuple[Floats, Ints]:
@@ -46,11 +46,7 @@ class Feeds:
                 tables[-1][:, 0] += lag
             return np.concatenate(tables), np.cumsum([len(table) for table in tables])
 
-        def fetch(loads: Floats, first: int, last: int) -> tuple[Floats, Ints]:
-            cursor = loads[0, FACTS, CURSOR]
-            return between(None if np.isnan(cursor) else int(cursor), first, last)
-
-        return fetch
+        return between
 
 
 def _run_in(history: History, channel: str, first: int) -> int:

@@ -18,11 +18,28 @@ from stillmark.engine.stage import Run, Stage
 from stillmark.estimation.covariates.separator import SEPARATION, Separator
 from stillmark.times import DAY, micros
 
-COUNT, DRIFT, EXPECTED, EFFECT, MEAN, VARIANCE, STRIDE, LAPSE_START, LAPSE_END, TOLD, TOLD_PLAIN = range(11)
+(
+    COUNT,
+    DRIFT,
+    EXPECTED,
+    EFFECT,
+    MEAN,
+    VARIANCE,
+    STRIDE,
+    LAPSE_START,
+    LAPSE_END,
+    TOLD,
+    TOLD_PLAIN,
+    SUSPECTED,
+) = range(12)
 """The stage's own state. MEAN, VARIANCE and STRIDE (the largest change between readings) are the effect's."""
-_OWN = np.array([0.0, np.nan, np.nan, 0.0, 0.0, 0.0, 0.0] + [-np.inf] * 4)
+_OWN = np.array([0.0, np.nan, np.nan, 0.0, 0.0, 0.0, 0.0] + [-np.inf] * 5)
 _STRIDES = 3.0
 """With a covariate missing, a step is a jump only if it is this many times what the effect has ever made."""
+_NOVICE, _NOVICE_SIGMAS = 30.0, 15.0
+"""For this many readings after the warm-up, it must be that or this many sigmas. The demand then fades."""
+_LAPSE_SIGMAS = 3.0
+"""The moving means come out of a lapse wrong by up to this much."""
 _JUMP_FLAGS = np.uint32(Flag.JUMP | Flag.JUMP_SUSPECTED)
 _WARMING_UP, _STUCK = np.uint32(Flag.WARMING_UP), np.uint32(Flag.STUCK)
 _MISSING, _EXTRAPOLATED = np.uint32(Flag.COVARIATE_MISSING), np.uint32(Flag.EXTRAPOLATED)
@@ -71,7 +88,7 @@ class Covariates(Stage):
         order = np.argsort(run.slots, kind="stable")
         for these in np.split(order, np.flatnonzero(np.diff(run.slots[order])) + 1):
             state, times = self._separator.unpack(states[run.slots[these[0]]]), rows["time"][these]
-            samples, ends = fetch(state.loads, int(times[0]), int(times[-1]))
+            samples, ends = fetch(state.cursor, int(times[0]), int(times[-1]))
             readings = times.astype(np.float64), rows["value"][these], plausible[these]
             parts[these] = self._separator.separate(state, *readings, samples, ends)
         return parts
@@ -79,7 +96,7 @@ class Covariates(Stage):
 
 @piece
 def _speak_corrected(state: Floats, row: np.void, part: np.void, tracked: np.void) -> None:
-    row["effect"], row["drift"] = part["effect"], tracked["estimate"] - part["offset"]
+    row["effect"], row["drift"] = part["effect"], tracked["estimate"]
     row["estimate"], row["sigma"] = (
         row["drift"] + row["effect"],
         np.sqrt(tracked["sigma"] ** 2 + part["variance"]),
@@ -98,7 +115,8 @@ def _speak_corrected(state: Floats, row: np.void, part: np.void, tracked: np.voi
     state[VARIANCE] = (1 - gain) * (state[VARIANCE] + gain * change * change)
     state[STRIDE] = max(state[STRIDE] * (1 - gain / 2), abs(row["effect"] - state[EFFECT]))
     state[EFFECT], state[DRIFT] = row["effect"], row["drift"]
-    state[LAPSE_END] = min(state[LAPSE_END], row["time"])
+    if state[LAPSE_END] == np.inf:
+        state[LAPSE_END] = row["time"]
     if not part["frozen"] or np.isnan(state[EXPECTED]):
         state[EXPECTED] = row["drift"]
 
@@ -132,7 +150,11 @@ def _combine(states: Floats, slots: Ints, rows: Rows, parts: Rows, tracked: Rows
             row["flags"] |= _MISSING
         if part["extrapolated"]:
             row["flags"] |= _EXTRAPOLATED
-        context[i, 0], context[i, 1], context[i, 2] = state[STRIDE], state[LAPSE_START], state[LAPSE_END]
+        context[i, 0] = _STRIDES * state[STRIDE]
+        if not np.isnan(part["corrected"]):
+            fading = min(_NOVICE / state[COUNT], 1.0) ** 2
+            context[i, 0] = fading * min(context[i, 0], _NOVICE_SIGMAS * row["noise"])
+        context[i, 1], context[i, 2] = state[LAPSE_START], state[LAPSE_END]
 
 
 def _report(
@@ -148,21 +170,46 @@ def _report(
     found = [(event, True) for event in plain] + [(event, False) for event in corrected]
     for event, is_plain in sorted(found, key=lambda pair: pair[0].time):
         i = at[event.channel, event.time]
-        state, (stride, lapse_start, lapse_end) = states[run.slots[i]], context[i]
-        onset = micros(datetime.fromisoformat(event.fields["onset"]))
-        if event.kind == "stuck":
-            wanted = is_plain
-        elif is_plain:
-            wanted = event.kind == "jump" and lapse_end == np.inf and bool(parts["missing"][i])
-            wanted = wanted and abs(event.fields["size"]) > _STRIDES * stride and state[TOLD] < onset
+        state = states[run.slots[i]]
+        if is_plain:
+            kind = _judge_plain(state, event, context[i], missing=parts["missing"][i])
         else:
-            since = min(lapse_start, onset) if onset <= lapse_end else onset
-            wanted = not event.kind.startswith("jump") or state[TOLD_PLAIN] < since
-        if wanted and event.kind == "jump":
+            kind = _judge_corrected(state, event, context[i], rows["noise"][i])
+        if kind == "jump":
             state[TOLD_PLAIN if is_plain else TOLD] = event.time
             rows["flags"][i] |= Flag.JUMP
-            shift = 0.0 if is_plain else float(parts["effect"][i] - parts["offset"][i])
-            levels = {name: event.fields[name] + shift for name in ("before", "after")}
-            event = replace(event, fields={**event.fields, **levels})
-        if wanted:
+            shift = 0.0 if is_plain else float(parts["effect"][i])
+            fields = {**event.fields, **{name: event.fields[name] + shift for name in ("before", "after")}}
+            run.events.append(replace(event, fields=fields))
+        elif kind == "jump_withdrawn":
+            run.emit(i, kind, event.key, onset=event.fields["onset"], size=event.fields["size"])
+        elif kind:
             run.events.append(event)
+
+
+def _onset(event: Event) -> int:
+    return micros(datetime.fromisoformat(event.fields["onset"]))
+
+
+def _judge_plain(state: Floats, event: Event, context: Floats, *, missing: bool) -> str | None:
+    """The kind of event to pass on, if any."""
+    least_size, _, lapse_end = context
+    if event.kind == "jump" and missing and lapse_end == np.inf:
+        return "jump" if abs(event.fields["size"]) > least_size and state[TOLD] < _onset(event) else None
+    return "stuck" if event.kind == "stuck" else None
+
+
+def _judge_corrected(state: Floats, event: Event, context: Floats, noise: float) -> str | None:
+    least_size, lapse_start, lapse_end = context
+    if not event.kind.startswith("jump"):
+        return None if event.kind == "stuck" else event.kind
+    onset, suspected = _onset(event), state[SUSPECTED] > 0
+    # A step during a lapse shows here only when the lapse ends.
+    since = onset
+    if onset <= lapse_end <= event.time:
+        since, least_size = min(lapse_start, onset), max(least_size, _LAPSE_SIGMAS * noise)
+    credible = abs(event.fields["size"]) > least_size and state[TOLD_PLAIN] < since
+    state[SUSPECTED] = event.kind == "jump_suspected" and (credible or suspected)
+    if credible and event.kind != "jump_withdrawn":
+        return event.kind
+    return "jump_withdrawn" if suspected and event.kind != "jump_suspected" else None

@@ -11,10 +11,10 @@ from stillmark.engine.stage import Run, Stage
 from stillmark.estimation.forecast import ladder
 from stillmark.estimation.forecast.fit import Failure, fit_failure
 from stillmark.estimation.forecast.ladder import climb
-from stillmark.times import iso
+from stillmark.times import DAY, iso
 
-# The ladder comes first in the state. DUE is the count of readings at which the next fit is made.
-KEPT, HELD_TIME, HELD_VALUE, DUE, DUE_TIME, SAID_AT, FAILURE, EARLIEST, LATEST, DOUBTS = range(
+# The ladder comes first in the state. A fit is due at DUE, and `SUPPORT` counts those in a row that back a first forecast.
+KEPT, HELD_TIME, HELD_VALUE, DUE, SUPPORT, SAID_AT, FAILURE, EARLIEST, LATEST, DOUBTS = range(
     ladder.SIZE, ladder.SIZE + 10
 )
 
@@ -35,19 +35,21 @@ class Standard(NamedTuple):
         )
 
 
-TO_WATCH = Standard(gain=10.0, speed_up=1.7, evidence=0.0, over_curve=-3.0)
-TO_ISSUE = Standard(gain=20.0, speed_up=2.5, evidence=6.0, over_curve=1.0)
+TO_WATCH = Standard(gain=12.0, speed_up=1.8, evidence=1.0, over_curve=-1.0)
+TO_ISSUE = Standard(gain=12.0, speed_up=2.3, evidence=5.0, over_curve=1.0)
+"""Met by two fits in a row."""
+TO_ISSUE_AT_ONCE = Standard(gain=12.0, speed_up=2.3, evidence=14.0, over_curve=6.0)
 TO_STAND = Standard(gain=10.0, speed_up=2.0, evidence=-1.0, over_curve=-4.0)
 MOST_DOUBTS = 3
 """This many fits in a row that fall short withdraw a forecast."""
-REFIT = 0.04
+REFIT = 0.06
 """Fits are this share of the time left apart."""
 NEWS, PAUSE = 0.02, 0.1
 """An update needs a change, and a wait since the last one, of these shares of the time left."""
 
 
 class Forecasting(Stage):
-    initial = np.array([0.0] * ladder.SIZE + [np.nan] * 3 + [np.inf] * 2 + [np.nan] * 4 + [0.0])
+    initial = np.array([0.0] * ladder.SIZE + [np.nan] * 3 + [np.inf, 0.0] + [np.nan] * 4 + [0.0])
 
     def __init__(self, settings: ModelSettings) -> None:
         """Nothing is set: the time scale and the noise are the channel's own."""
@@ -61,11 +63,12 @@ class Forecasting(Stage):
 def _review(state: Floats, run: Run, index: int) -> None:
     now, standing = float(run.rows["time"][index]), not np.isnan(state[FAILURE])
     standard = TO_STAND if standing else TO_WATCH
-    fit = fit_failure(*ladder.blocks(state), standard.gain)
-    state[DUE] = state[DUE_TIME] = np.inf
+    fit = fit_failure(*ladder.blocks(state), day=DAY, least_gain=standard.gain)
+    support, state[SUPPORT], state[DUE] = state[SUPPORT], 0, np.inf
     if fit and standard.met_by(fit) and fit.time > now:
-        state[DOUBTS], state[DUE_TIME] = 0, now + REFIT * (fit.time - now)
-        if _is_news(state, fit, now) if standing else TO_ISSUE.met_by(fit):
+        state[DOUBTS], state[DUE] = 0, now + REFIT * (fit.time - now)
+        state[SUPPORT] = support + 1 if TO_ISSUE.met_by(fit) else 0
+        if _is_news(state, fit, now) if standing else state[SUPPORT] >= 2 or TO_ISSUE_AT_ONCE.met_by(fit):
             state[SAID_AT], state[FAILURE], state[EARLIEST], state[LATEST] = now, *fit[:3]
             times = (iso(round(time)) for time in fit[:4])
             run.emit(
@@ -75,10 +78,10 @@ def _review(state: Floats, run: Run, index: int) -> None:
             )
     elif standing:
         state[DOUBTS] += 1
-        state[DUE_TIME] = now + REFIT * (state[FAILURE] - now)
+        state[DUE] = now + REFIT * (state[FAILURE] - now)
         if state[DOUBTS] >= MOST_DOUBTS:
             run.emit(index, "forecast_withdrawn", failure_time=iso(round(state[FAILURE])))
-            state[FAILURE], state[DUE_TIME] = np.nan, np.inf
+            state[FAILURE], state[DUE] = np.nan, np.inf
 
 
 def _is_news(state: Floats, fit: Failure, now: float) -> bool:
@@ -92,8 +95,8 @@ def _is_news(state: Floats, fit: Failure, now: float) -> bool:
 @piece
 def _keep(state: Floats, time: float, value: float, noise: float) -> None:
     state[KEPT] = value
-    if climb(state, time, value, noise) and np.isinf(state[DUE_TIME]):
-        state[DUE] = 0
+    if climb(state, time, value, noise) and np.isinf(state[DUE]):
+        state[DUE] = time
 
 
 @kernel
@@ -110,6 +113,6 @@ def _watch(states: Floats, slots: Ints, rows: Rows, start: int) -> int:
             state[HELD_TIME], state[HELD_VALUE] = time, value
         else:
             _keep(state, time, value, row["noise"])
-        if state[DUE] == 0 or time >= state[DUE_TIME]:
+        if time >= state[DUE]:
             return i
     return len(rows)

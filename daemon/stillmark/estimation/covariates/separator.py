@@ -1,6 +1,6 @@
 """Takes the covariates' effect out of a channel's readings, one at a time, while learning it.
 
-The result is fit to hand to a tracker: as β changes, an offset keeps the corrected readings level, and the
+The result is fit to hand to a tracker: as β changes, an offset in the effect keeps the corrected readings level, and the
 part of a miss that β's own uncertainty explains is left out (a recursive residual). So learning looks like
 neither a step nor noise.
 """
@@ -16,7 +16,7 @@ from stillmark.estimation.covariates import drift
 from stillmark.estimation.covariates.coefficients import FIRST_GUESS, FREE, solve
 from stillmark.estimation.covariates.drift import Bank
 from stillmark.estimation.covariates.loads import (
-    AS_READ, CLEANED, CURSOR, DISPUTED, DOUBT, FACTS, HIGH, LOW, RANGES, SCALE,
+    AS_READ, CLEANED, CREDIT, INTERVAL as LOAD_INTERVAL, TIME_CONSTANTS, note_age, PERSISTENT,  doubt, DISPUTED,  FACTS, HIGH, LOW, LEARNED, SCALE,
     is_ready, is_stale, new_load, remember, settle, unsure,
 )  # fmt: skip
 from stillmark.estimation.covariates.terms import (
@@ -24,8 +24,7 @@ from stillmark.estimation.covariates.terms import (
 )  # fmt: skip
 
 SEPARATION = np.dtype([
-    ("corrected", "f8"),  # the reading less the effect, plus the offset; NaN if they cannot be separated
-    ("offset", "f8"),
+    ("corrected", "f8"),  # the reading less the effect; NaN if they cannot be separated
     ("effect", "f8"),
     ("variance", "f8"),  # that β's uncertainty adds to the estimate
     ("rate_variance", "f8"),  # and to the drift's rate, per microsecond squared
@@ -34,7 +33,9 @@ SEPARATION = np.dtype([
     ("frozen", "?"),
 ], align=True)  # fmt: skip
 
-COUNT, DUE, KIND, TIME, INTERVAL, ZERO, OFFSET, NOISE, MISSES, LAST_MISS, RISE, FALL, FROZEN = range(13)
+COUNT, DUE, KIND, START, TIME, INTERVAL, ZERO, OFFSET, NOISE, MISSES, LAST_MISS, RISE, FALL, FROZEN = range(
+    14
+)
 _BLUNDER = 4.0
 _TRUSTING = 12
 """For this many readings, too little is known to tell a blunder by its miss."""
@@ -53,6 +54,11 @@ class State(NamedTuple):
     priors: Floats
     bank: Bank
 
+    @property
+    def cursor(self) -> int | None:
+        """The time up to which the loads' readings have been taken in."""
+        return None if np.isnan(self.facts[TIME]) else int(self.facts[TIME])
+
 
 class Separator:
     def __init__(self, loads: Sequence[LoadTerms], *, seasons: bool, age: float, freeze_at: float) -> None:
@@ -62,6 +68,7 @@ class Separator:
         priors = np.where(np.arange(size) < len(loads), FREE, FIRST_GUESS)
         memories = np.array([new_load(load.means, age) for load in loads])
         parts = [np.zeros(FROZEN + 1), memories, np.zeros(size), np.zeros((size, size)), priors]
+        parts[0][TIME] = np.nan
         parts += drift.new_bank(size + 1)
         ends = np.cumsum([part.size for part in parts]).tolist()
         self._layout = [
@@ -89,9 +96,9 @@ class Separator:
         return out
 
     def _refit(self, state: State) -> None:
-        facts, ranges, count = state.facts, state.loads[:, RANGES], int(state.facts[COUNT])
+        facts, ranges, count = state.facts, state.loads[:, LEARNED], int(state.facts[COUNT])
         ranges[:, SCALE] = ranges[:, HIGH] - ranges[:, LOW]
-        scales = term_scales(self._terms, ranges[:, SCALE])
+        scales = term_scales(self._terms, state.loads, facts[TIME] - facts[START])
         solution = solve(state.bank, count, scales, state.priors, self._terms[:, FAMILY], len(ranges))
         filtered = state.bank.states[solution.kind, :, :-1]
         facts[OFFSET] += (filtered[drift.LEVEL] + filtered[drift.SWAY]) @ (
@@ -134,30 +141,56 @@ def _miss(state: State, terms: Ints, time: float, as_read: int, work: Floats) ->
 
 
 @piece
-def _settle_disputes(state: State, terms: Ints, time: float, work: Floats) -> None:
-    """Believe a doubted covariate if the structure's reading is clearly likelier with it than without."""
-    noise = state.facts[NOISE]
-    for j in range(len(state.loads)):
-        if state.loads[j, FACTS, DISPUTED]:
-            odds = 0.0
-            for as_read, sign in ((j, -1.0), (-1, 1.0)):
-                miss, variance, leverage = _miss(state, terms, time, as_read, work)
-                variance += leverage
-                # Student's t, since the structure's reading may be a blunder too.
-                odds += sign * (np.log(variance) / 2 + 3 * np.log1p(miss * miss / (5 * variance * noise)))
-            settle(state.loads[j], AS_READ if odds > 1 and state.facts[COUNT] >= _TRUSTING else CLEANED)
+def _has_effect(state: State, terms: Ints, j: int) -> bool:
+    squares = 0.0
+    for i in range(len(terms)):
+        if terms[i, LOAD] == j and state.covariance[i, i] > 0:
+            squares = max(squares, state.coefficients[i] ** 2 / state.covariance[i, i])
+    return squares > _BLUNDER**2 * state.facts[NOISE]
+
+
+@piece
+def _verdict(state: State, terms: Ints, j: int, time: float, work: Floats) -> int:
+    """Which of load j's memories the structure's reading bears out; −1 if it is a blunder under both."""
+    learned, persistent = state.loads[j, LEARNED], state.loads[j, FACTS, DISPUTED] == PERSISTENT
+    if state.facts[COUNT] < _TRUSTING:
+        return AS_READ if persistent else CLEANED
+    odds = with_it = without = square = 0.0
+    for as_read in (j, -1):
+        miss, variance, leverage = _miss(state, terms, time, as_read, work)
+        with_it, without = without, miss * miss / (variance * state.facts[NOISE])
+        square = without * variance / (variance + leverage)
+        # Student's t, since the structure's reading may be a blunder too.
+        odds = np.log(variance + leverage) / 2 + 3 * np.log1p(square / 5) - odds
+    if learned[HIGH] <= learned[LOW]:
+        return AS_READ if persistent or square > _BLUNDER**2 else CLEANED
+    if min(with_it, without) > _BLUNDER**2 and odds < _BLUNDER and state.facts[MISSES] == 0:
+        return -1
+    known = _has_effect(state, terms, j)
+    # Far out of range the model is unsure enough to excuse anything, so it must also predict better.
+    if known and with_it > without + _BLUNDER**2:
+        odds = -np.inf
+    believed = odds + learned[CREDIT] > 0 or (persistent and not known)
+    if abs(odds) > 2:
+        learned[CREDIT] += (3 * np.sign(odds) - learned[CREDIT]) / 5
+    return AS_READ if believed else CLEANED
 
 
 @piece
 def _unknown_effect(state: State, terms: Ints, time: float) -> tuple[float, float]:
     """Variances of the effect: for want of the covariates' readings, and from blunders among them."""
     lost, doubted = 0.0, 0.0
-    for i in range(len(terms)):
-        if terms[i, LOAD] >= 0 and terms[i, POWER] == 1 and terms[i, TIMES_LOAD] < 0:
-            load = state.loads[terms[i, LOAD]]
-            lost += (state.coefficients[i] * unsure(load, terms[i, MEAN], time)) ** 2
-            if terms[i, MEAN] == 0:
-                doubted += (state.coefficients[i] * load[FACTS, DOUBT]) ** 2
+    for j in range(len(state.loads)):
+        # The means of one load lack the same readings, so their errors add before they are squared.
+        load, error, gain = state.loads[j], 0.0, 0.0
+        for i in range(len(terms)):
+            if terms[i, LOAD] == j and terms[i, POWER] == 1 and terms[i, TIMES_LOAD] < 0:
+                k = terms[i, MEAN]
+                error += state.coefficients[i] * unsure(load, k, time)
+                gain += state.coefficients[i] * (
+                    min(load[FACTS, LOAD_INTERVAL] / load[TIME_CONSTANTS, k], 0.5) if k else 1.0
+                )
+        lost, doubted = lost + error * error, doubted + (gain * doubt(load, time)) ** 2
     return lost, doubted
 
 
@@ -166,7 +199,7 @@ def _widen(state: State) -> bool:
     """Stretch each load's range to its value. True if one lay outside."""
     outside = False
     for j in range(len(state.loads)):
-        ranges, value = state.loads[j, RANGES], state.loads[j, CLEANED, 0]
+        ranges, value = state.loads[j, LEARNED], state.loads[j, CLEANED, 0]
         outside |= not ranges[LOW] <= value <= ranges[HIGH]
         if not state.facts[FROZEN]:
             ranges[LOW], ranges[HIGH] = min(ranges[LOW], value), max(ranges[HIGH], value)
@@ -229,10 +262,9 @@ def _take(
         drift.update(state.bank, work[0], work[1], not facts[FROZEN])
     elif usable:
         doubted += leverage
-    out["effect"] = _effect(state, work[0]) + (miss * doubted / whole if usable else 0.0)
-    out["offset"] = facts[OFFSET]
+    out["effect"] = _effect(state, work[0]) - facts[OFFSET] + (miss * doubted / whole if usable else 0.0)
     if facts[COUNT] >= _TRUSTING + 2 * len(state.loads):
-        out["corrected"] = value - out["effect"] + facts[OFFSET] + (np.sqrt(share) - share) * miss
+        out["corrected"] = value - out["effect"] + (np.sqrt(share) - share) * miss
     out["variance"] = noise * (whole - variance) / (variance * whole if usable else 1.0)
     slopes = state.bank.states[int(facts[KIND]), drift.SLOPE]
     out["rate_variance"] = noise * _spread(state.covariance, slopes, work[2, :-1]) / facts[INTERVAL] ** 2
@@ -246,6 +278,18 @@ def _move_to(state: State, time: float) -> None:
         facts[INTERVAL] = usual + (min(gap, 10 * usual) - usual) / min(facts[COUNT], 200)
         drift.predict(state.bank, gap / facts[INTERVAL])
     facts[TIME] = time
+
+
+@piece
+def _catch_up(loads: Floats, time: float, samples: Floats, places: Ints, ends: Ints) -> bool:
+    """Take in the loads' readings up to `time`. True if every load has had enough to start on."""
+    ready = True
+    for j in range(len(loads)):
+        while places[j] < ends[j] and samples[places[j], 0] <= time:
+            remember(loads[j], samples[places[j]])
+            places[j] += 1
+        ready &= is_ready(loads[j])
+    return ready
 
 
 @kernel
@@ -265,32 +309,28 @@ def _separate(
     """Returns the index of the first reading that needs a refit. Taking that reading up again does no harm."""
     facts, work = state.facts, np.zeros((3, len(terms) + 1))
     for i in range(start, len(times)):
-        time, ready, stale = times[i], True, False
-        for j in range(len(state.loads)):
-            load = state.loads[j]
-            while places[j] < ends[j] and samples[places[j], 0] <= time:
-                remember(load, samples[places[j]])
-                places[j] += 1
-            load[FACTS, CURSOR] = time
-            ready, stale = ready and is_ready(load), stale or is_stale(load, time)
+        time, result = times[i], out[i]
+        ready = _catch_up(state.loads, time, samples, places, ends)
         if time >= freeze_at and facts[COUNT] >= _LEAST_TO_FREEZE:
             facts[FROZEN] = 1
-        _move_to(state, time)
-        lost, doubted = _unknown_effect(state, terms, time) if ready else (0.0, 0.0)
-        too_much_lost = lost > facts[NOISE] / 2 or (stale and facts[COUNT] < _LEAST_TO_FREEZE)
-        out[i]["corrected"], out[i]["missing"], out[i]["frozen"] = (
-            np.nan,
-            stale or too_much_lost,
-            facts[FROZEN],
-        )
-        if not ready or too_much_lost or (facts[COUNT] < _TRUSTING and not plausible[i]):
-            continue
         if facts[COUNT] == 0:
-            facts[ZERO] = values[i]
+            facts[ZERO], facts[START] = values[i], time
+        _move_to(state, time)
         work[0, -1] = values[i] - facts[ZERO]
-        _settle_disputes(state, terms, time, work)
-        out[i]["extrapolated"] |= _widen(state)
+        stale = False
+        for j in range(len(state.loads)):
+            if state.loads[j, FACTS, DISPUTED] and (believed := _verdict(state, terms, j, time, work)) >= 0:
+                settle(state.loads[j], believed)
+            stale |= is_stale(state.loads[j], time)
+        lost, doubted = _unknown_effect(state, terms, time) if ready else (0.0, 0.0)
+        blind = lost > facts[NOISE] / 2 or (stale and facts[COUNT] < _LEAST_TO_FREEZE)
+        result["corrected"], result["missing"], result["frozen"] = np.nan, stale or blind, facts[FROZEN]
+        if blind or not ready or (facts[COUNT] < _TRUSTING and not plausible[i]):
+            continue
+        result["extrapolated"] |= _widen(state)
         if facts[COUNT] >= facts[DUE] and not facts[FROZEN]:
             return i
-        _take(state, terms, time, values[i], _unknown_effect(state, terms, time)[1], work, out[i])
+        _take(state, terms, time, values[i], doubted, work, result)
+        for j in range(len(state.loads)):
+            note_age(state.loads[j], time, min(facts[COUNT] + 1, 50))
     return len(times)

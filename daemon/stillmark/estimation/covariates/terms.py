@@ -8,7 +8,7 @@ import numpy as np
 
 from stillmark.arrays import Floats, Ints
 from stillmark.compiled import piece
-from stillmark.estimation.covariates.loads import AS_READ, AUTOMATIC_MEANS, CLEANED
+from stillmark.estimation.covariates.loads import AS_READ, MEANS, CLEANED, LEARNED, SCALE, TIME_CONSTANTS
 
 LOAD, MEAN, POWER, TIMES_LOAD, FAMILY = range(5)
 """A term is (a load's value or its MEANth mean)^POWER, times another load's value. −1 is no load.
@@ -17,6 +17,7 @@ A term with no load is the harmonic of the year with POWER cycles: the sine if M
 The terms of a family share the size that is expected of their coefficients.
 """
 _YEAR = 365.25 * 86_400e6
+_SPANS = 3.0
 _INTERACTING = 3
 """Products are formed among this many automatic loads, since their number grows as the square."""
 
@@ -32,19 +33,20 @@ def list_terms(loads: Sequence[LoadTerms], *, seasons: bool) -> Ints:
     families = [[(j, 0, 1, -1)] for j in range(len(loads))]
     for j, (powers, means) in enumerate(loads):
         families.append([(j, 0, power, -1) for power in range(2, powers + 1)])
-        families.append([(j, 1 + k, 1, -1) for k in range(AUTOMATIC_MEANS if means is None else len(means))])
+        families.append([(j, 1 + k, 1, -1) for k in range(MEANS if means is None else len(means))])
     automatic = [j for j, load in enumerate(loads) if load.means is None][:_INTERACTING]
     for j, other in permutations(automatic, 2):
-        families.append([(j, k, 1, other) for k in (0, 2, 4, 6) if k or j < other])
+        families.append([(j, k, 1, other) for k in (0, 2, 5, 7) if k or j < other])
     if seasons:
         families.append([(-1, phase, cycles, -1) for cycles in (1, 2) for phase in (0, 1)])
     return np.array([(*term, f) for f, family in enumerate(families) for term in family], np.int64)
 
 
-def term_scales(terms: Ints, ranges: Floats) -> Floats:
-    """The size of each term, given the width of each load's range."""
-    widths = np.append(ranges, 1.0)
-    return widths[terms[:, LOAD]] ** terms[:, POWER] * widths[terms[:, TIMES_LOAD]]
+def term_scales(terms: Ints, loads: Floats, span: float) -> Floats:
+    """The size of each term, or 0 for a mean so slow that `span` cannot yet tell it from the drift."""
+    widths = np.append(loads[:, LEARNED, SCALE], 1.0)
+    slow = (terms[:, LOAD] >= 0) & (_SPANS * loads[terms[:, LOAD], TIME_CONSTANTS, terms[:, MEAN]] > span)
+    return widths[terms[:, LOAD]] ** terms[:, POWER] * widths[terms[:, TIMES_LOAD]] * ~slow
 
 
 @piece

@@ -2,7 +2,7 @@
 
 Speed grows as (time left)^−p. With p = 1 the inverse velocity falls on a straight line, which meets zero at
 failure. The law is fitted to the movement between readings, not to noisy inverse velocities, by generalised
-least squares under white noise plus a random walk whose share is chosen by likelihood.
+least squares under white noise plus a random walk and a daily cycle, whose shares are chosen by likelihood.
 """
 
 from typing import NamedTuple
@@ -17,7 +17,9 @@ _WANDER = np.array([0.0, *np.geomspace(0.3, 1e5, 7)])
 """Variance of the random walk over the whole record, against that of the longest block's mean."""
 _EXPONENTS = 1.08 ** np.arange(-4, 12)
 """From 0.73 to 2.3."""
-_EXPONENT_PRIOR = np.where(_EXPONENTS == 1, 0.7, 0.3 / (len(_EXPONENTS) - 1))
+_CLASSICAL = _EXPONENTS == 1
+_PRIORS = np.array([np.where(_CLASSICAL, share, (1 - share) / (len(_EXPONENTS) - 1)) for share in (0.7, 0.1)])
+"""The forecast leans on p = 1, as field records do. Its interval hardly relies on that."""
 _GRID = np.linspace(-1, 1, 17)
 _EXACT = 1e-9
 """A fit that leaves less than this share of the squared moves is as good as exact."""
@@ -42,10 +44,16 @@ class Failure(NamedTuple):
 class _Moves:
     """The moves between neighbouring readings, newest first, and their whitening for each share of wander."""
 
-    def __init__(self, ages: Floats, values: Floats, counts: Floats) -> None:
-        self.ages, white, spans = ages, counts.max() / counts, np.diff(ages)
-        between = np.diff(np.eye(len(ages)), axis=0)
-        noise = between * white @ between.T + _WANDER[:, None, None] * np.diag(spans / ages[-1])
+    def __init__(self, ages: Floats, values: Floats, counts: Floats, day: float) -> None:
+        self.ages, between = ages, np.diff(np.eye(len(ages)), axis=0)
+        white = between * (counts.max() / counts) @ between.T
+        noise = white + _WANDER[:, None, None] * np.diag(np.diff(ages) / ages[-1])
+        interval = ages[-1] / counts.sum()
+        if 4 * interval < day < ages[-1] / 2:
+            # What a block's mean keeps of a daily cycle, whose size and phase are unknown.
+            kept = np.sinc(counts * interval / day) * np.exp(2j * np.pi * ages / day)
+            cycle = 1e3 * counts.max() * np.outer(between @ kept, between @ kept.conj()).real
+            noise = np.concatenate([noise, noise[::2] + cycle])
         # The factor is triangular, so its first rows whiten any number of the newest moves by themselves.
         root = np.linalg.cholesky(noise)
         self._whiten = np.swapaxes(np.linalg.inv(root) @ between, 1, 2)
@@ -117,6 +125,12 @@ def _posterior(moves: _Moves, ages: Floats) -> tuple[Floats, Floats, Floats]:
     return log_left, scores, spacing
 
 
+def _quantile(log_left: Floats, mass: Floats, share: float) -> float:
+    order = log_left.argsort(axis=None)
+    shares = mass.ravel()[order] / mass.sum()
+    return float(np.exp(np.interp(share, shares.cumsum() - shares / 2, log_left.ravel()[order])))
+
+
 def _rivals(moves: _Moves, ages: Floats) -> tuple[float, float]:
     """The best score of steady movement with one step, kink or start of acceleration; and a cubic's."""
     age = ages / ages[-1]
@@ -127,10 +141,13 @@ def _rivals(moves: _Moves, ages: Floats) -> tuple[float, float]:
     return float(moves.scores(changes, age[None]).max()), float(cubic[0])
 
 
-def fit_failure(times: Floats, values: Floats, counts: Floats, least_gain: float = 0.0) -> Failure | None:
+def fit_failure(
+    times: Floats, values: Floats, counts: Floats, *, day: float = 1.0, least_gain: float = 0.0
+) -> Failure | None:
     """Fit the law from the onset that suits it best. None if it gains too little on steady movement.
 
     The three arrays have shape (n,), newest first. Each value is the mean of `counts` readings.
+    `day` is the length of a day in the unit of the times.
 
     >>> days = np.arange(8.0, -1, -1)
     >>> round(fit_failure(days, -10 * np.log(1 - days / 10), np.ones(9)).time, 2)
@@ -138,7 +155,7 @@ def fit_failure(times: Floats, values: Floats, counts: Floats, least_gain: float
     """
     if len(times) <= FEWEST:
         return None
-    moves = _Moves(times[0] - times, values, counts)
+    moves = _Moves(times[0] - times, values, counts, day)
     window, gain = _window(moves)
     if not gain > least_gain:
         return None
@@ -146,14 +163,12 @@ def fit_failure(times: Floats, values: Floats, counts: Floats, least_gain: float
     # The oldest block may straddle the onset, unless it is the start of the record.
     ages = moves.ages[: window + (window == len(times) - 1 or window == FEWEST)]
     log_left, scores, spacing = _posterior(moves, ages)
-    mass = np.exp(scores - scores.max()) * (_EXPONENT_PRIOR * spacing)[:, None]
-    order = log_left.argsort(axis=None)
-    share = mass.ravel()[order] / mass.sum()
-    quantiles = [0.5, (1 - _COVER) / 2, (1 + _COVER) / 2]
-    left, soonest, furthest = np.exp(
-        np.interp(quantiles, share.cumsum() - share / 2, log_left.ravel()[order])
-    )
-    speed_up = (1 + ages[-1] / left) ** _EXPONENTS[mass.sum(axis=1).argmax()]
+    likelihood = np.exp(scores - scores.max()) * spacing[:, None]
+    leaning, open_minded = likelihood * _PRIORS[:, :, None]
+    left = _quantile(log_left, leaning, 0.5)
+    soonest = min(_quantile(log_left, open_minded, (1 - _COVER) / 2), left)
+    furthest = max(_quantile(log_left, open_minded, (1 + _COVER) / 2), left)
+    speed_up = (1 + ages[-1] / left) ** _EXPONENTS[leaning.sum(axis=1).argmax()]
     now, (change, curve) = times[0], _rivals(moves, ages)
     return Failure(
         *map(float, (now + left, now + soonest, now + furthest, onset, speed_up)),

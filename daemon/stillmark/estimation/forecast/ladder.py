@@ -14,28 +14,29 @@ TIMES, VALUES, FASTEST, RUNG_SIZE = 0, BLOCKS, 2 * BLOCKS, 2 * BLOCKS + 1
 COUNT, FIRST_RUNG = 0, 1
 SIZE = FIRST_RUNG + RUNGS * RUNG_SIZE
 
-_SPEED_UP = 1.4
-"""Over the last four speeds of a rung."""
-_CLEAR = 5.0
-"""The last step between blocks, in sigmas of one block."""
-_FADING = 0.99
+_SPEED_UP, _SURGE = 1.5, 2.5
+"""Over a rung's last four speeds. A surge counts even if the channel has been faster before."""
+_CLEAR = 6.0
+"""The least gain in the step between blocks, in sigmas of one block."""
+_FADING = 0.998
 """For each block, of the memory of a rung's fastest sustained speed."""
 
 
 @piece
-def climb(ladder: Floats, time: float, value: float, noise: float) -> int:
-    """Take in a reading. Returns the block length of the highest rung that is speeding up, or 0."""
+def climb(ladder: Floats, time: float, value: float, noise: float) -> bool:
+    """Take in a reading. True if the movement is speeding up on some rung."""
     ladder[COUNT] += 1
-    blocks, found = int(ladder[COUNT]), 0
+    blocks, found = int(ladder[COUNT]), False
     for k in range(RUNGS):
         rung = FIRST_RUNG + k * RUNG_SIZE
         newest, last = rung + (blocks - 1) % BLOCKS, rung + (blocks - 2) % BLOCKS
         ladder[newest + TIMES], ladder[newest + VALUES] = time, value
         step = value - ladder[last + VALUES]
         ladder[rung + FASTEST] *= _FADING
-        clear = step * step * (1 << k) > (_CLEAR * noise) ** 2
-        if clear and blocks >= 5 and _speeding_up(ladder, rung, blocks):
-            found = 1 << k
+        least = _CLEAR * _CLEAR * noise * noise / (1 << k)
+        if step * step > least and blocks >= 5:
+            gain = np.sqrt(least) / (time - ladder[last + TIMES])
+            found |= _speeding_up(ladder, rung, blocks, gain)
         if blocks % 2:
             break
         time, value, blocks = (time + ladder[last + TIMES]) / 2, value - step / 2, blocks // 2
@@ -49,7 +50,7 @@ def _velocity(ladder: Floats, rung: int, block: int) -> float:
 
 
 @piece
-def _speeding_up(ladder: Floats, rung: int, blocks: int) -> bool:
+def _speeding_up(ladder: Floats, rung: int, blocks: int, least_gain: float) -> bool:
     """Ever faster in one direction, and faster than the channel is known to go, as it does in each cycle."""
     newest = _velocity(ladder, rung, blocks)
     sign = 1.0 if newest > 0 else -1.0
@@ -58,7 +59,11 @@ def _speeding_up(ladder: Floats, rung: int, blocks: int) -> bool:
     fastest = ladder[rung + FASTEST]
     # A step shows in two speeds at most, so the least of three is a sustained one.
     ladder[rung + FASTEST] = max(fastest, min(v2, v3, v4))
-    return 0 < v1 < v3 and 0 < v2 < v4 and v4 > max(v3, _SPEED_UP * v1, _SPEED_UP * fastest)
+    if not (0 < v1 < v3 < v4 and v1 - least_gain / 3 < v2 < v3 and v4 > max(v1 + least_gain, _SPEED_UP * v1)):
+        return False
+    if v4 > _SPEED_UP * fastest:
+        return v4 - v3 > (v2 - v1) / 2
+    return v4 > _SURGE * v1 and v1 > least_gain / 2 and v4 - v3 > v3 - v2 > v2 - v1 > least_gain / 3
 
 
 def blocks(ladder: Floats) -> tuple[Floats, Floats, Floats]:

@@ -69,6 +69,12 @@ def unsure(load: Floats, k: int, time: float) -> float:
 
 
 @piece
+def newest_share(load: Floats, k: int) -> float:
+    """Roughly the weight of the newest reading in the value (k = 0) or a mean."""
+    return min(load[FACTS, INTERVAL] / load[TIME_CONSTANTS, k], 0.5) if k else 1.0
+
+
+@piece
 def note_age(load: Floats, time: float, memory: float) -> None:
     age = min(time - load[FACTS, TIME], load[FACTS, INTERVAL])
     load[LEARNED, USUAL_AGE] += (age - load[LEARNED, USUAL_AGE]) / memory

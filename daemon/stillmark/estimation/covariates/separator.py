@@ -6,22 +6,23 @@ neither a step nor noise.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from stillmark.arrays import Bools, Floats, Ints
+from stillmark.arrays import Bools, Floats, Ints, Rows
 from stillmark.compiled import kernel, piece
 from stillmark.estimation.covariates import drift
 from stillmark.estimation.covariates.coefficients import FIRST_GUESS, FREE, solve
-from stillmark.estimation.covariates.drift import Bank
+from stillmark.estimation.covariates.doubts import settle_dispute, unknown_effect
 from stillmark.estimation.covariates.loads import (
-    AS_READ, CLEANED, CREDIT, INTERVAL as LOAD_INTERVAL, TIME_CONSTANTS, note_age, PERSISTENT,  doubt, DISPUTED,  FACTS, HIGH, LOW, LEARNED, SCALE,
-    is_ready, is_stale, new_load, remember, settle, unsure,
+    CLEANED, DISPUTED, FACTS, HIGH, LEARNED, LOW, SCALE, is_ready, is_stale, new_load, note_age, remember,
 )  # fmt: skip
-from stillmark.estimation.covariates.terms import (
-    FAMILY, LOAD, MEAN, POWER, TIMES_LOAD, LoadTerms, fill_regressors, list_terms, term_scales,
+from stillmark.estimation.covariates.state import (
+    BLUNDER, COUNT, DUE, FALL, FROZEN, INTERVAL, KIND, LAST_MISS, MISSES, NOISE, OFFSET, RISE, START, TIME,
+    TRUSTING, ZERO, State, effect_of, miss_of, spread_of,
 )  # fmt: skip
+from stillmark.estimation.covariates.terms import FAMILY, LoadTerms, list_terms, term_scales
 
 SEPARATION = np.dtype([
     ("corrected", "f8"),  # the reading less the effect; NaN if they cannot be separated
@@ -33,31 +34,9 @@ SEPARATION = np.dtype([
     ("frozen", "?"),
 ], align=True)  # fmt: skip
 
-COUNT, DUE, KIND, START, TIME, INTERVAL, ZERO, OFFSET, NOISE, MISSES, LAST_MISS, RISE, FALL, FROZEN = range(
-    14
-)
-_BLUNDER = 4.0
-_TRUSTING = 12
-"""For this many readings, too little is known to tell a blunder by its miss."""
 _LEAST_TO_FREEZE = 50
 _SLACK, _SMALL_STEP = 0.75, 8.0
 """Of the cumulative sums that find steps too small to be taken for blunders."""
-
-
-class State(NamedTuple):
-    """Views of one row of floats."""
-
-    facts: Floats
-    loads: Floats
-    coefficients: Floats
-    covariance: Floats
-    priors: Floats
-    bank: Bank
-
-    @property
-    def cursor(self) -> int | None:
-        """The time up to which the loads' readings have been taken in."""
-        return None if np.isnan(self.facts[TIME]) else int(self.facts[TIME])
 
 
 class Separator:
@@ -80,11 +59,11 @@ class Separator:
         facts, loads, coefficients, covariance, priors, *bank = (
             row[at].reshape(shape) for at, shape in self._layout
         )
-        return State(facts, loads, coefficients, covariance, priors, Bank(*bank))
+        return State(facts, loads, coefficients, covariance, priors, drift.Bank(*bank))
 
     def separate(
         self, state: State, times: Floats, values: Floats, plausible: Bools, samples: Floats, ends: Ints
-    ) -> np.ndarray:
+    ) -> Rows:
         """One SEPARATION for each reading. `plausible` says which readings are safe to start learning from.
 
         `samples` holds each load's readings since its cursor, one load after another, up to its row in `ends`.
@@ -101,97 +80,10 @@ class Separator:
         scales = term_scales(self._terms, state.loads, facts[TIME] - facts[START])
         solution = solve(state.bank, count, scales, state.priors, self._terms[:, FAMILY], len(ranges))
         filtered = state.bank.states[solution.kind, :, :-1]
-        facts[OFFSET] += (filtered[drift.LEVEL] + filtered[drift.SWAY]) @ (
-            solution.coefficients - state.coefficients
-        )
+        level = filtered[drift.LEVEL] + filtered[drift.SWAY]
+        facts[OFFSET] += level @ (solution.coefficients - state.coefficients)
         facts[KIND], state.coefficients[:], state.covariance[:], state.priors[:] = solution
         facts[DUE] = count + min(max(count // 12, 3), 1000)
-
-
-@piece
-def _spread(covariance: Floats, x: Floats, product: Floats) -> float:
-    """x'·C·x, leaving C·x in `product`."""
-    total = 0.0
-    for i in range(len(product)):
-        product[i] = 0.0
-    for j in range(len(product)):
-        for i in range(len(product)):
-            product[i] += covariance[j, i] * x[j]
-    for i in range(len(product)):
-        total += product[i] * x[i]
-    return max(total, 0.0)
-
-
-@piece
-def _effect(state: State, x: Floats) -> float:
-    total = 0.0
-    for i in range(len(state.coefficients)):
-        total += state.coefficients[i] * x[i]
-    return total
-
-
-@piece
-def _miss(state: State, terms: Ints, time: float, as_read: int, work: Floats) -> tuple[float, float, float]:
-    """The prediction's error, its variance were β known, and the variance that β adds."""
-    row, innovations = work[0], work[1]
-    fill_regressors(row, terms, state.loads, time, as_read)
-    variance = drift.innovate(state.bank, int(state.facts[KIND]), row, innovations)
-    leverage = _spread(state.covariance, innovations, work[2, :-1])
-    return innovations[-1] - _effect(state, innovations), variance, leverage
-
-
-@piece
-def _has_effect(state: State, terms: Ints, j: int) -> bool:
-    squares = 0.0
-    for i in range(len(terms)):
-        if terms[i, LOAD] == j and state.covariance[i, i] > 0:
-            squares = max(squares, state.coefficients[i] ** 2 / state.covariance[i, i])
-    return squares > _BLUNDER**2 * state.facts[NOISE]
-
-
-@piece
-def _verdict(state: State, terms: Ints, j: int, time: float, work: Floats) -> int:
-    """Which of load j's memories the structure's reading bears out; −1 if it is a blunder under both."""
-    learned, persistent = state.loads[j, LEARNED], state.loads[j, FACTS, DISPUTED] == PERSISTENT
-    if state.facts[COUNT] < _TRUSTING:
-        return AS_READ if persistent else CLEANED
-    odds = with_it = without = square = 0.0
-    for as_read in (j, -1):
-        miss, variance, leverage = _miss(state, terms, time, as_read, work)
-        with_it, without = without, miss * miss / (variance * state.facts[NOISE])
-        square = without * variance / (variance + leverage)
-        # Student's t, since the structure's reading may be a blunder too.
-        odds = np.log(variance + leverage) / 2 + 3 * np.log1p(square / 5) - odds
-    if learned[HIGH] <= learned[LOW]:
-        return AS_READ if persistent or square > _BLUNDER**2 else CLEANED
-    if min(with_it, without) > _BLUNDER**2 and odds < _BLUNDER and state.facts[MISSES] == 0:
-        return -1
-    known = _has_effect(state, terms, j)
-    # Far out of range the model is unsure enough to excuse anything, so it must also predict better.
-    if known and with_it > without + _BLUNDER**2:
-        odds = -np.inf
-    believed = odds + learned[CREDIT] > 0 or (persistent and not known)
-    if abs(odds) > 2:
-        learned[CREDIT] += (3 * np.sign(odds) - learned[CREDIT]) / 5
-    return AS_READ if believed else CLEANED
-
-
-@piece
-def _unknown_effect(state: State, terms: Ints, time: float) -> tuple[float, float]:
-    """Variances of the effect: for want of the covariates' readings, and from blunders among them."""
-    lost, doubted = 0.0, 0.0
-    for j in range(len(state.loads)):
-        # The means of one load lack the same readings, so their errors add before they are squared.
-        load, error, gain = state.loads[j], 0.0, 0.0
-        for i in range(len(terms)):
-            if terms[i, LOAD] == j and terms[i, POWER] == 1 and terms[i, TIMES_LOAD] < 0:
-                k = terms[i, MEAN]
-                error += state.coefficients[i] * unsure(load, k, time)
-                gain += state.coefficients[i] * (
-                    min(load[FACTS, LOAD_INTERVAL] / load[TIME_CONSTANTS, k], 0.5) if k else 1.0
-                )
-        lost, doubted = lost + error * error, doubted + (gain * doubt(load, time)) ** 2
-    return lost, doubted
 
 
 @piece
@@ -212,13 +104,13 @@ def _widen(state: State) -> bool:
 def _judge(state: State, miss: float, variance: float) -> tuple[bool, bool]:
     """Whether the reading is to be learned from, and whether the level has stepped."""
     facts = state.facts
-    if facts[COUNT] < _TRUSTING or facts[NOISE] == 0:
+    if facts[COUNT] < TRUSTING or facts[NOISE] == 0:
         facts[NOISE] += (miss * miss / variance - facts[NOISE]) / min(facts[COUNT] + 1, 4)
         return True, False
     u = miss / np.sqrt(variance * facts[NOISE])
     facts[NOISE] *= 1 + (min(u * u, 9.0) - 1) / min(facts[COUNT] / 2, 100)
-    if abs(u) > _BLUNDER:
-        repeated = facts[MISSES] > 0 and abs(u - facts[LAST_MISS]) < _BLUNDER + abs(u) / 10
+    if abs(u) > BLUNDER:
+        repeated = facts[MISSES] > 0 and abs(u - facts[LAST_MISS]) < BLUNDER + abs(u) / 10
         facts[MISSES], facts[LAST_MISS] = facts[MISSES] + 1, u
         stepped = repeated or facts[MISSES] >= 3
     else:
@@ -246,14 +138,14 @@ def _learn(state: State, miss: float, variance: float, work: Floats) -> None:
 
 @piece
 def _take(
-    state: State, terms: Ints, time: float, value: float, doubted: float, work: Floats, out: np.void
+    state: State, terms: Ints, time: float, value: float, doubted: float, work: Floats, out: Any
 ) -> None:
     facts, noise = state.facts, max(state.facts[NOISE], 1e-300)
-    miss, variance, leverage = _miss(state, terms, time, -1, work)
+    miss, variance, leverage = miss_of(state, terms, time, -1, work)
     doubted /= noise
     usable, stepped = _judge(state, miss, variance + leverage + doubted)
     if stepped:
-        miss, variance, leverage = _miss(state, terms, time, -1, work)
+        miss, variance, leverage = miss_of(state, terms, time, -1, work)
     whole = variance + leverage + doubted
     share = variance / whole if usable else 1.0
     if usable and doubted < variance / 4:
@@ -262,12 +154,12 @@ def _take(
         drift.update(state.bank, work[0], work[1], not facts[FROZEN])
     elif usable:
         doubted += leverage
-    out["effect"] = _effect(state, work[0]) - facts[OFFSET] + (miss * doubted / whole if usable else 0.0)
-    if facts[COUNT] >= _TRUSTING + 2 * len(state.loads):
+    out["effect"] = effect_of(state, work[0]) - facts[OFFSET] + (miss * doubted / whole if usable else 0.0)
+    if facts[COUNT] >= TRUSTING + 2 * len(state.loads):
         out["corrected"] = value - out["effect"] + (np.sqrt(share) - share) * miss
     out["variance"] = noise * (whole - variance) / (variance * whole if usable else 1.0)
     slopes = state.bank.states[int(facts[KIND]), drift.SLOPE]
-    out["rate_variance"] = noise * _spread(state.covariance, slopes, work[2, :-1]) / facts[INTERVAL] ** 2
+    out["rate_variance"] = noise * spread_of(state.covariance, slopes, work[2, :-1]) / facts[INTERVAL] ** 2
 
 
 @piece
@@ -303,7 +195,7 @@ def _separate(
     samples: Floats,
     places: Ints,
     ends: Ints,
-    out: np.ndarray,
+    out: Rows,
     start: int,
 ) -> int:
     """Returns the index of the first reading that needs a refit. Taking that reading up again does no harm."""
@@ -319,13 +211,13 @@ def _separate(
         work[0, -1] = values[i] - facts[ZERO]
         stale = False
         for j in range(len(state.loads)):
-            if state.loads[j, FACTS, DISPUTED] and (believed := _verdict(state, terms, j, time, work)) >= 0:
-                settle(state.loads[j], believed)
+            if state.loads[j, FACTS, DISPUTED]:
+                settle_dispute(state, terms, j, time, work)
             stale |= is_stale(state.loads[j], time)
-        lost, doubted = _unknown_effect(state, terms, time) if ready else (0.0, 0.0)
+        lost, doubted = unknown_effect(state, terms, time) if ready else (0.0, 0.0)
         blind = lost > facts[NOISE] / 2 or (stale and facts[COUNT] < _LEAST_TO_FREEZE)
         result["corrected"], result["missing"], result["frozen"] = np.nan, stale or blind, facts[FROZEN]
-        if blind or not ready or (facts[COUNT] < _TRUSTING and not plausible[i]):
+        if blind or not ready or (facts[COUNT] < TRUSTING and not plausible[i]):
             continue
         result["extrapolated"] |= _widen(state)
         if facts[COUNT] >= facts[DUE] and not facts[FROZEN]:

@@ -7,7 +7,7 @@ from importlib.resources import files
 import numpy as np
 
 from stillmark.arrays import Ints
-from stillmark.config.sources import zone
+from stillmark.config.sources import GPS, zone
 from stillmark.formats.checks import EARLIEST, LATEST, OUTSIDE_THE_YEARS
 from stillmark.times import DAY, SECOND, micros, to_datetime
 
@@ -81,3 +81,52 @@ def has_turned_back(local: int, previous: int | None, turned_before: bool) -> bo
     if previous is None or abs(local - previous) > 2 * HOUR:
         return False
     return turned_before or local <= previous
+
+
+class LocalClock:
+    """Turns a file's local times into UTC. The order of the rows tells the repeated hour's passes apart."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._last: dict[int, tuple[int, bool]] = {}
+
+    def to_utc(self, local: Ints, series: Ints) -> tuple[Ints, dict[int, str]]:
+        if self.name == GPS:
+            return from_gps(local), {}
+        if (fixed := zone(self.name).utcoffset(None)) is not None:
+            return local - round(fixed.total_seconds()) * SECOND, {}
+        days, day_of_row = np.unique(local // DAY * DAY, return_inverse=True)
+        before, after = (
+            np.array([edge - passes(edge, self.name)[0] for edge in (days + margin).tolist()])
+            for margin in (-3 * HOUR, DAY + 3 * HOUR)
+        )
+        times, causes = local - before[day_of_row], {}
+        near_a_change = np.flatnonzero((before != after)[day_of_row]).tolist()
+        direction = _direction(local, series) if near_a_change else 0
+        for row in near_a_change:
+            first, second = passes(int(local[row]), self.name)
+            if first > second:
+                times[row], causes[row] = LATEST, skipped(self.name)
+            elif first == second:
+                times[row] = first
+            elif not direction:
+                times[row] = LATEST
+                causes[row] = (
+                    f"clocks in {self.name} showed that time twice, and the rows are in no order to tell which"
+                )
+            else:
+                position, key = direction * int(local[row]), int(series[row])
+                turned = has_turned_back(position, *self._last.get(key, (None, False)))
+                self._last[key] = position, turned
+                times[row] = second if turned == (direction > 0) else first
+        return times, causes
+
+
+def _direction(local: Ints, series: Ints) -> int:
+    """1 if each series runs forwards in time, −1 if backwards, 0 if the rows are shuffled."""
+    order = np.argsort(series, kind="stable")
+    steps = np.diff(local[order])[np.diff(series[order]) == 0]
+    forwards, backwards = int((steps > 0).sum()), int((steps < 0).sum())
+    if min(forwards, backwards) > series.max() + 1 + len(steps) // 20:
+        return 0
+    return 1 if forwards >= backwards else -1

@@ -30,8 +30,8 @@ def plain(header: str) -> str:
     return "".join(c for c in unicodedata.normalize("NFKD", bare).casefold() if c.isalnum())
 
 
-def sigma_fields(names: Collection[str]) -> dict[str, str]:
-    """For each field that has one, the field that holds its sigma. A bare `sigma` serves all the others.
+def sigma_fields(names: Collection[str], main: str | None = None) -> dict[str, str]:
+    """For each field that has one, the field that holds its sigma. A bare `sigma` serves the main field, if any, or all.
 
     Only `sigma` is taken for a reading's own: a logger's `_Std` is a measurement in its own right.
 
@@ -48,6 +48,6 @@ def sigma_fields(names: Collection[str]) -> dict[str, str]:
                 pairs[name] = by_plain[key]
     if shared := by_plain.get("sigma"):
         taken = {*pairs, *pairs.values(), shared}
-        served = [by_plain["value"]] if "value" in by_plain else names
+        served = [main] if (main := main or by_plain.get("value")) else names
         pairs |= {name: shared for name in served if name not in taken}
     return pairs

@@ -1,0 +1,103 @@
+"""Files of any known format to readings."""
+
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from stillmark.config.sources import FileSettings
+from stillmark.errors import InputError
+from stillmark.formats.checks import checked
+from stillmark.formats.gnss import daily, logs
+from stillmark.formats.part import Part
+from stillmark.formats.stations import Station, find_stations
+from stillmark.formats.tabular.recognise import open_sheets, read_head
+from stillmark.formats.tabular.series import open_series
+from stillmark.formats.tabular.sheet import NoSeries
+from stillmark.readings import Batch, Reason, Reject
+
+_RECOGNISERS = (logs.open_rtklib, logs.open_nmea, daily.open_nevada, daily.open_spotgins)
+"""Each looks at a file's first lines, and returns None unless it is of its format. The rest are tables."""
+
+
+def read_files(
+    paths: Sequence[Path],
+    settings: FileSettings,
+    memory: MutableMapping[str, Any],
+    progress: Callable[[float], None] | None = None,
+) -> Iterator[Batch]:
+    """The files' readings, in no particular order and with any repeats. Memory does not grow with a table.
+
+    A bad cell or line is a reject. An unreadable or ambiguous file is an InputError. `memory` is the
+    decoder's, and keeps GNSS origins. `progress` is called with the share of the work done.
+    """
+    try:
+        parts, skipped = _open_all(paths, settings)
+        if skipped:
+            yield Batch(rejects=skipped)
+        compared = len(parts) > 1 and not settings.station
+        meter = _Meter(parts, passes=1 + compared, report=progress or (lambda _: None))
+        for station in (
+            find_stations(parts, meter.read) if compared else [Station(parts, settings.station or "")]
+        ):
+            tracks = [part for part in station.parts if isinstance(part, logs.Log)]
+            for part in station.parts:
+                if part not in tracks:
+                    yield from (_prefixed(batch, station.prefix, part) for batch in meter.read(part))
+            for part, batch in logs.locate(tracks, station.prefix, settings, memory):
+                yield _prefixed(batch, station.prefix, part)
+        meter.report(1.0)
+    except OSError as error:
+        raise InputError(f"cannot read {error.filename or 'a file'}: {error.strerror or error}") from None
+
+
+def _open_all(paths: Sequence[Path], settings: FileSettings) -> tuple[list[Part], list[Reject]]:
+    """An empty month, or a workbook's page of notes, is passed over with a reject unless nothing else is left."""
+    parts: list[Part] = []
+    faults: list[NoSeries] = []
+    for path in {path.resolve(): path for path in paths}.values():
+        try:
+            head = read_head(path, settings)
+            if head and (part := next(filter(None, (r(path, head, settings) for r in _RECOGNISERS)), None)):
+                parts.append(part)
+                continue
+            sheets = open_sheets(path, head, settings)
+        except NoSeries as fault:
+            faults.append(fault)
+            continue
+        for sheet in sheets:
+            try:
+                parts.append(open_series(sheet, settings))
+            except NoSeries as fault:
+                faults.append(fault)
+    if faults and not parts:
+        raise faults[0]
+    return parts, [Reject(Reason.MALFORMED, str(fault)) for fault in faults]
+
+
+class _Meter:
+    """Reports progress by the bytes of the parts that have been read."""
+
+    def __init__(self, parts: Sequence[Part], passes: int, report: Callable[[float], None]) -> None:
+        sizes = {part: part.path.stat().st_size for part in parts}
+        self._shares = {part: size / (passes * sum(sizes.values())) for part, size in sizes.items()}
+        self._done = 0.0
+        self.report = report
+
+    def read(self, part: Part) -> Iterator[Batch]:
+        for batch, done in part.batches():
+            self.report(min(self._done + done * self._shares[part], 1.0))
+            yield batch
+        self._done += self._shares[part]
+
+
+def _prefixed(batch: Batch, prefix: str, part: Part) -> Batch:
+    if not prefix:
+        return batch
+    renamed = replace(
+        batch,
+        names=[f"{prefix}/{name}" for name in batch.names],
+        rejects=[r._replace(channel=f"{prefix}/{r.channel}") if r.channel else r for r in batch.rejects],
+        units={f"{prefix}/{name}": unit for name, unit in batch.units.items()},
+    )
+    return checked(renamed, lambda _: (str(part.path), b""))

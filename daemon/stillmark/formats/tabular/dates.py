@@ -1,0 +1,184 @@
+"""Dates and times of day in the spellings that loggers, spreadsheets and people use."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from stillmark.arrays import Bools, Ints
+from stillmark.config.sources import DateOrder
+from stillmark.errors import InputError
+from stillmark.formats.checks import EARLIEST, LATEST
+from stillmark.formats.clocks import HOUR, MONTHS, from_calendar
+from stillmark.times import SECOND
+
+_MONTHS = {name: number for number, name in enumerate(MONTHS, 1)} | {
+    "ene": 1, "gen": 1, "fév": 2, "fev": 2, "mär": 3, "mrz": 3, "avr": 4, "abr": 4, "mai": 5, "mag": 5, "giu": 6,
+    "lug": 7, "aoû": 8, "ago": 8, "set": 9, "okt": 10, "ott": 10, "out": 10, "dez": 12, "déc": 12, "dic": 12,
+}  # fmt: skip
+_ZONES = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "mez": 1, "cest": 2, "mesz": 2, "jst": 9}
+
+_WORD = r"[a-zäéû]{3,9}"
+_CLOCK = (
+    r"(?P<hour>\d{1,2})[:.h](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
+    r" ?(?:(?P<half>[ap])\.?m\.?)?"
+    rf" ?(?P<zone>{'|'.join(_ZONES)})? ?(?:(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?)?"
+)
+_STAMP = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+    rf"(?P<a>\d{{1,4}}|{_WORD})(?:st|nd|rd|th)?[-/. 年]{{1,2}}(?P<b>\d\d?|{_WORD})(?:st|nd|rd|th)?[-/., 月]{{1,2}}"
+    rf"(?P<c>\d{{1,4}})[日.]?(?:(?:[t _,-]+| at ){_CLOCK}|z)?$"
+)
+_COMPACT = r"^([12]\d{3})(\d\d)(\d\d)(?:[t _-]?(\d\d):?(\d\d):?(\d\d)?)?"
+_YEAR_LAST = r"^(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4}|\d\d)(?:\D|$)"
+
+
+class Stamps(NamedTuple):
+    times: Ints
+    """In UTC where the cell states its offset, and otherwise as the clock showed. LATEST for a bad cell."""
+    zoned: Bools
+
+
+def _tidy(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).strip(" '").lower()
+
+
+def looks_like_date(cell: str) -> bool:
+    text = _tidy(cell)
+    if found := re.match(_STAMP, text):
+        words = [part for part in (found["a"], found["b"]) if not part.isdigit()]
+        if words:
+            return len(words) == 1 and words[0][:3] in _MONTHS
+        # Neither "1 234.5" nor "1.234.567" is a date.
+        return bool(re.match(rf"{_YEAR_LAST}|\d{{4}}[-/.年]|\d{{4}} \d\d \d\d", text))
+    return bool(re.match(r"[12]\d{7}[t _-]\d\d:?\d\d", text))
+
+
+def looks_like_clock(cell: str) -> bool:
+    return ":" in cell and re.fullmatch(_CLOCK, _tidy(cell)) is not None
+
+
+def needs_order(cell: str) -> bool:
+    return re.match(_YEAR_LAST, _tidy(cell)) is not None
+
+
+def find_order(columns: Iterable[pl.Series], where: str) -> DateOrder:
+    """Whether the day or the month comes first. Reads on through the chunks of a column until a date tells."""
+    seen: set[tuple[int, str, int, str]] = set()
+    for column in columns:
+        starts = (
+            column.cast(pl.String).str.strip_chars().str.extract(r"^(.{5,12}?)(?:[ T,]+\d\d?[:.h]\d\d|$)")
+        )
+        found = (re.match(_YEAR_LAST, _tidy(cell)) for cell in starts.drop_nulls().unique())
+        seen |= {(int(f[1]), f[2], int(f[3]), f[4]) for f in found if f}
+        day_first = sum(12 < a <= 31 and b <= 12 for a, _, b, _ in seen)
+        month_first = sum(12 < b <= 31 and a <= 12 for a, _, b, _ in seen)
+        # One mistyped date must not decide for the whole file.
+        if max(day_first, month_first) > 4 * min(day_first, month_first) + 2:
+            break
+    example = next(
+        (f"{a:02}{s}{b:02}{s}{c}" for a, s, b, c in sorted(seen) if a != b and max(a, b) <= 12), None
+    )
+    two_digit_years = all(len(date[3]) == 2 for date in seen)
+    if (
+        two_digit_years
+        and len({date[3] for date in seen}) > len({date[0] for date in seen})
+        and not month_first
+    ):
+        raise InputError(f"{where}: the dates may have their year first or last: say which with --date-order")
+    if month_first > 4 * day_first:
+        return "month-first"
+    if day_first > 4 * month_first or example is None or (not month_first and all(d[1] == "." for d in seen)):
+        return "day-first"  # No country puts the month first between dots.
+    raise InputError(
+        f"{where}: {example} could be day-first or month-first: "
+        "say which with --date-order, or `date_order` under [files]"
+    )
+
+
+def parse_stamps(column: pl.Series, order: DateOrder | None) -> Stamps:
+    """Without an order, a date that needs one is a bad cell."""
+    if isinstance(column.dtype, pl.Datetime):
+        return Stamps(_micros(column), np.full(len(column), column.dtype.time_zone is not None))
+    column = column.cast(pl.String)
+    times, zoned = np.full(len(column), LATEST), np.zeros(len(column), bool)
+    left = np.flatnonzero(column.is_not_null().to_numpy()) if column.has_nulls() else np.arange(len(column))
+    # A fixed pattern is fifty times faster than the general expression, so the common spellings go first.
+    for _ in range(3):
+        cells = column if len(left) == len(column) else column.gather(left)
+        if not len(left) or not (pattern := _pattern(cells[len(cells) // 2], order)):
+            break
+        times[left] = found = _micros(
+            cells.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
+        )
+        zoned[left] = pattern.endswith(("Z", "%+"))
+        left = left[(found < EARLIEST) | (found >= LATEST)]
+    if len(left):
+        times[left], zoned[left] = _parse_any(column.gather(left), order)
+    return Stamps(times, zoned)
+
+
+def _micros(moments: pl.Series) -> Ints:
+    return moments.dt.epoch("us").fill_null(LATEST).to_numpy(writable=True)
+
+
+def _pattern(cell: str, order: DateOrder | None) -> str | None:
+    shape = re.sub("[0-9]", "0", cell[:60])
+    if re.fullmatch(r"0000-00-00[T ]00:00:00(\.0+Z|(\.0+)?[+-]00:?00)", shape):
+        return "%+"
+    found = re.fullmatch(r"(0000|00?)([-/.])00?\2(0000|00?)(?:([T ])00?:00(:00)?(\.0+)?(Z)?)?", shape)
+    if not found:
+        return None
+    first, mark, last, gap, seconds, fraction, utc = found.groups("")
+    fields = "Ymd" if len(first) == 4 else {"day-first": "dmY", "month-first": "mdY"}.get(order or "")
+    if not fields or (len(first) == 4) == (len(last) == 4):
+        return None
+    clock = f"{gap}%H:%M{':%S' * bool(seconds)}{'%.f' * bool(fraction)}{utc}" if gap else ""
+    return mark.join(f"%{field}" for field in fields) + clock
+
+
+def _parse_any(cells: pl.Series, order: DateOrder | None) -> Stamps:
+    text = cells.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars(" '")
+    if text.str.contains(_COMPACT).any():
+        text = text.str.replace(_COMPACT, "${1}-${2}-${3} ${4}:${5}:${6}").str.replace(r" ::$|:$", "")
+    parts = text.str.extract_groups(_STAMP).struct.unnest()
+
+    def number(name: str) -> Ints:
+        return parts[name].cast(pl.Int64, strict=False).fill_null(0).to_numpy()
+
+    def equals(name: str, wanted: str) -> Bools:
+        return (parts[name] == wanted).fill_null(False).to_numpy()
+
+    midnight = from_calendar(*_year_month_day(parts, order))
+    hour, minute, second, afternoon = number("hour"), number("minute"), number("second"), equals("half", "p")
+    twelve = afternoon | equals("half", "a")
+    real = (minute < 60) & (second <= 60) & np.where(twelve, hour <= 12, hour * 60 + minute <= 24 * 60)
+    hour = np.where(twelve, hour % 12 + 12 * afternoon, hour)
+    fraction = parts["fraction"].str.slice(0, 6).str.pad_end(6, "0").cast(pl.Int64, strict=False).fill_null(0)
+    offset = np.where(equals("sign", "-"), -1, 1) * (number("hours") * 60 + number("minutes")) * 60 * SECOND
+    offset += parts["zone"].replace_strict(_ZONES, default=0).fill_null(0).to_numpy() * HOUR
+    times = midnight + ((hour * 60 + minute) * 60 + second) * SECOND + fraction.to_numpy() - offset
+    zoned = (parts["zone"].is_not_null() | parts["sign"].is_not_null()).to_numpy()
+    return Stamps(np.where(real & (midnight < LATEST) & (np.abs(offset) < 24 * HOUR), times, LATEST), zoned)
+
+
+def _year_month_day(parts: pl.DataFrame, order: DateOrder | None) -> tuple[Ints, Ints, Ints]:
+    a, b, c = (parts[name].cast(pl.Int64, strict=False).fill_null(0).to_numpy() for name in "abc")
+    named_a, named_b = (
+        parts[name].str.replace("^juil", "jul").str.replace("^juin", "jun").str.slice(0, 3)
+        .replace_strict(_MONTHS, default=0).fill_null(0).to_numpy()
+        for name in "ab"
+    )  # fmt: skip
+    digits_a, digits_c = (parts[name].str.len_chars().fill_null(0).to_numpy() for name in "ac")
+    year_first = (named_a == 0) & ((digits_a == 4) | ((order == "year-first") & (digits_c <= 2)))
+    month_first = (named_a > 0) | ((named_b == 0) & ((order == "month-first") if order else b > 12))
+    year, digits = np.where(year_first, a, c), np.where(year_first, digits_a, digits_c)
+    year = np.where(digits == 2, year + np.where(year < 69, 2000, 1900), year)
+    month = np.where(month_first & ~year_first, a + named_a, b + named_b)
+    day = np.where(year_first, c, np.where(month_first, b, a))
+    if order not in ("day-first", "month-first"):
+        month[~year_first & (named_a + named_b == 0) & (a != b) & (np.maximum(a, b) <= 12)] = 0
+    return year, month, day

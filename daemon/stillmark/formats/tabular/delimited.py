@@ -1,0 +1,170 @@
+"""Text tables with commas, semicolons, tabs, bars or spaces between their cells."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from stillmark.config.sources import FileSettings
+from stillmark.errors import InputError
+from stillmark.formats.checks import EXCERPT
+from stillmark.formats.part import BLOCK, open_text
+from stillmark.formats.tabular.dates import looks_like_clock
+from stillmark.formats.tabular.sheet import LINE, Chunk, Header, Sheet, find_header, kind_of
+from stillmark.readings import Reason, Reject
+
+_SEPARATORS = ("\t", ";", "|", ",", " ")
+_MAX_CELL_LINES = 20
+"""A quote still open after this many lines is a stray character, not the start of a cell."""
+_SURPLUS = "\0surplus"
+
+
+def open_delimited(path: Path, head: Sequence[str], settings: FileSettings) -> Sheet:
+    """`head` is the file's first lines."""
+    separator = _find_separator(head)
+    rows = [[] if re.match(r'"?sep=.', line) else _split(line, separator) for line in head]
+    header = find_header(rows, str(path))
+    if separator == " ":
+        header = _make_room_for_clock(header, rows)
+
+    def chunks() -> Iterator[Chunk]:
+        number, size = header.start + 1, max(path.stat().st_size, 1)
+        with open_text(path, settings) as file:
+            for _ in range(header.start):
+                file.readline(BLOCK)
+            while block := file.read(BLOCK):
+                block += (rest := file.readline(BLOCK))
+                if len(rest) == BLOCK:
+                    raise InputError(f"{path} has a line of over {BLOCK >> 20} million characters")
+                if '"' in block and block.count('"') % 2:
+                    block += _up_to_closing_quote(iter(lambda: file.readline(BLOCK), ""))
+                count = block.count("\n") + (not block.endswith("\n"))
+                frame = _parse(block, count, separator, header.names).with_columns(pl.col(LINE) + number)
+                yield _without_overlong_rows(sheet, frame, file.buffer.tell() / size)
+                number += count
+
+    sheet = Sheet(path, chunks, header.units, separator, station=header.station)
+    return sheet
+
+
+def _find_separator(head: Sequence[str]) -> str:
+    """The one that leaves the most cells readable as numbers and dates."""
+    lines = [line[:2000] for line in head if re.search(r"\d", line) and not line.startswith(("#", "%"))]
+    lines = lines[len(lines) // 2 :][-20:] or [line[:2000] for line in head if line.strip()][-1:]
+
+    def merit(separator: str) -> float:
+        rows = [_split(line, separator) for line in lines]
+        if 2 * sum(len(row) > 1 for row in rows) <= len(rows):
+            return -1
+        kinds = [kind_of(cell) for row in rows for cell in row if cell]
+        share = sum(kind != "text" for kind in kinds) / max(len(kinds), 1)
+        # Spaces and commas also occur inside cells, so they must do clearly better.
+        return share * {" ": 0.3, ",": 0.6}.get(separator, 1)
+
+    best = max(_SEPARATORS, key=merit)
+    return best if merit(best) >= 0 else ","
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if separator == " ":
+        # "North (mm)" is one header, and "#" before the first is none.
+        return [cell.strip('"') for cell in re.findall(r'"[^"]*"|(?:^[#%] +)?\S+(?: [(\[]\S*[)\]])?', line)]
+    try:
+        return [
+            cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        ]
+    except csv.Error:
+        return [line]
+
+
+def _make_room_for_clock(header: Header, rows: Sequence[Sequence[str]]) -> Header:
+    """With spaces between cells, "2024-05-01 10:00" is two cells under one heading."""
+    row = next((row for row in rows[header.start :] if row), [])
+    if header.start and len(row) == len(header.names) and header.names[-1].startswith("column "):
+        for index, cell in enumerate(row[1:], 1):
+            if looks_like_clock(cell):
+                return header._replace(names=[*header.names[:index], "time of day", *header.names[index:-1]])
+    return header
+
+
+def _up_to_closing_quote(lines: Iterator[str]) -> str:
+    taken = ""
+    for line in islice(lines, _MAX_CELL_LINES):
+        taken += line
+        if line.count('"') % 2:
+            break
+    return taken
+
+
+def _parse(block: str, count: int, separator: str, names: list[str]) -> pl.DataFrame:
+    """All cells as text, with those beyond the header's width in one more column. LINE counts from zero."""
+    if separator == " ":
+        block, separator = (
+            "\n".join("\t".join(_cells_between_spaces(line)) for line in block.split("\n")),
+            "\t",
+        )
+    columns = [*names, _SURPLUS]
+    numbered = separator.join(map(str, range(len(columns))))
+    if f'{separator} "' not in block if '"' in block else True:
+        try:
+            frame = pl.read_csv(
+                f"{numbered}\n{block}".encode(),
+                separator=separator,
+                infer_schema=False,
+                truncate_ragged_lines=True,
+            )
+            if frame.height == count:
+                frame.columns = columns
+                return frame.with_columns(pl.int_range(count).alias(LINE))
+        except pl.exceptions.PolarsError:
+            pass
+    # Quotes that span lines, or never close. Rare, so slow and careful.
+    numbers, rows = [], []
+    for number, cells in _records(block.removesuffix("\n").split("\n"), separator):
+        numbers.append(number)
+        padded = cells[: len(columns)] + [""] * (len(columns) - len(cells))
+        rows.append([cell or None for cell in padded])
+    frame = pl.DataFrame(rows, schema=dict.fromkeys(columns, pl.String), orient="row")
+    return frame.with_columns(pl.Series(LINE, numbers, pl.Int64))
+
+
+def _cells_between_spaces(line: str) -> list[str]:
+    return _split(line, " ") if '"' in line else line.split()
+
+
+def _records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    index = 0
+    while index < len(lines):
+        line, span = lines[index], 1
+        if '"' not in line:
+            cells = line.split(separator)
+        else:
+            window = (f"{text}\n" for text in lines[index : index + _MAX_CELL_LINES])
+            reader = csv.reader(window, delimiter=separator, skipinitialspace=True, strict=True)
+            try:
+                cells, span = next(reader), reader.line_num
+            except csv.Error:
+                cells = [cell.strip().removeprefix('"').removesuffix('"') for cell in line.split(separator)]
+        yield index, cells
+        index += span
+
+
+def _without_overlong_rows(sheet: Sheet, frame: pl.DataFrame, done: float) -> Chunk:
+    """A row with a cell too many may have any of its cells under the wrong header."""
+    rejects = []
+    if frame[_SURPLUS].null_count() < frame.height:
+        overlong = (pl.col(_SURPLUS).str.strip_chars() != "").fill_null(False)
+        for *cells, line in frame.filter(overlong).iter_rows():
+            text = sheet.separator.join(cell or "" for cell in cells)
+            if not text.startswith(("#", "%")):
+                detail = (
+                    f"more cells than the header's {len(cells) - 1}: is a {sheet.separator!r} left unquoted?"
+                )
+                rejects.append(
+                    Reject(Reason.MALFORMED, detail, sheet.at(line), payload=text.encode()[:EXCERPT])
+                )
+        frame = frame.filter(~overlong)
+    return Chunk(frame.drop(_SURPLUS), done, rejects)

@@ -1,0 +1,71 @@
+"""Times written as numbers: Unix times, day counts and decimal years."""
+
+import numpy as np
+import polars as pl
+
+from stillmark.arrays import Floats, Ints
+from stillmark.formats.checks import EARLIEST, LATEST
+from stillmark.formats.clocks import MJD_EPOCH, NANOSECONDS, UNIT_LIMITS, from_calendar
+from stillmark.times import DAY, SECOND
+
+DAY_ZERO = {"excel": -25_569 * DAY, "mjd": MJD_EPOCH, "jd": -2_440_587.5 * DAY, "matlab": -719_529 * DAY}
+_USUAL_RANGES = {
+    "year": (1900, 2100),
+    "excel": (15_000, 51_500),  # 1941 to 2040; a modified Julian day since 2000 lies above.
+    "matlab": (693_000, 767_000),
+    "jd": (2_415_000, 2_488_000),
+}
+
+
+def guess_unit(header: str, numbers: Floats) -> str | None:
+    """What the numbers count: "unix", "compact" for yyyymmdd, or a `time_unit`; None if they do not tell."""
+    low, high = np.quantile(numbers, [0.02, 0.98], method="nearest")
+    if "mjd" in header:
+        return "mjd"
+    for unit, (start, end) in _USUAL_RANGES.items():
+        if start <= low and high <= end:
+            return unit
+    for scale in (1, 10**4, 10**6):
+        days = numbers[(numbers >= low) & (numbers <= high)] // scale
+        if days.min() > 19e6 and days.max() < 21e6:
+            whole = days.astype(np.int64)
+            if (from_calendar(whole // 10_000, whole // 100 % 100, whole % 100) < LATEST).all():
+                return "compact"
+    return None if low > 40_000 and high < 80_000 else "unix"
+
+
+def from_serials(cells: pl.Series, numbers: Floats, unit: str, decimals: int) -> Ints:
+    """`numbers` are the cells' values, printed to `decimals` places. LATEST for a bad cell."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        if unit in DAY_ZERO:
+            times = _snapped((numbers + DAY_ZERO[unit] / DAY) * DAY, DAY * 10.0**-decimals)
+        elif unit == "year":
+            year = np.nan_to_num(numbers).clip(0, 9999).astype(np.int64)
+            start, end = (from_calendar(year + k, np.ones_like(year), np.ones_like(year)) for k in (0, 1))
+            times = _snapped(start + (numbers - year) * (end - start), 0)
+        else:
+            return _from_unix(cells, numbers, unit)
+        return _bounded(times)
+
+
+def _from_unix(cells: pl.Series, numbers: Floats, unit: str) -> Ints:
+    by_size = np.searchsorted(list(UNIT_LIMITS.values()), np.abs(numbers), side="right")
+    scale = np.array(list(NANOSECONDS.values()))[by_size] if unit == "unix" else NANOSECONDS[unit]
+    times = _bounded(np.round(numbers * (scale / 1000)))
+    if np.any(scale == 1):  # Nanoseconds have more digits than a float.
+        exact = cells.cast(pl.Int64, strict=False).fill_null(0).to_numpy()
+        times = np.where((scale == 1) & (exact != 0) & (times < LATEST), exact // 1000, times)
+    return times
+
+
+def _snapped(times: Floats, resolution: float) -> Floats:
+    """The roundest time that the printed digits allow: 0.0417 of a day is 01:00, not 01:00:02.88."""
+    result = np.round(times / 1000) * 1000
+    for step in (SECOND, 60 * SECOND):
+        rounded = np.round(times / step) * step
+        result = np.where(np.abs(rounded - times) <= 0.501 * resolution, rounded, result)
+    return result
+
+
+def _bounded(times: Floats) -> Ints:
+    return np.where((times >= EARLIEST) & (times < LATEST), times, LATEST).astype(np.int64)

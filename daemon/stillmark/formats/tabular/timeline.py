@@ -1,0 +1,207 @@
+"""Which columns of a table tell the time, and the time in UTC of each row."""
+
+import re
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import polars as pl
+
+from stillmark.arrays import Floats, Ints
+from stillmark.config.sources import GPS, DateOrder, FileSettings
+from stillmark.errors import InputError
+from stillmark.formats import clocks
+from stillmark.formats.checks import EARLIEST, LATEST
+from stillmark.formats.tabular import serials
+from stillmark.formats.tabular.dates import (
+    Stamps,
+    find_order,
+    looks_like_clock,
+    looks_like_date,
+    needs_order,
+    parse_stamps,
+)
+from stillmark.formats.tabular.numbers import Style, is_numeric, parse_numbers
+from stillmark.formats.tabular.sheet import NoSeries, Sheet
+from stillmark.formats.vocabulary import plain
+from stillmark.times import DAY, SECOND
+
+_TIME_NAME = re.compile(
+    r"(reading|measurement|sample|obs|unix|utc|local|gps)?"
+    r"(time|timestamp|tmstamp|date|datetime|dateandtime|epoch|ts|t|unix|mjd|jd|decimalyear|decyear"
+    r"|zeit|zeitstempel|datum|datumzeit|datumuhrzeit|fecha|fechahora|data|horodatage|dateheure|时间|日期|日時)"
+    r"(utc|gmt\d*|local|s|ms|us|ns)?"
+)
+_CALENDAR = (
+    ("year", "yr", "yyyy"),
+    ("month", "mon"),
+    ("day", "dd"),
+    ("hour", "hr"),
+    ("minute", "min"),
+    ("second", "sec"),
+)
+_EXCEL_NO_DATE = r"^1899-12-3[01] |^1904-01-01 "
+
+
+def mostly(test: Callable[[str], bool], cells: list[str]) -> bool:
+    some = cells[:: len(cells) // 20 + 1]
+    return 2 * sum(map(test, some)) > len(some)
+
+
+def holds_dates(cells: list[str]) -> bool:
+    return mostly(looks_like_date, cells) and not _holds_clocks(cells)
+
+
+def _holds_clocks(cells: list[str]) -> bool:
+    return mostly(lambda cell: looks_like_clock(re.sub(_EXCEL_NO_DATE, "", cell)), cells)
+
+
+def date_order(sheet: Sheet, name: str, cells: list[str], settings: FileSettings) -> DateOrder | None:
+    if settings.date_order or not mostly(needs_order, cells):
+        return settings.date_order
+    columns: Iterator[pl.Series] = (c.frame[name] for c in sheet.chunks() if name in c.frame.columns)
+    return find_order(columns, str(sheet))
+
+
+class Timeline:
+    """Reads the chunks of one sheet, in order."""
+
+    def __init__(self, sheet: Sheet, samples: dict[str, list[str]], settings: FileSettings) -> None:
+        self._sheet, self._settings = sheet, settings
+        self._order: DateOrder | None = None
+        self._unit = ""
+        self._calendar: list[str] = []
+        self._clock: str | None = None
+        self.name = self._find(samples)
+        cells = samples[self.name]
+        if not self._calendar and not holds_dates(cells):
+            self._unit = self._find_unit(cells)
+        elif not self._calendar:
+            self._order = date_order(sheet, self.name, cells, settings)
+        self._style = Style("," if any("," in cell for cell in cells) else ".")
+        self._decimals = max((len(re.sub(r"^[^.,]*[.,]?", "", cell)) for cell in cells), default=0)
+        if self._unit != "unix" and not any(
+            re.search(r":(?!00(:00)?(\.0+)?$)|[ T](?!00:)\d\d?:", c) for c in cells
+        ):
+            self._clock = next((n for n, c in samples.items() if n != self.name and _holds_clocks(c)), None)
+        self.columns = [*(self._calendar or [self.name]), *filter(None, [self._clock])]
+        self._local = clocks.LocalClock(self._stated_zone() or settings.timezone or "UTC")
+
+    def _find(self, samples: dict[str, list[str]]) -> str:
+        if wanted := self._settings.time_column:
+            name = next(
+                (name for name in samples if wanted.casefold() in (name.casefold(), plain(name))), None
+            )
+            if name is None:
+                raise InputError(f"{self._sheet} has no column {wanted!r}, which `time_column` names")
+            return name
+        named = [name for name in samples if _TIME_NAME.fullmatch(plain(name))]
+        dated = [name for name in [*named, *samples] if holds_dates(samples[name])]
+        # "T" may be a temperature, and "data" anything.
+        counted = [name for name in named if is_numeric(samples[name]) and plain(name) not in ("t", "data")]
+        if dated and (dated[0] in named or not counted):
+            return next((n for n in dated if n in named and any(":" in c for c in samples[n][:5])), dated[0])
+        if counted:
+            return counted[0]
+        for words in _CALENDAR:
+            if not (part := next((name for name in samples if plain(name) in words), None)):
+                break
+            self._calendar.append(part)
+        if len(self._calendar) >= 3:
+            return self._calendar[0]
+        self._calendar = []
+        first = next((name for name in samples if samples[name]), "")
+        numbers = self._sampled_numbers(samples.get(first, []))
+        if len(numbers) and (first in named or self._settings.time_unit or _could_be_times(numbers)):
+            return first
+        raise (NoSeries if self._sheet.name else InputError)(
+            f"{self._sheet} has no column of times among {', '.join(map(repr, list(samples)[:8]))[:300]}: "
+            "call it `time`, and write it as in 2024-05-01T10:00:00Z, or set `time_column` under [files]"
+        )
+
+    @staticmethod
+    def _sampled_numbers(cells: list[str]) -> Floats:
+        numbers = (
+            pl.Series(cells, dtype=pl.String).str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
+        )
+        return numbers[np.isfinite(numbers)]
+
+    def _find_unit(self, cells: list[str]) -> str:
+        numbers = self._sampled_numbers(cells)
+        if not len(numbers):
+            example = cells[0][:60] if cells else ""
+            raise InputError(f"{self._sheet}: {example!r} in column {self.name!r} is no date or Unix time")
+        unit = self._settings.time_unit or serials.guess_unit(plain(self.name), numbers)
+        if unit is None:
+            raise InputError(
+                f"{self._sheet}: the time {cells[0]} could count days or seconds: "
+                'set `time_unit` under [files] to "mjd", "excel" or "s"'
+            )
+        return unit
+
+    def _stated_zone(self) -> str | None:
+        """As in the header "Time (UTC+1)"."""
+        text = " ".join(f"{name} {self._sheet.units.get(name, '')}" for name in self.columns).upper()
+        if found := re.search(
+            r"(?<![A-Z])(?:(?:UTC|GMT)(?: ?[+-](?:1[0-4]|0?\d)(?::?[0-5]\d)?)?|(GPST))(?![A-Z])", text
+        ):
+            return GPS if found[1] else found[0]
+        return None
+
+    def restart(self) -> None:
+        self._local = clocks.LocalClock(self._local.name)
+
+    def times(self, frame: pl.DataFrame, series: Ints | None) -> tuple[Ints, dict[int, str]]:
+        """LATEST where a row has no time, with the cause for rows whose time does not fit the zone.
+
+        `series` tells apart the rows of different sensors, each of which passes the repeated hour by itself.
+        """
+        times, zoned = self._stamps(frame)
+        times[times < EARLIEST] = LATEST
+        causes: dict[int, str] = {}
+        if self._local.name != "UTC" and len(rows := np.flatnonzero(~zoned & (times < LATEST))):
+            times[rows], faults = self._local.to_utc(
+                times[rows], np.zeros_like(rows) if series is None else series[rows]
+            )
+            causes = {int(rows[index]): cause for index, cause in faults.items()}
+        return times, causes
+
+    def _stamps(self, frame: pl.DataFrame) -> Stamps:
+        cells = frame[self.name]
+        if self._calendar:
+            times = _from_calendar_columns(frame, self._calendar)
+        elif self._unit in ("", "compact"):
+            if self._clock and not self._unit:
+                dates = cells.cast(pl.String).str.replace(r"[ T]00:00(:00(\.0+)?)?\s*$", "").str.strip_chars()
+                return parse_stamps(dates + " " + self._clock_cells(frame), self._order)
+            times, zoned = parse_stamps(cells, self._order)
+            if not self._clock:
+                return Stamps(times, zoned)
+        else:
+            numbers = parse_numbers(cells, self._style).to_numpy()
+            times = serials.from_serials(cells, numbers, self._unit, self._decimals)
+        if self._clock:
+            clock, zoned = parse_stamps("1970-01-01 " + self._clock_cells(frame), None)
+            return Stamps(
+                np.where((clock < LATEST) & (times < LATEST), times // DAY * DAY + clock, LATEST), zoned
+            )
+        is_absolute = self._unit in ("unix", "mjd", "jd", "year", *clocks.NANOSECONDS)
+        return Stamps(times, np.full(len(times), is_absolute))
+
+    def _clock_cells(self, frame: pl.DataFrame) -> pl.Series:
+        return frame[self.columns[-1]].cast(pl.String).str.replace(_EXCEL_NO_DATE, "").str.strip_chars()
+
+
+def _could_be_times(numbers: Floats) -> bool:
+    steps = np.diff(numbers)
+    is_sorted = len(steps) > 0 and max(np.mean(steps > 0), np.mean(steps < 0)) > 0.9
+    return is_sorted and (serials.guess_unit("", numbers) != "unix" or numbers.min() > 3e8)
+
+
+def _from_calendar_columns(frame: pl.DataFrame, names: list[str]) -> Ints:
+    parts = np.array([parse_numbers(frame[name], Style()).to_numpy() for name in names])
+    real = (np.abs(parts) < 10_000).all(axis=0)
+    parts[:, ~real] = 0
+    midnight = clocks.from_calendar(*parts[:3].astype(np.int64))
+    seconds = np.array([3600, 60, 1])[: len(names) - 3] @ parts[3:]
+    real &= (midnight < LATEST) & (seconds >= 0) & (seconds <= 86_400)
+    return np.where(real, midnight + np.round(seconds * SECOND).astype(np.int64), LATEST)

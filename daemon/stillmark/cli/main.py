@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from stillmark.cli import act, adjust, fit, look, replay, run, stores
+from stillmark.cli import act, adjust, demo, fit, look, replay, report, run, stores
 from stillmark.errors import InputError, OperationError
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
 )
 
 COMMANDS: list[Callable[..., None]] = [
-    *(run.run, replay.replay),
+    *(demo.demo, run.run, replay.replay, report.report),
     fit.fit,
     adjust.adjust,
     *(stores.import_, stores.export, stores.backup),

@@ -15,42 +15,52 @@ from stillmark.times import BEGINNING
 
 def channels(monitor: Monitor, search: str, offset: int, limit: int) -> dict[str, Any]:
     """The worst first, and the retired last. Each word of the search must be in the name."""
-    store, names, words = monitor.store, monitor.store.channels.names, search.casefold().split()
-    found = np.flatnonzero(monitor.listed()).tolist()
+    names, words = monitor.store.channels.names, search.casefold().split()
+    found = [names[channel] for channel in np.flatnonzero(monitor.listed()).tolist()]
     for word in words:
-        found = [channel for channel in found if word in names[channel].casefold()]
-    worst = {
-        channel: max(severity(state.change) for state in named.values())
-        for channel, named in monitor.board.alarms.items()
-    }
-    retired = monitor.actions.retired()
-    rank = {name: -level for name, level in worst.items()} | dict.fromkeys(retired, 1)
-    shown = nsmallest(offset + limit, ((rank.get(names[channel], 0), names[channel]) for channel in found))[
-        offset:
-    ]
-    ids = [store.channels.ids[name] for _, name in shown]
+        found = [name for name in found if word in name.casefold()]
+    rank: dict[str, float] = {name: -_worst(monitor, name) for name in monitor.board.alarms}
+    # A forecast of failure needs no limit to be set, so it counts even where no alarm is raised.
+    rank |= {name: min(rank.get(name, 0), -LEVELS.index("warning")) - 0.5 for name in forecasts(monitor)}
+    rank |= dict.fromkeys(monitor.actions.retired(), 1)
+    shown = nsmallest(offset + limit, ((rank.get(name, 0), name) for name in found))[offset:]
+    return {"total": len(found), "channels": entries(monitor, [name for _, name in shown])}
+
+
+def entries(monitor: Monitor, names: list[str]) -> list[dict[str, Any]]:
+    store = monitor.store
+    ids = [store.channels.ids[name] for name in names]
     latest = store.estimates.latest.take(ids)
     seen = latest["time"] > BEGINNING
-    records = iter(as_records(latest[seen], names, further_fields(monitor.settings)))
-    return {
-        "total": len(found),
-        "channels": [
-            {
-                "channel": name,
-                "unit": monitor.nodes.states.profile(channel).recipe.unit(store.channels.units[channel]),
-                "level": LEVELS[worst.get(name, 0)],
-                "alarms": [
-                    alarm
-                    for alarm, state in monitor.board.alarms.get(name, {}).items()
-                    if state.level != "normal"
-                ],
-                "retired": name in retired,
-                "behind": channel in monitor.nodes.agenda.behind,
-                "latest": structs.asdict(next(records)) if has_estimate else None,
-            }
-            for (_, name), channel, has_estimate in zip(shown, ids, seen, strict=True)
-        ],
-    }
+    records = iter(as_records(latest[seen], store.channels.names, further_fields(monitor.settings)))
+    return [
+        {
+            "channel": name,
+            "unit": unit(monitor, channel),
+            "level": LEVELS[_worst(monitor, name)],
+            "alarms": [
+                alarm
+                for alarm, state in monitor.board.alarms.get(name, {}).items()
+                if state.level != "normal"
+            ],
+            "forecast": _forecast(monitor, name),
+            "retired": bool(monitor.actions.in_force(name, "retire")),
+            "behind": channel in monitor.nodes.agenda.behind,
+            "latest": structs.asdict(next(records)) if has_estimate else None,
+        }
+        for name, channel, has_estimate in zip(names, ids, seen, strict=True)
+    ]
+
+
+def unit(monitor: Monitor, channel: int) -> str:
+    return monitor.nodes.states.profile(channel).recipe.unit(monitor.store.channels.units[channel])
+
+
+def forecasts(monitor: Monitor) -> dict[str, dict[str, Any]]:
+    """The forecasts that stand, by channel, less those of retired channels."""
+    ever = "SELECT name FROM channels WHERE EXISTS (SELECT 1 FROM events WHERE channel = name AND kind = ?)"
+    names = {name for (name,) in monitor.store.db.execute(ever, ("forecast",))} - monitor.actions.retired()
+    return {name: forecast for name in names if (forecast := _forecast(monitor, name))}
 
 
 def open_alarms(monitor: Monitor, channel: str | None, limit: int) -> list[dict[str, Any]]:
@@ -62,3 +72,15 @@ def open_alarms(monitor: Monitor, channel: str | None, limit: int) -> list[dict[
         if state.level != "normal" and (name == channel if channel else name not in retired)
     )
     return [monitor.board.record(name, alarm) for *_, name, alarm in nsmallest(limit, raised)]
+
+
+def _worst(monitor: Monitor, name: str) -> int:
+    return max((severity(state.change) for state in monitor.board.alarms.get(name, {}).values()), default=0)
+
+
+def _forecast(monitor: Monitor, name: str) -> dict[str, Any] | None:
+    withdrawn = monitor.store.events.standing(name, "forecast_withdrawn")
+    since = monitor.store.events.standing(
+        name, "forecast", withdrawn[-1].time + 1 if withdrawn else BEGINNING
+    )
+    return since[-1].record() if since else None

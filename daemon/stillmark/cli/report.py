@@ -1,0 +1,63 @@
+"""`stillmark report`"""
+
+from datetime import date, datetime, time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from stillmark.cli.options import Config, Data, From
+from stillmark.errors import InputError
+from stillmark.times import BEGINNING, END, micros
+
+To = Annotated[str | None, Option("--to", metavar="TIME", help="Likewise. A date is included to its end.")]
+
+
+def report(
+    start: From = None,
+    end: To = None,
+    out: Annotated[Path, Option(metavar="FILE", help="The HTML file to write.")] = Path("report.html"),
+    match: Annotated[
+        str, Option(metavar="PATTERN", help="Only these channels: MQTT wildcards, as in dam/#.")
+    ] = "#",
+    data: Data = None,
+    config: Config = None,
+) -> None:
+    """Write a period's report as one printable HTML file, also while the daemon runs."""
+    first = _time("--from", start, time.min) if start else BEGINNING
+    last = _time("--to", end, time.max) if end else END
+    if last < first:
+        raise InputError(f"--to {end} is before --from {start}")
+
+    from stillmark.config.settings import load_settings
+    from stillmark.topics import check_pattern
+
+    folder = load_settings(config, data=data).data
+    try:
+        check_pattern(match)
+    except ValueError as error:
+        raise InputError(f"--match: {error}") from None
+    path = out / "report.html" if out.is_dir() else out
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--out {out} is neither a folder nor a name that ends in .html")
+
+    from stillmark.pipeline.export import output_folder
+    from stillmark.pipeline.results import stored_results
+    from stillmark.web.report import write_report
+
+    with stored_results(folder) as results, output_folder(path.parent):
+        write_report(results, path, first, last, match)
+    print(f"Wrote {path}")
+
+
+def _time(flag: str, text: str, time_of_day: time) -> int:
+    try:
+        return micros(datetime.combine(date.fromisoformat(text), time_of_day))
+    except ValueError:
+        pass
+    try:
+        return micros(datetime.fromisoformat(text))
+    except ValueError:
+        raise InputError(
+            f"{flag} {text!r} is no time: write 2027-01-31, 2027-01-31T06:00 or 2027-01-31T06:00+01:00"
+        ) from None

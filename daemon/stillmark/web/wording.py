@@ -1,0 +1,196 @@
+"""Events, limits and actions in words: the same on the page, in the report and in the demo's terminal."""
+
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from math import inf, isfinite, nan
+from typing import Any
+
+from stillmark.config.alarms import LEVELS, STALE, STUCK, AlarmRule
+from stillmark.digits import plain, with_sigma
+from stillmark.times import iso
+
+Record = Mapping[str, Any]
+_FRAME = ("id", "kind", "channel", "time", "superseded")
+_SILENCES = {"never_seen": "it has never reported", "invalid": "it sends only invalid readings"}
+_UNITS_OF_TIME = (("y", 31_557_600), ("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
+
+
+def when(time: str | int, *, seconds: bool = True) -> str:
+    """
+    >>> when("2027-01-02T10:00:00Z"), when("2027-01-02T10:00:07.5Z")
+    ('2027-01-02 10:00 UTC', '2027-01-02 10:00:07 UTC')
+    """
+    text = (time if isinstance(time, str) else iso(time))[: 19 if seconds else 16].replace("T", " ")
+    return f"{text[:16] if text[16:] == ':00' else text} UTC"
+
+
+def duration(seconds: float) -> str:
+    """
+    >>> duration(600), duration(86_400), duration(9000), duration(0.05)
+    ('10 min', '1 d', '2.5 h', '0.05 s')
+    """
+    name, length = next((unit for unit in _UNITS_OF_TIME if seconds >= unit[1]), _UNITS_OF_TIME[-1])
+    return f"{seconds / length:.{2 if seconds < 10 * length else 3}g} {name}"
+
+
+def unit_of(quantity: str, unit: str) -> str:
+    return unit + {"rate": "/day", "acceleration": "/day²"}.get(quantity, "")
+
+
+def amount(value: float | None, unit: str, sigma: float | None = None, *, signed: bool = False) -> str:
+    """
+    >>> amount(9.9712, "mm", 0.25, signed=True), amount(-0.123456, "/day"), amount(None, "mm")
+    ('+9.97 ± 0.25 mm', '−0.123 /day', '')
+    """
+    if value is None or not isfinite(value):
+        return ""
+    digits = _to_the_unit(value) if sigma is None else with_sigma(value, _telling(sigma, value))
+    plus = signed and value > 0 and float(digits.partition(" ")[0]) > 0
+    return f"{'+' * plus}{digits.replace('-', '−')} {unit}".rstrip()
+
+
+def as_precise_as(value: float | None, sigma: float | None, unit: str) -> str:
+    """With the digits that the sigma warrants, and without the sigma."""
+    digits = amount(value, "", sigma or nan).partition(" ±")[0]
+    return digits and f"{digits} {unit}".rstrip()
+
+
+def standing(latest: Record, unit: str) -> dict[str, str]:
+    """The figures of one estimate."""
+    sigma = _telling(latest["sigma"], latest["estimate"])
+    figures = {
+        "estimate": amount(latest["estimate"], unit, sigma),
+        "displacement": as_precise_as(latest["displacement"], sigma, unit),
+    }
+    if isfinite(sigma):
+        figures["rate"] = amount(latest["rate"], unit_of("rate", unit), latest["rate_sigma"], signed=True)
+        figures["noise"] = amount(latest["noise"], unit)
+    return figures
+
+
+def limits(rule: AlarmRule, unit: str) -> list[dict[str, Any]]:
+    unit = unit_of(rule.quantity, unit)
+    return [
+        {"name": rule.name, "quantity": rule.quantity, "level": level, "value": value, "high": high}
+        | {"text": f"{'≥' if high else '≤'} {as_precise_as(value, None, unit)}"}
+        for high, values in ((True, rule.highs), (False, rule.lows))
+        for level, value in zip(LEVELS[1:], values, strict=True)
+        if abs(value) != inf
+    ]
+
+
+def title(event: Record) -> str:
+    return str(event["kind"]).replace("_", " ").capitalize()
+
+
+def describe(event: Record, unit: str) -> str:
+    """An event of a kind that has no wording of its own shows its fields."""
+    if event["kind"] in _WORDINGS:
+        return _WORDINGS[event["kind"]](event, unit)
+    facts = ((key, value) for key, value in event.items() if key not in _FRAME and value not in (None, []))
+    return "; ".join(f"{key.replace('_', ' ')} {_fact(value)}" for key, value in facts)
+
+
+def alarm_cause(alarm: Record, unit: str) -> str:
+    if alarm["name"] == STALE:
+        return _silence(alarm, unit) if "cause" in alarm else "it reports again"
+    if alarm["name"] == STUCK:
+        return "its readings vary again" if alarm["level"] == "normal" else "it repeats one value"
+    if alarm.get("value") is None:
+        return ""
+    quantity, value = alarm["quantity"], alarm["value"]
+    absolute = quantity in ("value", "estimate")
+    figure = (
+        as_precise_as(value, abs(value) / 1e4, unit) if absolute else amount(value, unit_of(quantity, unit))
+    )
+    return f"{quantity} {figure}"
+
+
+def action_text(action: Record, unit: str) -> str:
+    alarm = f"the alarm {action['alarm']}" if action.get("alarm") else "all alarms"
+    start, end = (when(action[key]) if key in action else "" for key in ("start", "end"))
+    value = f" to {action['value']:.12g} {unit}".rstrip() if "value" in action else ""
+    return {
+        "acknowledge": f"Acknowledged {alarm}",
+        "shelve": f"Shelved {alarm} until {end}",
+        "baseline": f"Set the baseline{value} from {start}",
+        "maintenance": f"Marked maintenance from {start} to {end}",
+        "exclude": f"Excluded the readings from {start} to {end}",
+        "retire": "Retired the channel",
+        "undo": f"Undid action {action.get('action')}",
+    }[action["kind"]]
+
+
+def _telling(sigma: float | None, value: float) -> float:
+    """NaN for a sigma that is mere rounding, as when all readings so far are equal."""
+    return sigma if sigma and sigma > 1e-12 * max(abs(value), 1e-3) else nan
+
+
+def _to_the_unit(value: float) -> str:
+    return f"{value:.0f}" if 100 <= abs(value) < 1e12 else plain(value)
+
+
+def _fact(value: object) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key} {_fact(part)}" for key, part in value.items())
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_fact, value[:8])) + (f" and {len(value) - 8} more" if len(value) > 8 else "")
+    if isinstance(value, float):
+        return amount(value, "")
+    text = str(value)
+    return when(text) if text[10:11] == "T" and text.endswith("Z") else text
+
+
+def _jump(event: Record, unit: str) -> str:
+    before, after = (as_precise_as(event[key], event["sigma"], "") for key in ("before", "after"))
+    size = amount(event["size"], unit, event["sigma"], signed=True)
+    return f"{size}, from {before} to {after}, at {when(event['onset'])}"
+
+
+def _suspicion(event: Record, unit: str) -> str:
+    return f"about {amount(event['size'], unit, signed=True)} at {when(event['onset'])}"
+
+
+def _change(quantity: str) -> Callable[[Record, str], str]:
+    def wording(event: Record, unit: str) -> str:
+        before, after = amount(event["before"], ""), amount(event["after"], unit_of(quantity, unit))
+        return f"from {before} to {after}, at {when(event['onset'])}"
+
+    return wording
+
+
+def _silence(event: Record, unit: str) -> str:
+    return _SILENCES.get(event["cause"]) or f"no reading since {when(event['last_reading'])}"
+
+
+def _gap(event: Record, unit: str) -> str:
+    length = datetime.fromisoformat(event["end"]) - datetime.fromisoformat(event["start"])
+    return f"no reading for {duration(length.total_seconds())} after {when(event['start'])}"
+
+
+def _alarm(event: Record, unit: str) -> str:
+    change = f"{event['name']} went from {event['previous']} to {event['level']}"
+    return f"{change}: {alarm_cause(event, unit)}".removesuffix(": ")
+
+
+def _forecast(event: Record, unit: str) -> str:
+    likeliest, earliest, latest = (
+        when(event[key], seconds=False) if event[key] else "any time"
+        for key in ("failure_time", "earliest", "latest")
+    )
+    return f"failure about {likeliest}, between {earliest.removesuffix(' UTC')} and {latest}"
+
+
+_WORDINGS: dict[str, Callable[[Record, str], str]] = {
+    "jump": _jump,
+    "jump_suspected": _suspicion,
+    "jump_withdrawn": lambda event, unit: f"the jump suspected at {when(event['onset'])} did not last",
+    "rate_change": _change("rate"),
+    "noise_change": _change("noise"),
+    "stuck": lambda e, unit: f"reads {as_precise_as(e['value'], None, unit)} since {when(e['onset'])}",
+    "stale": _silence,
+    "gap": _gap,
+    "alarm": _alarm,
+    "forecast": _forecast,
+    "forecast_withdrawn": lambda event, unit: "the movement no longer points to a failure",
+}

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from stillmark.cli import act, adjust, demo, fit, look, replay, report, run, stores
+from stillmark.cli import act, adjust, check, demo, fit, look, replay, report, run, stores
 from stillmark.errors import InputError, OperationError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 
 COMMANDS: list[Callable[..., None]] = [
     *(demo.demo, run.run, replay.replay, report.report),
+    check.check,
     fit.fit,
     adjust.adjust,
     *(stores.import_, stores.export, stores.backup),

@@ -27,7 +27,7 @@ _GRADES = {
     "9": Grade.CODE,
 }
 """Dead reckoning (6), a typed-in position (7) and a simulation (8) measure nothing."""
-_SIGMA_LIFE = 60 * SECOND
+SIGMA_LIFE = 60 * SECOND
 
 
 @dataclass
@@ -103,7 +103,7 @@ class Sentences:
         if self.sigmas:
             table = np.array(sorted(self.sigmas))
             nearest = table[_nearest(table[:, 0], times)]
-            fresh = np.abs(nearest[:, 0] - times) <= _SIGMA_LIFE
+            fresh = np.abs(nearest[:, 0] - times) <= SIGMA_LIFE
             epochs["sigma"][fresh] = nearest[fresh, 1:]
         return epochs
 

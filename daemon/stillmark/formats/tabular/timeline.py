@@ -29,7 +29,7 @@ _TIME_NAME = re.compile(
     r"(reading|measurement|sample|obs|unix|utc|local|gps)?"
     r"(time|timestamp|tmstamp|date|datetime|dateandtime|epoch|ts|t|unix|mjd|jd|decimalyear|decyear"
     r"|zeit|zeitstempel|datum|datumzeit|datumuhrzeit|fecha|fechahora|data|horodatage|dateheure|时间|日期|日時)"
-    r"(utc|gmt\d*|local|s|ms|us|ns)?"
+    r"(utc|gmt\d*|local|(?<!epoch)s|ms|us|ns)?"
 )
 _CALENDAR = (
     ("year", "yr", "yyyy"),

@@ -1,0 +1,77 @@
+"""`stillmark check`: validate the settings, and try a message on them."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from stillmark.cli import options
+from stillmark.errors import InputError
+
+if TYPE_CHECKING:
+    from stillmark.config.settings import Settings
+
+
+def check(
+    config: options.Config = None,
+    topic: Annotated[str | None, typer.Option(help="The topic of a message to try.")] = None,
+    payload: Annotated[
+        list[Path] | None,
+        typer.Option(help="A file with its payload, or - for standard input. Repeat it for several in turn."),
+    ] = None,
+) -> None:
+    """Validate the settings; with --topic and --payload, show a message's readings or why it gives none."""
+    from stillmark.cli.trial import try_messages
+    from stillmark.config.settings import load_settings
+
+    if (topic is None) != (not payload):
+        raise InputError("give --topic and --payload together")
+    settings = load_settings(config)
+    if topic is None:
+        typer.echo("\n".join(_summary(settings)))
+        return
+    lines, count = try_messages(settings, topic, [_read(path) for path in payload or ()])
+    typer.echo("\n".join(lines))
+    if not count:
+        raise InputError("the message gives no reading")
+
+
+def _read(path: Path) -> bytes:
+    from stillmark.formats.messages import MAX_PAYLOAD
+
+    try:
+        with typer.open_file(path, "rb") as file:
+            return file.read(MAX_PAYLOAD + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _summary(settings: "Settings") -> list[str]:
+    from urllib.parse import urlsplit
+
+    from stillmark.formats.messages import FORMATS
+    from stillmark.pipeline.plan import Plan
+
+    Plan(settings.site)
+    broker = urlsplit(str(settings.mqtt.url))
+    rows = [("broker", f"{broker.scheme}://{broker.netloc.rpartition('@')[2]}"), ("data", str(settings.data))]
+    rows += [
+        (
+            "source",
+            f"{s.topic}: {s.format}, times in {s.timezone}, channels {s.channel or FORMATS[s.format][1]}",
+        )
+        for s in settings.sources
+    ]
+    rows += [
+        ("channels", f"{c.match}: {', '.join(sorted(c.model_fields_set - {'match'}))}")
+        for c in settings.channels
+    ]
+    rows += [("derived", f"{entry.name} = {entry.expression}") for entry in settings.derived]
+    for kind, entries in (
+        ("point", settings.points),
+        ("group", settings.groups),
+        ("network", settings.networks),
+    ):
+        rows += [(kind, entry.name) for entry in entries]
+    rows += [("alarm", f"{rule.name}: {rule.quantity} of {rule.match}") for rule in settings.alarms]
+    return [*(f"{label:<9} {text}" for label, text in rows), "The settings are valid."]

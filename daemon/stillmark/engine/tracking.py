@@ -6,7 +6,7 @@ from stillmark.arrays import Floats
 from stillmark.config.tracking import TrackingSettings
 from stillmark.engine.stage import Run, Stage
 from stillmark.estimation.tracker.results import COLUMNS
-from stillmark.estimation.tracker.runner import STATE_SIZE, advance, kernel_options
+from stillmark.estimation.tracker.runner import Runner
 from stillmark.times import iso
 
 
@@ -14,15 +14,13 @@ class Tracking(Stage):
     """Reads `time`, `value` and the stated sigma, and nothing else: a caller may pass a corrected value."""
 
     def __init__(self, settings: TrackingSettings) -> None:
-        self.initial = np.zeros(STATE_SIZE)
-        self._options = kernel_options(
-            settings.readings_per_false_jump, settings.periods, settings.weight_function
-        )
+        self._runner = Runner(settings.readings_per_false_jump, settings.periods, settings.weight_function)
+        self.initial = self._runner.initial
 
     def run(self, states: Floats, run: Run) -> None:
         rows = run.rows
-        numbers, flags, findings = advance(
-            self._options, states, run.slots, rows["time"], rows["value"], run.stated_sigma
+        numbers, flags, findings = self._runner.advance(
+            states, run.slots, rows["time"], rows["value"], run.stated_sigma
         )
         for name, column in zip(COLUMNS, numbers, strict=True):
             rows[name] = column

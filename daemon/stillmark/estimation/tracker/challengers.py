@@ -1,29 +1,46 @@
-"""New explanations: that the signal stepped, bent or came back, or that the noise changed.
+"""New explanations: that the signal stepped, bent or came back, or that the noise or the stiffness changed.
 
 Each is a copy of the leading lane with one thing made uncertain, and a weight equal to the chance of that
-change. A reading far out gets all of them, each with a tail as heavy as the blunder's. So their odds
-against a blunder are the same at ten sigma and at a million, and the next reading decides.
+change. A reading far out gets a step, a bend and a new noise, each with a tail as heavy as the blunder's. So
+their odds against a blunder are the same at ten sigma and at a million, and the next reading decides.
 """
 
 import math
 
 from stillmark.compiled import piece
 from stillmark.estimation.tracker.models import LINE
-from stillmark.estimation.tracker.state import BENDS, FALLBACK, LANE_FIELDS, NOISES, STEPS, Record
+from stillmark.estimation.tracker.state import (
+    BENDS,
+    FALLBACK,
+    KEPT,
+    LANE_FIELDS,
+    NOISES,
+    STEPS,
+    TUNINGS,
+    Record,
+)
 
+FAR_OUT = 3.5
 STEP_SIGMAS = 5.0
 """The size of an ordinary step."""
-BEND_HAZARD = 2e-4
-NOISE_HAZARD = 1e-4
-"""Chances in a tick."""
-RETURN_CHANCE = 0.05
-BEND_EVERY = 8
-NOISE_EVERY = 8
 BEND_SIGMAS = 0.03
 """The size of an ordinary change of rate, in a tick."""
-FAR_OUT = 3.5
-"""Sigmas."""
-LONGEST_EXCURSION = 64
+
+# Chances in a tick, and how many readings pass between challengers that no reading has provoked.
+BEND_HAZARD = 2e-4
+BEND_EVERY = 12.0
+NOISE_HAZARD = 5e-4
+FAR_NOISE_HAZARD = 2e-4
+NOISE_EVERY = 8
+TUNING_HAZARD = 3e-3
+TUNING_EVERY = 24.0
+TUNING_FACTOR = 3.0
+
+# While the readings are away from where they were.
+UPSET_HAZARD = 0.02
+RETURN_HAZARD = 0.05
+LONGEST_UPSET = 14
+SHARP = 4.0
 
 
 @piece
@@ -33,52 +50,60 @@ def copy_lane(bank: Record, source: int, target: int) -> None:
 
 
 @piece
-def challenge(bank: Record, habits: Record, work: Record) -> None:
+def challenge(channel: Record, work: Record) -> None:
     """Start this reading's challengers. They have no vote until the next, so one blunder moves nothing."""
-    leader = int(habits.leader)
-    noise = bank.noise[leader] * work.variance
-    spread = bank.p00[leader] + noise
+    bank, habits = channel.bank, channel.habits
+    leader, number = int(habits.leader), int(work.number)
+    spread = bank.p00[leader] + bank.noise[leader] * work.variance
     miss = work.value - bank.signal[leader]
     far_out = miss * miss > FAR_OUT**2 * spread
     exposure = min(max(work.ticks, 0.2), 20.0)
-    number = int(work.number)
 
-    lane = _recruit(bank, work, leader, leader, STEPS, BENDS)
-    _step(bank, work, lane, miss, STEP_SIGMAS**2 * spread, habits.step_hazard * exposure)
+    if habits.fallback_age and bank.noise[leader] > 9 * bank.noise[FALLBACK]:
+        # A step with a ragged edge looks at first like wild noise. Try it again, with the noise now seen.
+        lane = _recruit(bank, work, FALLBACK, leader, STEPS, BENDS)
+        change = work.value - channel.kept.values[(number - 1) % KEPT]
+        if change * change > 2 * bank.noise[lane] * work.variance:
+            bank.noise[lane], bank.noise_count[lane] = change * change / (2 * work.variance), 2.0
+        _step(bank, work, lane, UPSET_HAZARD)
+    else:
+        lane = _recruit(bank, work, leader, leader, STEPS, BENDS)
+        _step(
+            bank,
+            work,
+            lane,
+            UPSET_HAZARD if far_out and habits.fallback_age else habits.step_hazard * exposure,
+        )
 
-    if far_out or work.ticks > BEND_EVERY or number % int(BEND_EVERY) == 0:
-        lane = _recruit(bank, work, leader, leader, BENDS, NOISES)
-        if far_out:
-            _bend(bank, work, lane, miss, spread, BEND_HAZARD * exposure)
-        else:
-            variance = bank.noise[leader] * work.usual_variance * (BEND_SIGMAS * work.ticks) ** 2
-            _bend(bank, work, lane, 0.0, variance, BEND_HAZARD * BEND_EVERY)
+    if far_out:
+        _bend(
+            bank,
+            work,
+            _recruit(bank, work, leader, leader, BENDS, NOISES),
+            miss,
+            spread,
+            BEND_HAZARD * exposure,
+        )
+    elif work.ticks > BEND_EVERY or number % int(BEND_EVERY) == 0:
+        variance = bank.noise[leader] * work.usual_variance * (BEND_SIGMAS * work.ticks) ** 2
+        if number // int(BEND_EVERY) % 2:
+            variance *= SHARP**2
+        _bend(
+            bank,
+            work,
+            _recruit(bank, work, leader, leader, BENDS, NOISES),
+            0.0,
+            variance,
+            BEND_HAZARD * BEND_EVERY,
+        )
 
-    # What the last few misses say of the noise, for a change too small to look like a blunder.
-    habits.recent_misses += min(miss * miss / spread, FAR_OUT**2) if work.credence else 1.0
-    ratio = 1.0
-    if number % NOISE_EVERY == 0:
-        ratio, habits.recent_misses = max(habits.recent_misses / NOISE_EVERY, 1e-4), 0.0
-    if far_out or not 0.5 < ratio < 2:
-        lane = _recruit(bank, work, leader, leader, NOISES, FALLBACK)
-        if far_out:
-            bank.noise[lane], bank.noise_count[lane] = miss * miss / work.variance, 1.0
-            bank.weight[lane] = NOISE_HAZARD * FAR_OUT * math.sqrt(spread) / abs(miss)
-        else:
-            bank.noise[lane], bank.noise_count[lane] = ratio * bank.noise[lane], NOISE_EVERY
-            bank.weight[lane] = NOISE_HAZARD * NOISE_EVERY
-
-    # The fallback is the leader as it was before the readings left it. If they return, little is lost.
-    if habits.fallback_age:
-        spread = bank.p00[FALLBACK] + bank.noise[FALLBACK] * work.variance
-        returned = (work.value - bank.signal[FALLBACK]) ** 2 < 9 * spread
-        if returned and habits.fallback_age > 1:
-            lane = _recruit(bank, work, FALLBACK, leader, STEPS, BENDS)
-            bank.weight[lane] = RETURN_CHANCE
-        habits.fallback_age = 0 if returned else (habits.fallback_age + 1) % LONGEST_EXCURSION
-    elif far_out:
-        copy_lane(bank, leader, FALLBACK)
-        bank.weight[FALLBACK], habits.fallback_age = 0.0, 1
+    _challenge_noise(bank, habits, work, miss * miss / spread)
+    if number % int(TUNING_EVERY) == 0 and bank.model[leader] > LINE:
+        lane = _recruit(bank, work, leader, leader, TUNINGS, FALLBACK)
+        factor = TUNING_FACTOR if number // int(TUNING_EVERY) % 2 else 1 / TUNING_FACTOR
+        bank.tuning[lane] = min(max(bank.tuning[lane] * factor, 1e-3), 1e3)
+        bank.weight[lane] = TUNING_HAZARD * TUNING_EVERY
+    _keep_fallback(bank, habits, work, far_out)
 
 
 @piece
@@ -94,13 +119,15 @@ def _recruit(bank: Record, work: Record, parent: int, leader: int, first: int, e
 
 
 @piece
-def _step(bank: Record, work: Record, lane: int, miss: float, variance: float, hazard: float) -> None:
+def _step(bank: Record, work: Record, lane: int, hazard: float) -> None:
     """The size's prior is Normal(0, V), moved out to meet a larger miss at a price of V / miss²."""
-    size = math.copysign(max(abs(miss) - math.sqrt(variance), 0.0), miss)
+    miss = work.value - bank.signal[lane]
+    variance = STEP_SIGMAS**2 * (bank.p00[lane] + bank.noise[lane] * work.variance)
+    left = min(max(miss, -math.sqrt(variance)), math.sqrt(variance))
     bank.weight[lane] = hazard * variance / max(variance, miss * miss)
-    bank.signal[lane] += size
+    bank.signal[lane] = work.value - left
     bank.p00[lane] += variance
-    bank.size[lane], bank.size_variance[lane] = size, variance
+    bank.size[lane], bank.size_variance[lane] = miss - left, variance
     bank.c0[lane], bank.c1[lane], bank.c2[lane] = variance, 0.0, 0.0
     bank.earlier_step[lane] = bank.step_number[lane]
     bank.step_number[lane], bank.step_time[lane] = work.number, work.time
@@ -120,3 +147,39 @@ def _bend(bank: Record, work: Record, lane: int, miss: float, variance: float, h
     bank.p01[lane] += variance / work.days
     bank.p11[lane] += variance / work.days**2
     bank.model[lane], bank.bend_time[lane] = max(bank.model[lane], LINE), work.time
+
+
+@piece
+def _challenge_noise(bank: Record, habits: Record, work: Record, z2: float) -> None:
+    """Propose the noise that one far reading suggests, or that the last few do."""
+    leader = int(habits.leader)
+    habits.recent_misses += min(z2, FAR_OUT**2) if work.credence else 1.0
+    ratio, count, chance = 1.0, 1.0, 0.0
+    if work.number % NOISE_EVERY == 0:
+        ratio, count, chance = (
+            max(habits.recent_misses / NOISE_EVERY, 1e-4),
+            NOISE_EVERY,
+            NOISE_HAZARD * NOISE_EVERY,
+        )
+        habits.recent_misses = 0.0
+    if z2 > FAR_OUT**2:
+        ratio, count, chance = z2, 1.0, FAR_NOISE_HAZARD * FAR_OUT / math.sqrt(z2)
+    if not 0.5 < ratio < 2:
+        lane = _recruit(bank, work, leader, leader, NOISES, TUNINGS)
+        bank.noise[lane] *= ratio
+        bank.noise_count[lane], bank.weight[lane] = count, chance
+
+
+@piece
+def _keep_fallback(bank: Record, habits: Record, work: Record, far_out: bool) -> None:
+    """The fallback is the leader as it was before the readings left it. If they return, little is lost."""
+    leader = int(habits.leader)
+    if habits.fallback_age:
+        spread = bank.p00[FALLBACK] + bank.noise[FALLBACK] * work.variance
+        returned = (work.value - bank.signal[FALLBACK]) ** 2 < 9 * spread
+        if returned and habits.fallback_age > 1:
+            bank.weight[_recruit(bank, work, FALLBACK, leader, STEPS, BENDS)] = RETURN_HAZARD
+        habits.fallback_age = 0 if returned else (habits.fallback_age + 1) % LONGEST_UPSET
+    elif far_out:
+        copy_lane(bank, leader, FALLBACK)
+        bank.weight[FALLBACK], habits.fallback_age = 0.0, 1

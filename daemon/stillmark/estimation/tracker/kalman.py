@@ -1,8 +1,9 @@
-"""One robust Kalman filter, run in every lane. The loops have no branches, so they compile to vector code."""
+"""One robust Kalman filter, run in every lane. The three main loops have no branches, so they compile to vector code."""
 
 import math
 
 from stillmark.compiled import piece
+from stillmark.estimation.tracker.models import ALPHA, FADE, RATE_DRIVE, SIGNAL_DRIVE, THIRD_DRIVE
 from stillmark.estimation.tracker.state import LANES, Record
 from stillmark.estimation.weights import weight
 
@@ -10,6 +11,9 @@ NOISE_MEMORY = 400.0
 """Readings."""
 PRECISION = 1e-13
 """Noise below this share of the signal is rounding."""
+CREEP_SLACK = 0.003
+"""How loosely the creep law holds: the acceleration's relative variance while the rate grows e-fold."""
+CREEP_GUARD = 2.0
 
 
 @piece
@@ -21,12 +25,39 @@ def transition(fade: float, days: float, ticks: float) -> tuple[float, float, fl
 
 
 @piece
+def prepare(bank: Record, work: Record) -> None:
+    """Look up each lane's model, and let the creeping ones creep."""
+    for i in range(LANES):
+        model, tuning = int(bank.model[i]), bank.tuning[i]
+        work.signal_drive[i], work.rate_drive[i] = SIGNAL_DRIVE[model] * tuning, RATE_DRIVE[model] * tuning**2
+        work.third_drive[i] = THIRD_DRIVE[model] * (tuning if FADE[model] else tuning**3)
+        work.fade[i], work.vote[i] = FADE[model], 1.0
+        if ALPHA[model] and bank.weight[i]:
+            _creep(bank, i, ALPHA[model], work.days)
+
+
+@piece
+def _creep(bank: Record, i: int, alpha: float, days: float) -> None:
+    """If a ∝ vᵅ then da/dt = α a² / v. The covariance follows by the Jacobian, as in an extended filter."""
+    v, a = bank.rate[i], bank.third[i]
+    growth = days * a * v / (v * v + CREEP_GUARD * bank.p11[i] + 1e-300)  # Δ a / v, or 0 while v may be 0
+    growth = min(max(growth, -0.2), 0.2)
+    by_rate, by_itself = -alpha * growth * growth / days, 1 + 2 * alpha * growth
+    bank.third[i] += alpha * growth * a
+    p12 = by_itself * bank.p12[i] + by_rate * bank.p11[i]
+    p22 = by_itself * (by_itself * bank.p22[i] + by_rate * bank.p12[i]) + by_rate * p12
+    bank.p12[i], bank.p22[i] = p12, max(p22, 0.0) + CREEP_SLACK * abs(growth) * a * a
+    bank.p02[i] = by_itself * bank.p02[i] + by_rate * bank.p01[i]
+    bank.c2[i] = by_itself * bank.c2[i] + by_rate * bank.c1[i]
+
+
+@piece
 def predict(bank: Record, work: Record) -> None:
     """x ← F x and P ← F P Fᵀ + Q."""
     d, n = work.days, work.ticks
     per_day = n / d
     for i in range(LANES):
-        f0, f1, f2 = transition(bank.fade[i], d, n)
+        f0, f1, f2 = transition(work.fade[i], d, n)
         bank.signal[i] += d * bank.rate[i] + f0 * bank.third[i]
         bank.rate[i] += f1 * bank.third[i]
         bank.third[i] *= f2
@@ -36,11 +67,11 @@ def predict(bank: Record, work: Record) -> None:
 
         # Q: white noise drives each state, and is integrated over the interval into those above it.
         r = bank.noise[i] * work.usual_variance
-        wanders = bank.fade[i] > 0
-        s = r * bank.signal_drive[i] * n
-        v = r * bank.rate_drive[i] * n * per_day**2
-        a = 0.0 if wanders else r * bank.third_drive[i] * n * per_day**4
-        w = r * bank.third_drive[i] * (1 - f2 * f2) if wanders else 0.0
+        wanders = work.fade[i] > 0
+        s = r * work.signal_drive[i] * n
+        v = r * work.rate_drive[i] * n * per_day**2
+        a = 0.0 if wanders else r * work.third_drive[i] * n * per_day**4
+        w = r * work.third_drive[i] * (1 - f2 * f2) if wanders else 0.0
 
         # g = F P
         g00 = bank.p00[i] + d * bank.p01[i] + f0 * bank.p02[i]
@@ -51,7 +82,7 @@ def predict(bank: Record, work: Record) -> None:
         bank.p00[i] = max(g00 + d * g01 + f0 * g02, 0.0) + s + w + v * (d**2 / 3) + a * (d**4 / 20)
         bank.p01[i] = g01 + f1 * g02 + v * (d / 2) + a * (d**3 / 8)
         bank.p02[i] = f2 * g02 + w + a * (d**2 / 6)
-        bank.p11[i] = g11 + f1 * g12 + v + a * (d**2 / 3)
+        bank.p11[i] = max(g11 + f1 * g12, 0.0) + v + a * (d**2 / 3)
         bank.p12[i] = f2 * g12 + a * (d / 2)
         bank.p22[i] = f2 * f2 * bank.p22[i] + w + a
 

@@ -7,7 +7,7 @@ from stillmark.estimation.tracker.models import FIRST_CURVE, LINE, STILL
 from stillmark.estimation.tracker.state import LANES, Record
 
 NEGLIGIBLE = 1e-3
-SOFTNESS = 0.3
+SOFTNESS = 4.0
 FARTHEST = 30.0
 SIGMA_SCALE = 1.0
 
@@ -53,10 +53,7 @@ def summarise(bank: Record, habits: Record, work: Record) -> None:
             trust += vote * work.trust[i]
             noise += vote * min(bank.noise[i], 4 * bank.noise[leader])
 
-    work.estimate, work.sigma = (
-        signal + work.cycle,
-        SIGMA_SCALE * math.sqrt(variance / total + work.cycle_variance),
-    )
+    work.estimate, work.sigma = signal + work.cycle, SIGMA_SCALE * math.sqrt(variance / total)
     work.rate, work.rate_sigma = rate, math.sqrt(rate_variance / total)
     work.acceleration, work.acceleration_sigma = acceleration, math.sqrt(acceleration_variance / total)
     work.weight, work.noise = min(trust / total, 1.0), math.sqrt(noise / total * work.variance)

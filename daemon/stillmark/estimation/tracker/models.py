@@ -23,6 +23,8 @@ class Model(NamedTuple):
     """Likewise for an acceleration. For wander, its whole variance."""
     fade: float = 0.0
     """One over the wander's memory; 0 if the third state is an acceleration."""
+    alpha: float = 0.0
+    """The exponent of the creep law, acceleration ∝ rateᵅ; 0 for none."""
 
 
 def _walk(drive: float) -> Model:
@@ -33,22 +35,24 @@ def _wander(variance: float, memory: float, walk: float) -> Model:
     return Model(0.01, signal_drive=walk, third_drive=variance, fade=1 / memory)
 
 
-def _curve(memory: float) -> Model:
+def _curve(memory: float, prior: float = 0.003, alpha: float = 0.0) -> Model:
     """A smooth path, which the filter follows by looking back about `memory` readings."""
-    return Model(0.003, rate_drive=memory**-4, third_drive=0.3 * memory**-6)
+    return Model(prior, rate_drive=memory**-4, third_drive=0.3 * memory**-6, alpha=alpha)
 
 
-_CURVES = [_curve(memory) for memory in (200, 60, 20, 8, 3.2, 1.3, 0.4)]
-MODELS = (
+_STEADY = (
     Model(1.0),  # still
     Model(0.1),  # a straight line
     *(_walk(drive) for drive in (5e-4, 8e-3, 0.09, 1.0, 30.0)),
     _wander(0.6, 8, 0.006),
     _wander(1.5, 2, 0.003),
-    _wander(0.5, 20, 0.0),
     _wander(12.0, 10, 0.0),
-    *_CURVES,
 )
-STILL, LINE = 0, 1
-FIRST_CURVE = len(MODELS) - len(_CURVES)
-PRIOR, SIGNAL_DRIVE, RATE_DRIVE, THIRD_DRIVE, FADE = np.array(MODELS).T.copy()
+_ACCELERATING = (
+    *(_curve(memory) for memory in (150, 45, 16, 6, 2.2, 0.7)),
+    _curve(600, 0.01, alpha=1),  # exponential: settling, or running away
+    _curve(600, 0.01, alpha=2),  # logarithmic: afterslip, or a slope whose inverse rate falls to zero
+)
+MODELS = _STEADY + _ACCELERATING
+STILL, LINE, FIRST_CURVE = 0, 1, len(_STEADY)
+PRIOR, SIGNAL_DRIVE, RATE_DRIVE, THIRD_DRIVE, FADE, ALPHA = np.array(MODELS).T.copy()

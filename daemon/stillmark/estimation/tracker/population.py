@@ -2,21 +2,27 @@
 
 from stillmark.compiled import piece
 from stillmark.estimation.tracker.challengers import copy_lane
-from stillmark.estimation.tracker.models import FIRST_CURVE, STILL
+from stillmark.estimation.tracker.models import ALPHA, FADE, FIRST_CURVE, STILL, THIRD_DRIVE
 from stillmark.estimation.tracker.state import FALLBACK, LANES, RESIDENTS, Record
 
-COMEBACK = 1e-5
-"""The weight with which a model that has never led starts anew."""
-MERIT_SHARE = 0.01
-"""To which is added this share of the weight that it has had of late."""
+# The weight with which a beaten model starts anew: the chance that the channel has just turned to it.
+COMEBACK = 1.5e-4
+STIFF_COMEBACK = 2e-3
+"""A stiffer model gains on the leader slowly even when it is right, so it starts nearer."""
+AMNESTY = 0.05
+"""Nearer still when a cycle has just been taken off."""
+MERIT_SHARE = 0.003
 MERIT_MEMORY = 300.0
-BEATEN = 0.01
+"""A model adds this share of the time that it has led in about so many readings."""
+BEATEN = 0.1
 """A resident is beaten when it has only this share left of the weight that it would start with."""
-ALIKE = 0.2
-BLUNDER_MEMORY = 1000.0
-STEP_MEMORY = 3000.0
-LEAST_BLUNDER_SHARE = 1e-3
-USUAL_HAZARD = 1e-3
+DEPOSED = 0.002
+ALIKE = 0.1
+STEP_NEWS = 5
+"""For this many readings, a step that the leader took is passed on to the residents."""
+OWN = 0.5
+INFLATE = 0.5
+RESTART_COUNT = 30.0
 
 
 @piece
@@ -36,89 +42,90 @@ def elect(bank: Record, habits: Record, work: Record) -> None:
 
 
 @piece
-def learn_habits(bank: Record, habits: Record, work: Record) -> None:
-    """How often this channel blunders, by how much, and how often it steps: running means, as in online EM."""
+def renew(bank: Record, habits: Record, work: Record) -> None:
+    _review_challenger(bank, habits, work)
     leader = int(habits.leader)
-    doubt = 1 - work.trust[leader]
-    share = habits.blunder_share + (doubt - habits.blunder_share) / min(work.number + 50, BLUNDER_MEMORY)
-    habits.blunder_share = min(max(share, LEAST_BLUNDER_SHARE), 0.3)
-    # A Cauchy's width is right when as many blunders lie within it as beyond.
-    z2 = work.innovation[leader] ** 2 / work.spread[leader]
-    beyond = 1 - 2 / (1 + z2 / habits.blunder_width**2)
-    habits.blunder_width = min(max(habits.blunder_width * (1 + 0.1 * doubt * beyond), 2.5), 20.0)
-    stepped = 1.0 if work.number - bank.step_number[leader] == 15 and bank.step_number[leader] else 0.0
-    hazard = habits.step_hazard
-    hazard += (stepped - hazard) / min(work.number + 0.5 / USUAL_HAZARD, STEP_MEMORY)
-    habits.step_hazard = max(hazard, USUAL_HAZARD / 10)
+    model, step = int(bank.model[leader]), bank.step_number[leader]
+    just_stepped = step > 0 and work.number - step <= STEP_NEWS
+    calm = not just_stepped and work.trust[leader] > 0.9
+    for i in range(RESIDENTS):
+        habits.merit[i] += ((i == model) - habits.merit[i]) * (1 / MERIT_MEMORY)
+        # How much of what the leader puts down to movement this model would put down to noise.
+        stiffer = work.spread[leader] * bank.noise[i] / (work.spread[i] * bank.noise[leader])
+        comeback = STIFF_COMEBACK if stiffer > 1 or ALPHA[i] else COMEBACK
+        comeback = AMNESTY if habits.amnesty and stiffer > 1 else comeback + MERIT_SHARE * habits.merit[i]
+        due = min(habits.standing[i], 1.0) * bank.weight[leader]
+        if just_stepped and i != model and bank.step_number[i] != step and bank.weight[i] < 0.01 * due:
+            _follow_step(bank, i, leader)
+            bank.weight[i] = due
+        elif i != model and bank.weight[i] < BEATEN * comeback:
+            _restart(bank, work, i, leader, stiffer)
+            bank.weight[i] = comeback
+        if calm:
+            habits.standing[i] = bank.weight[i] / bank.weight[leader]
+    habits.amnesty = 0
 
 
 @piece
-def renew(bank: Record, habits: Record, work: Record) -> None:
-    """Review one challenger, in turn, and restart the beaten residents."""
+def _review_challenger(bank: Record, habits: Record, work: Record) -> None:
+    """One to a reading, in turn. If it has won, or says what its resident says, the two become one."""
     lane = RESIDENTS + int(work.number) % (FALLBACK - RESIDENTS)
     resident = int(bank.model[lane])
-    if work.vote[lane] and (_alike(bank, lane, resident) or bank.weight[resident] < 0.01 * bank.weight[lane]):
+    alike = (
+        (bank.signal[lane] - bank.signal[resident]) ** 2 <= ALIKE * bank.p00[resident]
+        and abs(bank.p00[lane] - bank.p00[resident]) <= ALIKE * bank.p00[resident]
+        and abs(bank.p11[lane] - bank.p11[resident]) <= ALIKE * bank.p11[resident]
+        and abs(bank.noise[lane] - bank.noise[resident]) <= ALIKE * bank.noise[resident]
+    )
+    if work.vote[lane] and (alike or bank.weight[resident] < DEPOSED * bank.weight[lane]):
         total = bank.weight[lane] + bank.weight[resident]
         if bank.weight[lane] > bank.weight[resident]:
             copy_lane(bank, lane, resident)
+            work.spread[resident], work.trust[resident] = work.spread[lane], work.trust[lane]
         bank.weight[resident], bank.weight[lane] = total, 0.0
         if habits.leader == lane:
             habits.leader = resident
 
-    leader = int(habits.leader)
-    for i in range(RESIDENTS):
-        habits.merit[i] *= 1 - 1 / MERIT_MEMORY
-    habits.merit[int(bank.model[leader])] += 1 / MERIT_MEMORY
-    for i in range(RESIDENTS):
-        comeback = COMEBACK + MERIT_SHARE * habits.merit[i]
-        if bank.weight[i] < BEATEN * comeback and i != bank.model[leader]:
-            _restart(bank, work, i, leader)
-            bank.weight[i] = comeback
+
+@piece
+def _follow_step(bank: Record, lane: int, leader: int) -> None:
+    """A step tells nothing of which model is right. So each takes the new level, and keeps all else."""
+    bank.signal[lane], bank.p00[lane] = bank.signal[leader], bank.p00[leader]
+    bank.p01[lane] = bank.p02[lane] = bank.c1[lane] = bank.c2[lane] = 0.0
+    bank.step_number[lane], bank.step_time[lane] = bank.step_number[leader], bank.step_time[leader]
+    bank.earlier_step[lane], bank.c0[lane] = bank.earlier_step[leader], bank.c0[leader]
+    bank.size[lane], bank.size_variance[lane] = bank.size[leader], bank.size_variance[leader]
 
 
 @piece
-def _alike(bank: Record, a: int, b: int) -> bool:
-    """Whether two lanes of one model have come to say the same."""
-    return (
-        (bank.signal[a] - bank.signal[b]) ** 2 <= ALIKE * min(bank.p00[a], bank.p00[b])
-        and abs(bank.p00[a] - bank.p00[b]) <= ALIKE * bank.p00[b]
-        and abs(bank.p11[a] - bank.p11[b]) <= ALIKE * bank.p11[b]
-        and abs(bank.noise[a] - bank.noise[b]) <= ALIKE * bank.noise[b]
-    )
+def _restart(bank: Record, work: Record, lane: int, leader: int, stiffer: float) -> None:
+    """The model takes over the states that it shares with the leader, and is as unsure as both together."""
+    led, tick = int(bank.model[leader]), work.days / work.ticks
+    moves = 0.0 if lane == STILL else 1.0
+    shared = 1.0 if min(lane, led) >= FIRST_CURVE or min(FADE[lane], FADE[led]) > 0 else 0.0
+    noise = bank.noise[leader] * min(max(stiffer, 1.0), 100.0) ** INFLATE
+    own = OWN * min(noise / bank.noise[lane], 1.0)
+    p00, p01, p02 = own * bank.p00[lane], own * bank.p01[lane], own * bank.p02[lane]
 
-
-@piece
-def _restart(bank: Record, work: Record, lane: int, leader: int) -> None:
-    """The model takes over from the leader here. It adds the leader's uncertainty to its own."""
-    moves = 1.0 if lane != STILL else 0.0
-    alike_third = (lane >= FIRST_CURVE and bank.model[leader] >= FIRST_CURVE) or (
-        bank.fade[lane] > 0 and bank.fade[leader] > 0
-    )
-    shared = 1.0 if alike_third else 0.0
-    # A stiffer model must put down to noise what the leader puts down to movement.
-    stiffer = (work.spread[leader] / bank.noise[leader]) / (work.spread[lane] / bank.noise[lane])
-    noise = bank.noise[leader] * min(max(stiffer, 1.0), 100.0)
-    own = min(noise / bank.noise[lane], 1.0)
-
-    bank.signal[lane] = bank.signal[leader]
-    bank.rate[lane] = moves * bank.rate[leader]
-    bank.third[lane] = shared * bank.third[leader]
-    bank.p00[lane] = own * bank.p00[lane] + bank.p00[leader]
-    bank.p01[lane] = own * bank.p01[lane] + moves * bank.p01[leader]
+    _follow_step(bank, lane, leader)
+    bank.rate[lane], bank.c1[lane] = moves * bank.rate[leader], moves * bank.c1[leader]
+    bank.third[lane], bank.c2[lane] = shared * bank.third[leader], shared * bank.c2[leader]
+    bank.p00[lane] = p00 + bank.p00[leader]
+    bank.p01[lane] = p01 + moves * bank.p01[leader]
+    bank.p02[lane] = p02 + shared * bank.p02[leader]
     bank.p11[lane] = own * bank.p11[lane] + moves * bank.p11[leader]
-    bank.p02[lane] = own * bank.p02[lane] + shared * bank.p02[leader]
     bank.p12[lane] = own * bank.p12[lane] + shared * bank.p12[leader]
     bank.p22[lane] = own * bank.p22[lane] + shared * bank.p22[leader]
+    if moves and led == STILL:  # it is no surer of the rate than a line through all the readings would be
+        bank.p11[lane] = max(
+            bank.p11[lane], STILL_RATE * bank.p00[leader] ** 3 / (noise * work.usual_variance * tick) ** 2
+        )
+    if lane >= FIRST_CURVE and not shared:
+        usual = noise * work.usual_variance * THIRD_DRIVE[lane] ** (5 / 6) / tick**4
+        creeping = (bank.rate[lane] ** 2 + bank.p11[lane]) / (1000 * tick) ** 2 if ALPHA[lane] else 0.0
+        bank.p22[lane] = max(bank.p22[lane], usual, creeping)
     bank.noise[lane], bank.noise_count[lane] = noise, min(bank.noise_count[leader], RESTART_COUNT)
-
-    bank.step_number[lane], bank.step_time[lane] = bank.step_number[leader], bank.step_time[leader]
-    bank.earlier_step[lane], bank.bend_time[lane] = bank.earlier_step[leader], bank.bend_time[leader]
-    bank.size[lane], bank.size_variance[lane] = bank.size[leader], bank.size_variance[leader]
-    bank.c0[lane], bank.c1[lane], bank.c2[lane] = (
-        bank.c0[leader],
-        moves * bank.c1[leader],
-        shared * bank.c2[leader],
-    )
+    bank.tuning[lane], bank.bend_time[lane] = 1.0, bank.bend_time[leader]
 
 
-RESTART_COUNT = 30.0
+STILL_RATE = 12.0

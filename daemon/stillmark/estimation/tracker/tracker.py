@@ -19,8 +19,8 @@ from stillmark.estimation.tracker.results import (
     Estimates,
     Finding,
 )
-from stillmark.estimation.tracker.runner import advance, kernel_options
-from stillmark.estimation.tracker.state import CHANNEL, MAX_EVENTS, WORK
+from stillmark.estimation.tracker.runner import Runner
+from stillmark.estimation.tracker.state import MAX_EVENTS, WORK
 from stillmark.readings import MAX_MAGNITUDE
 from stillmark.times import BEGINNING, SECOND, iso, micros
 
@@ -66,8 +66,8 @@ class Tracker:
         weight_function: str = "auto",
     ) -> None:
         durations = [p if isinstance(p, timedelta) else timedelta(seconds=p) for p in periods]
-        self._options = kernel_options(readings_per_false_jump, durations, weight_function)
-        self._channels, self._work = np.zeros(1, CHANNEL), np.zeros(1, WORK)
+        self._runner = Runner(readings_per_false_jump, durations, weight_function)
+        self._states, self._work = self._runner.initial[None].copy(), np.zeros(1, WORK)
         self._time = BEGINNING
         # The kernel's arguments for one reading, made once.
         self._slots, self._times, self._flags = (np.zeros(1, np.int64) for _ in range(3))
@@ -77,7 +77,7 @@ class Tracker:
     @property
     def state(self) -> Floats:
         """A copy of all that the tracker knows. Its size never changes."""
-        return self._channels.view(np.float64).copy()
+        return self._states[0].copy()
 
     def update(self, time: datetime | float, value: float | None, sigma: float | None = None) -> Estimate:
         """Take one reading, at a datetime (UTC unless it has a zone) or in Unix seconds.
@@ -96,7 +96,7 @@ class Tracker:
         self._times[0] = self._time = now
         self._readings[0, 0], self._readings[1, 0] = value, math.nan if sigma is None else sigma
         _, found = track(
-            self._options, self._work, self._channels, self._slots, self._times, self._readings,
+            self._runner.options, self._work, self._states, self._slots, self._times, self._readings,
             self._numbers, self._flags, self._events, 0,
         )  # fmt: skip
         events = tuple(Finding.of(row).event(now) for row in self._events[:found].tolist()) if found else ()
@@ -125,9 +125,8 @@ class Tracker:
         if (bad := sigmas < 0).any():
             raise InputError(_BAD_SIGMA.format(sigmas[bad][0].item()))
 
-        states = self._channels.view(np.float64)[None]
-        numbers, flags, findings = advance(
-            self._options, states, np.zeros_like(stamps), stamps, values, sigmas
+        numbers, flags, findings = self._runner.advance(
+            self._states, np.zeros_like(stamps), stamps, values, sigmas
         )
         if not present.all():
             latest = np.cumsum(present)

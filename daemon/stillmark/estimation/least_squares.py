@@ -62,7 +62,7 @@ def least_squares(
     check_size(rows, columns)
     triangle = triangle_of(np.column_stack([a, y]))
     condition = check_rank(triangle[:columns, :columns], rows)
-    root = np.linalg.inv(triangle[:columns, :columns])
+    root = np.asarray(np.linalg.inv(triangle[:columns, :columns]), np.float64)
     coefficients = root @ triangle[:columns, columns]
     if a.size <= _ALWAYS_REFINED_CELLS or condition > _HARMLESS_CONDITION:
         coefficients, misfit = _refine(a, y, root, coefficients)
@@ -133,5 +133,5 @@ def _decorrelate(
     else:
         # An absent row is struck from the covariance. Striking it from the weights would be wrong.
         kept = (np.linalg.inv(given) if covariance is None else given)[np.ix_(problem.used, problem.used)]
-        both = np.linalg.solve(factor if problem.used.all() else np.linalg.cholesky(kept), both)
+        both[:] = np.linalg.solve(factor if problem.used.all() else np.linalg.cholesky(kept), both)
     return problem, both[:, :-1], both[:, -1]

@@ -24,7 +24,7 @@ def admit(sizes: Floats, squares: float, redundancy: float, floor: float) -> int
 
     `squares` and `redundancy` describe the rows that are accepted already.
     """
-    spare = redundancy + np.arange(len(sizes))
+    spare = np.arange(len(sizes), dtype=np.float64) + redundancy
     scatter = np.sqrt(np.cumsum(np.append(squares, sizes[:-1] ** 2))[: len(sizes)] / np.maximum(spare, 1))
     beyond = np.flatnonzero(sizes > GATE * np.maximum(scatter, floor))
     beyond = beyond[sizes[beyond] > student_limit(GATE, spare[beyond]) * scatter[beyond]]
@@ -47,7 +47,7 @@ def suspect_rows(residuals: Floats, sigma: float | Floats, redundancy: float, fl
     """
     gate = max(GATE, NormalDist().inv_cdf(1 - 0.025 / len(residuals)))
     widened = student_limit(gate, redundancy) if redundancy < np.inf else gate
-    return np.abs(residuals) > np.maximum(widened * sigma, gate * floor)
+    return np.abs(residuals) > np.maximum(widened * sigma, gate * floor) + floor
 
 
 def rounding_floor(observed: Floats) -> float:

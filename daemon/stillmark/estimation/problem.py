@@ -52,7 +52,7 @@ def as_numbers(values: Any, name: str) -> Floats:
     """Floats in which NaN stands for None, masked and missing values. Infinities are refused."""
     try:
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(np.float64).filled(np.nan)
+            values = np.ma.filled(values.astype(np.float64), np.nan)
         elif hasattr(values, "iloc"):  # only pandas can turn its own NA into NaN
             values = values.to_numpy(na_value=np.nan)
         array = np.asarray(values)

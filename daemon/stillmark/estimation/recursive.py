@@ -152,9 +152,9 @@ def _update(
             continue  # only rounding is left of this regressor
         length = math.hypot(r[j, j], root * row[j])
         c, s = r[j, j] / length, root * row[j] / length
-        if s * s >= 0.1 * (1 - forgetting):
-            # The floor at most doubles, so that one wild row cannot raise it out of reach.
-            floors[j] = max(floors[j], min(_FLOOR * length, 2 * floors[j] if floors[j] else math.inf))
+        if s * s >= 0.3 * (1 - forgetting):
+            # The floor starts low and at most doubles, so that one wild row cannot raise it out of reach.
+            floors[j] = max(floors[j], min(_FLOOR * length, 2 * floors[j] if floors[j] else 1e-8 * length))
         r[j, j], kept = length, kept * c * c
         for k in range(j + 1, p):
             r[j, k], row[k] = c * r[j, k] + s * root * row[k], c * row[k] - s * r[j, k] / root

@@ -34,9 +34,9 @@ def triangle_of(matrix: Floats) -> Floats:
     rows, columns = matrix.shape
     if rows > 4 * _BLOCK_ROWS and 8 * columns < _BLOCK_ROWS:
         whole = rows - rows % _BLOCK_ROWS
-        blocks = np.linalg.qr(matrix[:whole].reshape(-1, _BLOCK_ROWS, columns), mode="r")
+        blocks = np.asarray(np.linalg.qr(matrix[:whole].reshape(-1, _BLOCK_ROWS, columns), mode="r"))
         matrix = np.vstack([blocks.reshape(-1, columns), matrix[whole:]])
-    return np.linalg.qr(matrix, mode="r").astype(np.float64, copy=False)
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def check_size(rows: int, columns: int) -> None:

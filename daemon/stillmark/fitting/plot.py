@@ -12,7 +12,7 @@ from stillmark.fitting.outcome import Outcome
 from stillmark.fitting.report import headline
 
 _GREY, _BLUE, _PALE_BLUE, _RED = "#7b8794", "#1f5fa8", "rgba(31, 95, 168, 0.2)", "#c8372d"
-_MOST_BINS = 4000
+_MOST_STRETCHES = 7000
 
 
 def plot_page(outcome: Outcome) -> str:
@@ -53,7 +53,15 @@ def plot_page(outcome: Outcome) -> str:
         )
         if len(outcome.suspects):
             marker = {"color": _RED, "size": 8, "symbol": "x"}
-            draw(panel, "suspect", used[np.isin(used, outcome.suspects)], y, mode="markers", marker=marker)
+            draw(
+                panel,
+                "suspect",
+                used[np.isin(used, outcome.suspects)],
+                y,
+                mode="markers",
+                marker=marker,
+                zorder=1,
+            )
 
     if filling:
         draw_curve(1, "filled", order, outcome.fitted, outcome.series["sigma"])
@@ -68,15 +76,12 @@ def plot_page(outcome: Outcome) -> str:
     along = "line of the file" if outcome.axis is None else outcome.axis.name
     figure.update_xaxes(title_text=escape(along, quote=False), exponentformat="none", row=len(titles))
     figure.update_layout(title_text=escape(headline(outcome), quote=False), template="plotly_white")
-    return str(figure.to_html(include_plotlyjs=True, default_height="96vh", config={"displaylogo": False}))
+    return str(figure.to_html(include_plotlyjs=True, default_height="94vh", config={"displaylogo": False}))
 
 
 def _outline(rows: Ints, y: Floats) -> Ints:
-    """Of a long series, the lowest and highest row in each stretch: light to draw, and no peak is lost."""
-    if len(rows) <= 2 * _MOST_BINS:
+    """Of a long series, the first, lowest and highest row in each stretch: light to draw, and no peak is lost."""
+    if len(rows) <= 3 * _MOST_STRETCHES:
         return rows
-    ends = [
-        sorted({part[y[part].argmin()], part[y[part].argmax()]}, key=part.tolist().index)
-        for part in np.array_split(rows, _MOST_BINS)
-    ]
-    return np.concatenate(ends)
+    parts = np.array_split(rows, _MOST_STRETCHES)
+    return np.concatenate([part[sorted({0, y[part].argmin(), y[part].argmax()})] for part in parts])

@@ -134,7 +134,7 @@ def ellipsoid_fit(
     shape, both = as_numbers(error_shape, name), np.column_stack(problem.complete())
     if shape.shape == (len(problem.used),) * 2:
         kept = shape[np.ix_(problem.used, problem.used)]
-        both = np.linalg.solve(cholesky_factor(kept, len(both), name), both)
+        both[:] = np.linalg.solve(cholesky_factor(kept, len(both), name), both)
     elif ((diagonal := one_each(shape, len(problem.used), name)[problem.used]) > 0).all():
         both /= np.sqrt(diagonal)[:, None]
     else:

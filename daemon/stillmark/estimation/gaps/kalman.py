@@ -58,7 +58,7 @@ def filter_table(
     covariances: Floats,
     updates: Floats,
 ) -> float:
-    """Filter from the state (x, P), and return the log-likelihood.
+    """Filter from the state (x, P), and return the log-likelihood, less its constant.
 
     `updates[t, j]` keeps what the smoother needs of each reading: its gain, innovation and variance.
     """

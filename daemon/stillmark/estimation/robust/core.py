@@ -34,14 +34,18 @@ def find_core(data: Floats, floor: float) -> Core:
     """Grow the best half of the rows. `floor` is a standard deviation below which nothing is a blunder."""
     # A cluster of leverage points can win even a trimmed fit, by tilting it a little. So start without them.
     far, needed = _far_rows(data), half(data.shape[1], len(data) - 1)
-    if np.count_nonzero(~far) < needed:
+    if np.count_nonzero(~far) <= needed:
         far[:] = False
     core = _core_without(data, far, floor)
     if far.mean() > 0.05:
         whole = _core_without(data, np.zeros_like(far), floor)
-        if np.count_nonzero(core.rows) < needed or core.scatter > 1.5 * whole.scatter:
+        # Blunders may be the majority of the near rows. Then the fit to all rows suits the rest far better.
+        ours, theirs = (
+            np.sort(one.misses[~far])[(np.count_nonzero(~far) + 3 * len(data)) // 4] for one in (core, whole)
+        )
+        if theirs < ours / 3:
             return whole
-    return core
+    return _with_far_rows(data, core, floor) if far.any() else core
 
 
 def _far_rows(data: Floats) -> Bools:
@@ -57,39 +61,53 @@ def _far_rows(data: Floats) -> Bools:
 
 def _core_without(data: Floats, far: Bools, floor: float) -> Core:
     near = data.compress(~far, axis=1) if far.any() else data
-    core = _grow(data, trimmed_coefficients(near), far, floor)
+    core = _grow(data, _best_half(data, trimmed_coefficients(near), far), far, floor)
     if not core.outvoted:
         return core
     # Either leverage points were rightly left out, or a small group of rows (one month, one instrument)
     # was fitted through its blunder. L1 errs only in the first case, so it is the rival.
     start = weighted_fit(near, np.ones(near.shape[1]))
     reweight(near, start, _L1, MAD, floor, rounds=10)
-    rival = _grow(data, start.coefficients, far, floor)
+    rival = _grow(data, _best_half(data, start.coefficients, far), far, floor)
     limit = GATE * min(core.scatter, rival.scatter)
     return min(core, rival, key=lambda one: np.sum(np.minimum(one.misses[~far], limit) ** 2))
 
 
-def _grow(data: Floats, start: Floats, far: Bools, floor: float) -> Core:
-    """Take in the rows that the fit so far predicts well enough, refit, and repeat."""
-    p, misses = len(data) - 1, np.where(far, np.inf, np.abs(data[-1] - start @ data[:-1]))
-    keep = half(int(np.count_nonzero(~far)), p)
-    rows = misses <= np.partition(misses, keep - 1)[keep - 1]
+def _best_half(data: Floats, start: Floats, far: Bools) -> Bools:
+    misses = np.where(far, np.inf, np.abs(data[-1] - start @ data[:-1]))
+    keep = half(int(np.count_nonzero(~far)), len(start))
+    return misses <= np.partition(misses, keep - 1)[keep - 1]
+
+
+def _grow(data: Floats, rows: Bools, far: Bools, floor: float) -> Core:
+    """Take in the rows, if not far, that the fit so far predicts well enough. Refit, and repeat."""
+    p = len(data) - 1
     for rounds_left in range(_MOST_ROUNDS, -1, -1):
         solution = _determined_fit(data, rows)
         others, misses = np.flatnonzero(~rows), np.abs(solution.residuals)
         squares, redundancy = float(np.sum(misses[rows] ** 2)), len(rows) - len(others) - p
         reach = (np.linalg.inv(solution.triangle[:p, :p]).T @ data[:p].take(others, axis=1)) ** 2
-        leverages = reach.sum(axis=0)
+        leverages, eligible = reach.sum(axis=0), ~far[others]
         misses[others] /= np.sqrt(1 + leverages)
-        rising = np.sort(misses[others])
+        rising = np.sort(misses[others[eligible]])
         admitted = admit(rising, squares, redundancy, floor)
-        new = misses[others] <= (rising[admitted - 1] if admitted else -1)
+        new = eligible & (misses[others] <= (rising[admitted - 1] if admitted else -1))
         if rounds_left == 0 or (admitted <= len(rows) // 2000 and leverages[new].sum() < 0.01):
             break
         rows[others[new]] = True
     scatter = max(floor, (squares / max(redundancy, 1)) ** 0.5)
-    outvoted = bool(reach[:, ~far[others]].sum(axis=1).max() > 0.9)
-    return Core(rows, solution, scatter, misses, far, outvoted)
+    return Core(rows, solution, scatter, misses, far, outvoted=bool((reach @ eligible).max() > 0.9))
+
+
+def _with_far_rows(data: Floats, near: Core, floor: float) -> Core:
+    """Add the far rows that fit, unless together they bend the fit more than the near rows allow."""
+    p = len(data) - 1
+    wider = _grow(data, near.rows.copy(), np.zeros_like(near.far), floor)
+    bend = np.linalg.norm(
+        near.solution.triangle[:p, :p] @ (wider.solution.coefficients - near.solution.coefficients)
+    )
+    allowed = student_limit(2 + p**0.5 / 1.2, np.count_nonzero(near.rows) - p) * near.scatter
+    return wider._replace(far=near.far) if bend <= allowed else near
 
 
 def _determined_fit(data: Floats, rows: Bools) -> Solution:

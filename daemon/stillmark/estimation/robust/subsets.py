@@ -49,9 +49,12 @@ def average_subsets(design: Floats, observed: Floats, sigma: float | None, floor
     squares, known = float(residuals @ residuals) + rounding, sigma is not None
     total = _visit(maker, residuals[:doubts], squares, kinds, n - p, known, sums, products, *room)
     shifts, solver = sums[0] / total, unit * solver[:, :doubts]
+    spread = (
+        products / total - np.outer(shifts, shifts) + np.diag(1e-12 * shifts**2)
+    )  # stays positive if rounded
     return Average(
         coefficients=plain - solver @ shifts,
-        disagreement=solver @ (products / total - np.outer(shifts, shifts)) @ solver.T,
+        disagreement=solver @ spread @ solver.T,
         probabilities=np.append(sums[1] / total, np.zeros(n - doubts)),
         scatter=unit * math.sqrt(max(sums[2, 0] / total - rounding, rounding) / (n - p)),
     )

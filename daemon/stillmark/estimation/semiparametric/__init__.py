@@ -1,8 +1,9 @@
 """The semiparametric model L = B·X + S + e: parameters X beside a smooth signal S of unknown form."""
 
 from stillmark.estimation.semiparametric.choosing import CRITERIA
-from stillmark.estimation.semiparametric.fit import nonlinear_fit, semiparametric_fit
+from stillmark.estimation.semiparametric.fit import semiparametric_fit
 from stillmark.estimation.semiparametric.kernel import kernel_fit, two_stage_fit
+from stillmark.estimation.semiparametric.nonlinear import nonlinear_fit
 from stillmark.estimation.semiparametric.penalties import PENALTIES
 from stillmark.estimation.semiparametric.result import SemiparametricFit
 

@@ -1,5 +1,7 @@
 """The robust weights of a semiparametric fit."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -10,7 +12,7 @@ from stillmark.estimation.robust.fit import robust_fit
 from stillmark.estimation.semiparametric.rows import OrderedRows
 from stillmark.estimation.weights import WeightFunction, robust_weights
 
-_LEAST_TRUST = 1e-8
+LEAST_TRUST = 1e-8
 _NEIGHBOURS = 5
 """On each side of a row, for the running median."""
 
@@ -39,17 +41,22 @@ def first_fit(rows: OrderedRows) -> Floats:
     return linear + np.median(windows, axis=1)
 
 
+class Trust(NamedTuple):
+    weights: Floats
+    """From 1 down to LEAST_TRUST."""
+    observed: Floats
+    """With each rejected value replaced by its fitted one, so that its size no longer matters."""
+    count: float
+    """How many rows' worth of noise the weights leave. Counting all would make the noise seem less."""
+
+
 def reweigh(
-    function: WeightFunction,
-    observed: Floats,
-    fitted: Floats,
-    weights: Floats,
-    floor: float,
-    leverages: Floats | float = 0.0,
-) -> tuple[Floats, Floats]:
-    """Each row's robust weight, and the observations with every rejected one replaced by its fitted value."""
-    standard = (observed - fitted) * np.sqrt(weights / (1 - leverages))
-    scale = max(clean_scatter(standard, 0, floor)[0], floor)
+    function: WeightFunction, observed: Floats, fitted: Floats, standard: Floats, floor: float
+) -> Trust:
+    """`standard` holds residuals of equal variance."""
+    sizes = standard / max(clean_scatter(standard, 0, floor)[0], floor)
     # L1's weights have no upper limit, and would pin the smooth term to single rows.
-    trust = np.minimum(robust_weights(function, standard / scale), 1)
-    return np.maximum(trust, _LEAST_TRUST), np.where(trust > _LEAST_TRUST, observed, fitted)
+    weights = np.minimum(robust_weights(function, sizes), 1)
+    trusted = weights > LEAST_TRUST
+    count = np.clip(weights[trusted] @ sizes[trusted] ** 2, weights.sum() / 2, len(weights))
+    return Trust(np.maximum(weights, LEAST_TRUST), np.where(trusted, observed, fitted), float(count))

@@ -14,7 +14,7 @@ from stillmark.compiled import kernel, piece
 from stillmark.estimation.semiparametric.signal import Whitened
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class MarkovSignal:
     steps: Floats
     """For the step into each row: (a, b) of the transition [[a, b], [0, 1]], and Q₀₀, Q₀₁ and Q₁₁."""

@@ -26,14 +26,20 @@ class Solved(NamedTuple):
 
 
 class PenalisedProblem:
-    """The rows in the signal's order. `unit` turns an α here into the caller's."""
+    """The rows in the signal's order. `unit` turns an α here into the caller's.
 
-    def __init__(self, design: Floats, observed: Floats, weights: Floats, signal: Signal) -> None:
+    `count` is the number of rows that the noise is spread over, if robust weights make it fewer than all.
+    """
+
+    def __init__(
+        self, design: Floats, observed: Floats, weights: Floats, signal: Signal, count: float | None = None
+    ) -> None:
         self.observed, self.weights, self.signal = observed, weights, signal
         self.split = Split(design, signal.free)
         fixed = np.column_stack([signal.free, design[:, self.split.kept]])
         self.size = size = fixed.shape[1]
         require_rows(len(observed), size + 2, f"a smooth term beside {design.shape[1]} coefficients")
+        self.spare = max((count or len(observed)) - size, 2)
         self.typical_weight = float(np.median(weights))
         self.variances, self.unit = self.typical_weight / weights, self.typical_weight * signal.unit
 
@@ -62,9 +68,10 @@ class Trial:
     @property
     def deviance(self) -> float:
         """−2·log of the restricted likelihood, with the noise level profiled out."""
-        spare = len(self.problem.observed) - self.problem.size
         fixed = 2 * np.log(np.abs(self._triangle.diagonal()[:-1])).sum()
-        return float(spare * np.log(self.penalised_squares) + self._whitened.log_determinant + fixed)
+        return float(
+            self.problem.spare * np.log(self.penalised_squares) + self._whitened.log_determinant + fixed
+        )
 
     @property
     def squares(self) -> float:

@@ -71,17 +71,12 @@ class Monitor:
         note_settings(store, settings.site)
 
     def receive(self, messages: Sequence[Message], now: int) -> None:
-        self.board.now = now
+        self._follow_clock(now)
         self._admit(set_aside_early(self.store, self.decoder.decode(messages), now))
 
     def tick(self, now: int, listened: float) -> None:
         """`listened` is how many seconds the broker has been within earshot since the last tick."""
-        memory, self.board.now = self.store.memory, now
-        if abs(now - (before := memory.get("clock", now))) > _CLOCK_STEP // 2 or "clock" not in memory:
-            memory["clock"] = now
-        if now - before > _CLOCK_STEP:
-            # It was our clock that was wrong, then, and not the stations'.
-            self._admit(Batch.of(self.store.rejects.take_early(now + FUTURE_TOLERANCE)))
+        self._follow_clock(now)
         self.silence.tick(listened, self.nodes.agenda.behind)
         self.board.end_shelves()
         self._retention.prune(now)
@@ -118,6 +113,14 @@ class Monitor:
             self.store.channels.names[channel], "retire"
         )
         self.silence.watch(channel, self.nodes.states.profile(channel).recipe if watched else None)
+
+    def _follow_clock(self, now: int) -> None:
+        memory, self.board.now = self.store.memory, now
+        if abs(now - (before := memory.get("clock", now))) > _CLOCK_STEP // 2 or "clock" not in memory:
+            memory["clock"] = now
+        if now - before > _CLOCK_STEP:
+            # It was our clock that was wrong, then, and not the stations'.
+            self._admit(Batch.of(self.store.rejects.take_early(now + FUTURE_TOLERANCE)))
 
     def _admit(self, batch: Batch) -> None:
         admitted = self._intake.receive(batch, live=True)

@@ -1,22 +1,31 @@
 """The one place that reaches past aiomqtt to its paho client.
 
 aiomqtt owns the connection, but acknowledges a message on receipt and spends a task on each. We must
-acknowledge after the commit, and want whole batches to cost one system call.
+acknowledge after the commit, and want a whole batch to cost one system call.
 """
 
 import asyncio
 import socket
-import struct
+import ssl
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from io import BytesIO
+from itertools import cycle, islice
 from typing import Any
 
 import aiomqtt
-from paho.mqtt.client import PUBACK, MQTTMessage, MQTTv5
+from paho.mqtt.client import PUBACK, MQTTv5
+from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.reasoncodes import ReasonCode
 
-OnMessage = Callable[[str, bytes, bool, int], None]
+from stillmark.service.packets import OnMessage, Splitter, acknowledgements, publications
+
 OnDelivery = Callable[[int, str | None], None]
-_READ_SIZE = 1 << 16
+"""Gets the packet id of one of our messages, and the reason if the broker refused it."""
+_READ_SIZE = 1 << 17
+_OUR_IDS = range(100, 2**16)
+"""paho numbers the few packets that are left to it from 1."""
+_FIRST_FAILURE_CODE = 0x80
 
 
 class Wire:
@@ -27,24 +36,16 @@ class Wire:
         on_delivery: OnDelivery,
         is_full: Callable[[], bool],
     ) -> None:
-        """`on_message` gets a topic, a payload, the retain flag and a packet id as the inbox keeps it.
-        `on_delivery` gets the packet id of one of ours, and the reason if the broker refused it.
-        """
         self._client: Any = client
         self._paho: Any = vars(client)["_client"]
-        self._on_message, self._on_delivery = on_message, on_delivery
-        self._is_full, self._paused, self._loop = is_full, False, asyncio.get_running_loop()
-        self.window, self.can_retain = 2_000, True
-        """How many of our messages may be in flight, and whether the broker retains any."""
+        self._on_delivery, self._is_full, self._paused = on_delivery, is_full, False
+        self._loop, self._ids = asyncio.get_running_loop(), cycle(_OUR_IDS)
         self.speaks_mqtt5 = self._paho.protocol == MQTTv5
-        self._paho.manual_ack_set(True)
-        self._paho.max_inflight_messages_set(0)
-        self._paho.disable_logger()
-        self._paho.on_message, self._paho.on_publish = self._message, self._published
+        self.window, self._can_retain = 2_000, True
+        """How many of our messages may be in flight, and whether the broker retains any."""
+        self._splitter = Splitter(on_message, self._answered, self._hand_to_paho, mqtt5=self.speaks_mqtt5)
         self._paho.on_connect, self._paho.on_disconnect = self._connected, self._disconnected
         self._paho.on_socket_open = self._opened
-        create = self._paho._create_socket
-        self._paho._create_socket = lambda: _BufferedSocket(create())
 
     @property
     def lost(self) -> "asyncio.Future[None]":
@@ -52,14 +53,12 @@ class Wire:
 
     def publish(self, letters: Sequence[tuple[str, bytes, bool]]) -> list[int]:
         """At QoS 1. Returns the packet ids."""
-        publish = self._paho.publish
-        return [
-            publish(topic, payload, 1, retain and self.can_retain).mid for topic, payload, retain in letters
-        ]
+        ids = list(islice(self._ids, len(letters)))
+        self._write(publications(letters, ids, mqtt5=self.speaks_mqtt5, can_retain=self._can_retain))
+        return ids
 
     def acknowledge(self, packets: Sequence[int]) -> None:
-        if ids := [PUBACK << 24 | 2 << 16 | abs(packet) for packet in packets if packet]:
-            self._paho._packet_queue(PUBACK, struct.pack(f"!{len(ids)}I", *ids), 0, 1)
+        self._write(acknowledgements(packets))
 
     def unsubscribe(self, topics: list[str]) -> None:
         """Without waiting: some brokers never answer for a subscription from an earlier connection."""
@@ -81,9 +80,20 @@ class Wire:
             if outcome.done() and not outcome.cancelled():
                 outcome.exception()
 
-    def _opened(self, *arguments: object) -> None:
+    def _write(self, data: bytes) -> None:
+        """Through paho's queue, as a packet that it takes no further interest in."""
+        if data:
+            self._paho._packet_queue(PUBACK, data, 0, 1)
+
+    def _opened(self, client: object, data: object, connection: Any) -> None:
+        self._tcp = getattr(connection, "_socket", connection)
+        self._tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        # Our reader takes the place of aiomqtt's; its keep-alive task stays.
+        self._loop.call_soon_threadsafe(self._begin, client, data, connection)
+
+    def _begin(self, *arguments: object) -> None:
         self._client._on_socket_open(*arguments)
-        self._loop.call_soon_threadsafe(self._watch)
+        self._loop.call_soon(self._watch)
 
     def _watch(self) -> None:
         if (connection := self._paho.socket()) is not None:
@@ -94,26 +104,33 @@ class Wire:
             if self._is_full():
                 self._paused = self._loop.remove_reader(connection.fileno())
                 return
-            self._paho.loop_read()
-            if not connection.pending():
-                return
+            try:
+                if not (data := connection.recv(_READ_SIZE)):
+                    raise ConnectionResetError
+                self._splitter.feed(data)
+            except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+                pass
+            except (OSError, ValueError, IndexError):
+                self._hand_to_paho(b"")  # which it takes for the end of the stream
+            if self._paho.socket() is None or not getattr(connection, "pending", int)():
+                break
+        # Mosquitto holds back small packets until the last is acknowledged, which TCP would delay by 40 ms.
+        with suppress(AttributeError, OSError):
+            self._tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
-    def _message(self, client: object, data: object, message: MQTTMessage) -> None:
-        topic = message._topic.decode(errors="replace")
-        self._on_message(
-            topic, bytes(message.payload), message.retain, -message.mid if message.dup else message.mid
-        )
+    def _hand_to_paho(self, packet: bytes) -> None:
+        self._paho._sock_recv = BytesIO(packet).read
+        self._paho.loop_read()
 
-    def _published(
-        self, client: object, data: object, packet: int, reason: ReasonCode, properties: object
-    ) -> None:
-        self._on_delivery(packet, str(reason) if reason.is_failure else None)
+    def _answered(self, packet: int, code: int) -> None:
+        refused = code >= _FIRST_FAILURE_CODE
+        self._on_delivery(packet, str(ReasonCode(PacketTypes.PUBACK, identifier=code)) if refused else None)
 
     def _connected(
         self, client: object, data: object, flags: object, reason: ReasonCode, properties: Any
     ) -> None:
         self.window = min(self.window, getattr(properties, "ReceiveMaximum", self.window))
-        self.can_retain = bool(getattr(properties, "RetainAvailable", True))
+        self._can_retain = bool(getattr(properties, "RetainAvailable", True))
         self._client._on_connect(client, data, flags, reason, properties)
 
     def _disconnected(self, *arguments: object) -> None:
@@ -121,24 +138,3 @@ class Wire:
             # aiomqtt would wait out its timeout. This is how some brokers say that they lack MQTT 5.
             self._client._connected.set_exception(aiomqtt.MqttError("the broker closed the connection"))
         self._client._on_disconnect(*arguments)
-
-
-class _BufferedSocket:
-    def __init__(self, inner: Any) -> None:
-        self._inner, self._data, self._at = inner, b"", 0
-        self.send, self.close, self.fileno, self.setblocking = (
-            inner.send,
-            inner.close,
-            inner.fileno,
-            inner.setblocking,
-        )
-        getattr(inner, "_socket", inner).setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-
-    def recv(self, size: int) -> bytes:
-        if self._at >= len(self._data):
-            self._data, self._at = self._inner.recv(_READ_SIZE), 0
-        self._at += size
-        return self._data[self._at - size : self._at]
-
-    def pending(self) -> int:
-        return max(0, len(self._data) - self._at) or getattr(self._inner, "pending", int)()

@@ -4,7 +4,7 @@ import fcntl
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from importlib.resources import files
 from pathlib import Path
 
@@ -15,6 +15,9 @@ FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"Stmk")
 _CHECKED_UP_TO = 200_000_000
 """Bytes. A larger file would delay the start; its damage is found when the pages are read."""
+_KEEPS_A_LOG = b"\x02\x02"
+"""Bytes 18 and 19 of a file in WAL mode. A backup is not in that mode."""
+_SEALED = "SELECT rows FROM chunks UNION ALL SELECT rows FROM journal UNION ALL SELECT state FROM checkpoints"
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -40,6 +43,7 @@ def writing(folder: Path, *, durable: bool = True) -> Iterator[sqlite3.Connectio
             raise InputError(
                 f"the data folder {folder} is in use by another stillmark: stop it, or choose another with --data"
             ) from None
+        _check_log(path)
         if not path.exists():
             _create(path)
         # Only a connection that cannot write looks at a file of unknown health.
@@ -77,24 +81,27 @@ def back_up(folder: Path, target: Path) -> int:
     path, draft = target / FILE_NAME, target / f"{FILE_NAME}.new"
     if path.exists():
         raise InputError(f"{target} holds a store already, and it is never overwritten: choose a new folder")
-    with reading(folder) as source, explained(draft):
+    with reading(folder) as source, ExitStack() as on_failure:
         try:
             target.mkdir(parents=True, exist_ok=True)
             draft.unlink(missing_ok=True)
         except OSError as error:
             raise InputError(f"cannot write to {target}: {error.strerror}") from None
-        with closing(sqlite3.connect(draft)) as copy:
+        on_failure.callback(draft.unlink, missing_ok=True)
+        with explained(draft), closing(sqlite3.connect(draft)) as copy:
             source.backup(copy)
             copy.execute("PRAGMA journal_mode = DELETE")
-            check_health(copy)
-            for (blob,) in copy.execute("SELECT rows FROM chunks UNION ALL SELECT rows FROM journal"):
-                unsealed(blob)
+            with explained(folder / FILE_NAME):  # pages are copied as they are, so damage is the source's
+                check_health(copy)
+        on_failure.pop_all()
     return draft.rename(path).stat().st_size
 
 
 def check_health(db: sqlite3.Connection) -> None:
     if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
         raise DamageError(" ".join(verdict.split()))
+    for (blob,) in db.execute(_SEALED):
+        unsealed(blob)
 
 
 @contextmanager
@@ -130,6 +137,21 @@ def unsealed(blob: bytes) -> memoryview:
     if zlib.crc32(data).to_bytes(4) != blob[-4:]:
         raise DamageError("a block of rows fails its checksum")
     return data
+
+
+def _check_log(path: Path) -> None:
+    """SQLite would delete a log that has lost its store, and would play another store's log into a backup."""
+    log = path.with_name(f"{path.name}-wal")
+    if not log.exists() or not log.stat().st_size:
+        return
+    try:
+        with path.open("rb") as file:
+            if file.read(20)[18:] == _KEEPS_A_LOG:
+                return
+    except OSError:
+        if path.exists():
+            return  # SQLite will say why it cannot be opened
+    raise DamageError(f"it is missing or was replaced, and {log.name} beside it is an earlier store's")
 
 
 def _create(path: Path) -> None:

@@ -1,0 +1,112 @@
+"""Readings a second through a real Mosquitto: QoS 1 in and out, one reading to a message.
+
+The readings are queued in the broker while the contender is frozen, so that making them costs it nothing.
+"""
+
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from stillmark.times import SECOND, iso
+from tests.benchmarks.speed import load, node_red
+from tests.service.rig import LOOPBACK, START, STILLMARK, Daemon, Mosquitto
+
+BROKER = "allow_anonymous true\nmax_inflight_messages 1000\npersistence false\nmax_queued_messages 5000000"
+
+
+def stillmark_command(publish):
+    def command(folder, port):
+        (folder / "stillmark.toml").write_text(f'data = "data"\n[mqtt]\npublish = "{publish}"')
+        flags = ["--broker", f"mqtt://{LOOPBACK}:{port}", "--http", f"{LOOPBACK}:0"]
+        return [*STILLMARK, "run", "--config", folder / "stillmark.toml", *flags]
+
+    return command
+
+
+CONTENDERS = {
+    "paho + filterpy + river": lambda _, port: [
+        sys.executable,
+        "-m",
+        "tests.benchmarks.speed.peer",
+        "live",
+        str(port),
+    ],
+    **({"Node-RED": node_red.command} if node_red.PROGRAM else {}),
+    "Stillmark": stillmark_command("channel"),
+    "Stillmark, batch": stillmark_command("batch"),
+}
+
+
+@contextmanager
+def running(command, folder):
+    with (folder / "log").open("ab") as log, subprocess.Popen(command, stdout=log, stderr=log) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def throughput(contender, count, channels=1000):
+    """Timed from the moment that the contender, warmed up and then frozen, is let go on a full queue."""
+    with tempfile.TemporaryDirectory() as scratch, Mosquitto(Path(scratch, "broker"), BROKER) as broker:
+        folder, consumer, warm = Path(scratch), load.Consumer(broker.port), max(20_000, 2 * channels)
+        with running(CONTENDERS[contender](folder, broker.port), folder) as process:
+            while not consumer.count:
+                assert process.poll() is None, (folder / "log").read_text()
+                load.publish(broker.port, load.readings(1, -1, 1))
+                time.sleep(1)
+            target = consumer.count + warm
+            load.publish(broker.port, load.readings(channels, 0, warm))
+            consumer.wait_for(target)
+            packets = list(load.readings(channels, warm, count))
+            process.send_signal(signal.SIGSTOP)
+            load.publish(broker.port, packets)
+            began = time.perf_counter()
+            process.send_signal(signal.SIGCONT)
+            seconds = consumer.wait_for(target + count) - began
+        consumer.close()
+        return count / seconds
+
+
+def latency(port, rate, seconds, channels=1000, first=0, meanwhile=lambda: None):
+    """Seconds from each reading's publication to its estimate's arrival, at a steady rate."""
+    packets = list(load.readings(channels, first, int(rate * seconds)))
+    consumer, sent = load.Consumer(port, keep=True), []
+    time.sleep(1 + channels / 10_000)  # for the retained estimates
+    before = consumer.count
+    with load.connect(port) as link:
+        meanwhile()
+        began = time.perf_counter()
+        while len(sent) < len(packets):
+            due = packets[len(sent) : int((time.perf_counter() - began) * rate) + 1]
+            sent += [time.perf_counter()] * len(due)
+            link.sendall(b"".join(due))
+            link.recv(4 * len(due), load.socket.MSG_WAITALL) if due else None
+            time.sleep(0.001)
+    consumer.wait_for(before + len(packets))
+    consumer.close()
+    heard = consumer.arrivals()
+    keys = (
+        (f"site/c{n % channels}", iso((START + 600 * (n // channels)) * SECOND))
+        for n in range(first, first + len(sent))
+    )
+    return np.array([heard[key] for key in keys]) - sent
+
+
+@contextmanager
+def warmed_daemon(channels, epochs):
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        Mosquitto(Path(scratch, "broker"), BROKER) as broker,
+        Daemon(scratch, broker.url) as daemon,
+    ):
+        daemon.start()
+        load.publish(broker.port, load.readings(channels, 0, channels * epochs))
+        daemon.wait_for_rest(readings=channels * epochs)
+        yield daemon, broker.port

@@ -12,13 +12,12 @@ from scipy import sparse
 
 from stillmark.survey.adjustment import adjust
 from stillmark.survey.equations import linearise, starting_unknowns
-from tests.survey.simulation import POLAR, grid
+from tests.survey.simulation import grid
 
 NETWORKS = {
     "Levelling": ("dh",),
     "Distances": ("distance",),
     "Directions and distances": ("direction", "distance"),
-    "Directions, slope distances, zenith angles": POLAR,
 }
 
 

@@ -14,7 +14,7 @@ from stillmark.survey.adjustment import adjust
 from stillmark.survey.network import DEGREE, GON
 from stillmark.times import BEGINNING, END, SECOND, iso
 from tests.service.rig import START, Daemon, Embedded, Peer, stillmark, wait_for
-from tests.survey.simulation import SITE, site
+from tests.survey.simulation import SITE, grid, site
 
 KNOCK = (0.012, -0.009, -0.007)
 CONFIG = '[[networks]]\nname = "wall"\nfile = "site.gkf"\ntimeout = "{}"\n'
@@ -141,6 +141,20 @@ def test_an_epoch_that_fixes_nothing_is_an_event_and_the_next_is_solved():
     readings, events = derive(derivation(), [scrap, observed(1)])
     assert summary(events) == [("epoch_failed", "wall", 0)]
     assert len(readings["wall/P1/x"]) == 1
+
+
+def test_a_levelling_network_whose_points_all_make_its_datum():
+    network = grid(3, 3, ("dh",), role={"adj": "z"}).network()
+    rows, made = (
+        network.observations,
+        NetworkEpochs(NetworkSettings(name="wall", file=Path("loops.gkf")), network),
+    )
+    values = rows["value"] + 0.01 * (1.0 * (rows["station"] == 0) - (rows["target"] == 0))
+    readings, events = derive(
+        made, [{name: (START, value) for name, value in zip(made.inputs, values, strict=True)}]
+    )
+    assert summary(events) == [("reference_moved", "wall/0.1", 0)]
+    assert readings["wall/2.2/z"][0, 1] == pytest.approx(adjust(network).coordinates[-1, 2], abs=1e-5)
 
 
 def test_a_file_without_values_is_a_plan():

@@ -108,7 +108,9 @@ def grid(rows, columns, kinds=("direction", "distance"), seed=0, given="xyz", ro
     """Stations 100 m apart, each of which sights up to six neighbours. The four corners are the references."""
     random = np.random.default_rng(seed + 1)
     cells = [(i, j) for i in range(rows) for j in range(columns)]
-    survey = Survey({f"{i}.{j}": (100 * i, 100 * j, 50) + random.uniform(-20, 20, 3) for i, j in cells}, seed)
+    survey = Survey(
+        {f"{i}.{j}": np.add((100 * i, 100 * j, 50), random.uniform(-20, 20, 3)) for i, j in cells}, seed
+    )
     axes = "z" if kinds == ("dh",) else "xyz" if "z-angle" in kinds else "xy"
     corners = [f"{i}.{j}" for i in (0, rows - 1) for j in (0, columns - 1)]
     survey.declare([name for name in survey.points if name not in corners], given, off=0.02, adj=axes)

@@ -229,6 +229,23 @@ def test_a_datum_does_not_hide_a_part_that_swings():
     assert adjust(survey.network()).unfixed == {"T1": "xy", "T2": "xy"}
 
 
+def test_a_free_network_may_be_mostly_levelling():
+    survey = grid(5, 5, ("dh",), role={"adj": "Z"})
+    survey.points |= SITE
+    survey.declare(["S1", "R1", "R2"], adj="XYZ").station("S1", ["R1", "R2"]).station("R1", ["0.0"], ("dh",))
+    result = adjust(survey.network())
+    assert (result.unfixed, len(result.solution.layout.pins)) == ({}, 4)
+
+
+def test_a_point_whose_spheres_do_not_meet_does_not_cost_the_others():
+    survey = site()
+    survey.points["T"] = np.mean([SITE["R1"], SITE["R2"], SITE["R3"]], axis=0) + np.array([0, 0, 0.5])
+    survey.declare("T", adj="xyz").station("T", REFERENCES[:3], ("s-distance",))
+    result = adjust(spoiled(survey.network(), {"slope distance from T to R1": -0.1}))
+    assert result.unfixed == {"T": "xyz"}
+    assert np.nanmax(np.abs(survey.errors(result))) < 0.003
+
+
 def test_a_line_that_reaches_no_benchmark_is_named():
     assert adjust(levelling({"A": 1}, [("A", "B", 1), ("C", "D", 1)])).unfixed == {"C": "z", "D": "z"}
     with pytest.raises(InputError, match="cannot fix S1"):
@@ -311,7 +328,9 @@ def test_each_weight_function_resists_a_blunder(method):
 def weak_survey(seed):
     """Distances from known points that lie almost on one line."""
     random = np.random.default_rng(seed)
-    known = {f"K{i}": (x, 10, 0) + random.uniform(-0.02, 0.02, 3) for i, x in enumerate(range(-30, 100, 14))}
+    known = {
+        f"K{i}": np.add((x, 10, 0), random.uniform(-0.02, 0.02, 3)) for i, x in enumerate(range(-30, 100, 14))
+    }
     survey = Survey(known | {"U": (68, -26, 9), "V": (14, 41, -11)}, seed).declare(known, fix="xyz")
     survey.declare("UV", off=0.04, adj="xyz")
     return survey.station("U", known, ("s-distance",)).station("V", known, ("s-distance",))

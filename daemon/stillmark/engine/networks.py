@@ -16,7 +16,7 @@ from stillmark.readings import Reading
 from stillmark.survey.builder import MAX_LENGTH, SIGMA_RANGE
 from stillmark.survey.epochs import closed_epochs
 from stillmark.survey.network import AXES, DEGREE, GON, POSITION, Kind, Network, Role
-from stillmark.survey.watch import MEMORY, NetworkWatch, Survey
+from stillmark.survey.watch import MEMORY, MEMORY_SIZE, NetworkWatch, Survey
 from stillmark.times import micros
 from stillmark.topics import MAX_NAME_LENGTH, channel_name
 
@@ -54,7 +54,7 @@ class NetworkEpochs(Derivation):
         self.name = f"network {settings.name}"
         self.definition = f"{self._timeout} {degrees} {_digest(network)}"
         self.wait = settings.timeout.total_seconds()
-        self.initial = np.zeros(len(network.names) * (len(MEMORY) + 2))
+        self.initial = np.zeros(len(network.names) * (MEMORY_SIZE + 2))
         self.inputs = tuple(self._channels[index] for index in self._arriving)
         self.outputs = {
             **{
@@ -97,7 +97,7 @@ class NetworkEpochs(Derivation):
         readings: list[Reading],
         events: list[Event],
     ) -> None:
-        memory, flags = np.split(state, [len(self._points) * len(MEMORY)])
+        memory, flags = np.split(state, [len(self._points) * MEMORY_SIZE])
         unfixed, undecided = flags.reshape(2, -1)
         values[np.abs(values) > MAX_LENGTH] = np.nan
         try:
@@ -130,7 +130,9 @@ class NetworkEpochs(Derivation):
             if (index := fault.culprit) < len(self._channels):
                 blunder = {
                     "observation": self._network.describe(index),
-                    "size": size / float(self._units[index]) if np.isfinite(size) else None,
+                    "size": size / float(self._units[index])
+                    if np.isfinite(size) and not fault.ties
+                    else None,
                     "unit": self._angle_unit if self._units[index] != 1 else "m",
                     "alternatives": [survey.adjustment.network.describe(rival) for rival in fault.rivals],
                 }

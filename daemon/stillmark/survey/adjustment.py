@@ -74,7 +74,7 @@ def _classical(network: Network, start: Floats) -> tuple[Solution, list[Fault]]:
         return solution, []
     weights[gross] = 0
     faults = [Fault(False, index, np.inf, 0.0, (), ()) for index in gross.tolist()]
-    return Solution(network, start, weights, guess=solution.unknowns), faults
+    return Solution(network, start, weights, earlier=solution), faults
 
 
 def _screened(network: Network, start: Floats) -> tuple[Solution, list[Fault]]:
@@ -84,7 +84,7 @@ def _screened(network: Network, start: Floats) -> tuple[Solution, list[Fault]]:
         # Gross errors are tested like any others, but at coordinates that they have not spoiled.
         tested = solution
         if solution.gross.any():
-            tested = Solution(network, start, weights, guess=solution.unknowns, once=True)
+            tested = Solution(network, start, weights, earlier=solution, once=True)
         found = find_faults(tested, ShiftTests(tested, _worth_testing(tested)))
         if not (found := [fault for fault in found if fault[:2] not in faults]):
             break
@@ -99,18 +99,18 @@ def _screened(network: Network, start: Floats) -> tuple[Solution, list[Fault]]:
             else:
                 weights[fault.culprit] = 0
             faults[fault.is_point, fault.culprit] = fault
-        solution = _cautious(network, start, weights, _REACH, solution.unknowns)
+        solution = _cautious(network, start, weights, _REACH, solution)
     if solution.gross.any():
-        solution = Solution(network, start, weights, guess=solution.unknowns)
+        solution = Solution(network, start, weights, earlier=solution)
     return solution, list(faults.values())
 
 
 def _cautious(
-    network: Network, start: Floats, weights: Floats, reach: float, guess: Floats | None = None
+    network: Network, start: Floats, weights: Floats, reach: float, earlier: Solution | None = None
 ) -> Solution:
     with suppress(Unsolvable):
-        return Solution(network, start, weights, guess=guess, reach=reach)
-    return Solution(network, start, weights, guess=guess)
+        return Solution(network, start, weights, earlier=earlier, reach=reach)
+    return Solution(network, start, weights, earlier=earlier)
 
 
 def _worth_testing(solution: Solution) -> Bools:
@@ -135,7 +135,7 @@ def _reweighted(solution: Solution, start: Floats, function: str) -> Solution:
     from stillmark.estimation.weights import robust_weights
 
     network, weights = solution.network, np.ones(len(solution.weights))
-    plain = Solution(network, start, weights, guess=solution.unknowns, once=True)
+    plain = Solution(network, start, weights, earlier=solution, once=True)
     chosen = plain.layout.chosen
     scale = max(1.0, np.sqrt(solution.square_sum / max(solution.redundancy, 1)))
     sigmas = scale * network.sigmas[chosen] * np.sqrt(np.maximum(plain.redundancy_numbers, 1e-3))
@@ -143,7 +143,7 @@ def _reweighted(solution: Solution, start: Floats, function: str) -> Solution:
         weights = weights.copy()
         standardised = np.nan_to_num(solution.all_residuals[chosen]) / sigmas
         weights[chosen] = np.clip(robust_weights(function, standardised), *_WEIGHT_RANGE)
-        previous, solution = solution, Solution(network, start, weights, guess=solution.unknowns)
+        previous, solution = solution, Solution(network, start, weights, earlier=solution)
         if np.nanmax(np.abs(solution.all_residuals - previous.all_residuals) / network.sigmas) < 1e-3:
             break
     return solution

@@ -85,7 +85,7 @@ def _rises(observed: dict[int, list[_Sight]], coordinates: Floats) -> list[tuple
 def _intersect_spheres(observed: dict[int, list[_Sight]], coordinates: Floats) -> None:
     """Place the points that have slope distances to four known points which do not lie in one plane."""
     spheres = defaultdict(list)
-    placed = np.isfinite(coordinates).all(axis=1)
+    placed = np.isfinite(coordinates.sum(axis=1))
     for station, target, _, _, radius, lift in observed[Kind.SLOPE_DISTANCE]:
         for point, centre, offset in ((target, station, -lift), (station, target, lift)):
             if placed[centre] and math.isnan(coordinates[point, 2]):

@@ -130,14 +130,14 @@ def _null_space(matrix: Floats) -> Floats:
 
 def _adrift(motions: Floats, held: Bools) -> Bools:
     """The unknowns that can move while the `held` ones stay."""
-    return (np.abs(motions @ _null_space(motions[held])) > _MOVES).any(axis=1)
+    return np.linalg.norm(motions @ _null_space(motions[held]), axis=1) > _MOVES
 
 
 def _hinged(motions: Floats, design: sparse.csr_array, columns: Ints, coordinates: int) -> Bools:
     """The unknowns that can move against the body of their own part of a free network.
 
     The datum would hide such a defect, and give a point coordinates that nobody measured. The body is
-    taken to be what holds together with the part's three most observed points.
+    taken to be what holds together with the part's three most observed points, of those with most dimensions.
     """
     hinged = np.zeros(len(columns), bool)
     if not motions.size:
@@ -146,10 +146,9 @@ def _hinged(motions: Floats, design: sparse.csr_array, columns: Ints, coordinate
     parts = connected_components(pattern.T @ pattern, directed=False)[1]
     is_coordinate = columns < coordinates
     point, sightings = np.where(is_coordinate, columns // 3, -1), pattern.sum(axis=0)
-    for part in np.unique(parts[(np.abs(motions) > _MOVES).any(axis=1)]):
-        inside = (parts == part) & is_coordinate
-        anchors = np.argsort(-np.bincount(point[inside], sightings[inside]), kind="stable")[:3]
-        moving = inside & _adrift(motions, (parts != part) | np.isin(point, anchors))
-        if moving.sum() < inside.sum() / 2:
-            hinged |= moving
+    for part in np.unique(parts[is_coordinate & (np.abs(motions) > _MOVES).any(axis=1)]):
+        inside = np.flatnonzero((parts == part) & is_coordinate)
+        anchors = np.lexsort((np.bincount(point[inside], sightings[inside]), np.bincount(point[inside])))[-3:]
+        moving = _adrift(linalg.orth(motions[inside], rcond=_MOVES), np.isin(point[inside], anchors))
+        hinged[inside] = moving & (moving.mean() < 0.5)
     return hinged

@@ -64,11 +64,8 @@ class _Sheet:
         self._axes = -1j * np.array(network.compass)
         known = np.where(np.isnan(result.coordinates), network.coordinates, result.coordinates)
         places, lines = known[:, :2] @ self._axes, self._lines(range(len(network.observations)))
-        self._mapped = bool(
-            np.isfinite(places).any()
-            and np.isfinite(places[np.isfinite(known[:, 2])]).all()
-            or np.isfinite(result.coordinates[:, 0]).any()
-        )
+        unplaced = np.isnan(places) & np.isfinite(known[:, 2])
+        self._mapped = result.adjusted[:, 0].any() or not unplaced.any()
         if not self._mapped:
             places = _schematic(len(places), lines)
         shown = places[np.isfinite(places)]
@@ -133,7 +130,7 @@ class _Sheet:
     def arrows(self, shifts: Floats, significant: Bools, scale: float) -> None:
         plane = shifts[:, :2] @ self._axes
         arrows = np.where(np.isnan(plane), -1j * shifts[:, 2], plane) * scale
-        for point in np.flatnonzero(np.isfinite(arrows + self._places)):
+        for point in np.flatnonzero(np.isfinite(arrows + self._places)).tolist():
             style, arrow = "significant" if significant[point] else "insignificant", arrows[point]
             if significant[point]:
                 figures = zip("xyz", shifts[point] * 1000, strict=True)
@@ -149,7 +146,7 @@ class _Sheet:
 
     def finish(self, moved: Bools) -> str:
         result, labels, unfixed = self._result, _Labels(), self._result.unfixed
-        shown = np.flatnonzero(np.isfinite(self._places))
+        shown = np.flatnonzero(np.isfinite(self._places)).tolist()
         for point in shown:
             labels.reserve(self._places[point] - 5 + 5j, 10)
         for point in shown:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stillmark.arrays import Floats
+from stillmark.arrays import Floats, Ints
 from stillmark.survey.shifts import ShiftTests, tail
 from stillmark.survey.solution import UNCHECKED, Solution
 
@@ -105,7 +105,7 @@ class _Search:
         self.faults.append(Fault(best >= count, int(numbers[best]), statistics[best], chance, ties, rivals))
         return True
 
-    def _tests(self) -> tuple[Floats, Floats]:
+    def _tests(self) -> tuple[Floats, Ints]:
         """The statistic and the rank of each observation's test, and then of each point's."""
         checked = self._variances > self._floor
         single = np.divide(self._residuals**2, self._variances, out=np.zeros(len(checked)), where=checked)

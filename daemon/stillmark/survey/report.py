@@ -69,7 +69,8 @@ def _findings(record: Record) -> Iterator[str]:
     kept = [row for row in record["observations"] if row["weight"] and row["normalised_residual"]]
     worst = max(kept, key=lambda row: abs(row["normalised_residual"]), default=None)
     if worst and abs(worst["normalised_residual"]) > _LARGE_RESIDUAL:
-        yield f"Suspect: the {_located(worst)} has the largest normalised residual, {worst['normalised_residual']:.1f}, and was kept."
+        w = worst["normalised_residual"]
+        yield f"Suspect: the {_located(worst)} has the largest normalised residual, {w:.1f}, and was kept."
 
 
 def omissions(record: Record) -> Iterator[str]:
@@ -95,7 +96,8 @@ def _summary(record: Record) -> list[str]:
     x, y = (_COMPASS[letter] for letter in record["axes"])
     lines = [
         f"Method {record['method']}; x points {x} and y {y}",
-        f"{used} observations, {record['unknowns']} unknowns, defect {record['defect']}, redundancy {record['redundancy']}",
+        f"{used} observations, "
+        + "{unknowns} unknowns, defect {defect}, redundancy {redundancy}".format(**record),
     ]
     if not (test := record["global_test"]):
         return [*lines, "With no redundancy, nothing checks the observations"]

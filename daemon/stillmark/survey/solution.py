@@ -5,8 +5,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from stillmark.arrays import Floats
+from stillmark.arrays import Bools, Floats
 from stillmark.errors import InputError
+from stillmark.survey.builder import MAX_LENGTH
 from stillmark.survey.datum import Layout, lay_out
 from stillmark.survey.equations import Linearised, linearise, usable
 from stillmark.survey.network import Kind, Network, Role
@@ -36,10 +37,10 @@ class Solution:
 
     Args:
         start: Approximate coordinates. A free network's datum points stay as near to them as they can.
-        guess: Better values of all the unknowns, from an earlier solution.
+        earlier: A solution whose unknowns are better to begin from.
         reach: An observation that misses its target by more metres than this is `gross`, and loses most of
             its weight for as long as it is. This keeps a wild blunder from throwing the steps off.
-        once: Take one step, however long: the linear problem at `guess`.
+        once: Take one step, however long: the linear problem at `earlier`.
     """
 
     def __init__(
@@ -48,43 +49,71 @@ class Solution:
         start: Floats,
         weights: Floats,
         *,
-        guess: Floats | None = None,
+        earlier: "Solution | None" = None,
         reach: float = np.inf,
         once: bool = False,
     ) -> None:
         self.network, self.weights = network, weights
-        self.layout: Layout = lay_out(network, start, weights > 0)
-        chosen, columns = self.layout.chosen, self.layout.columns
-        if not len(chosen) or not len(columns):
-            raise Unsolvable(_nothing_fixed(network))
-        self._covariance = network.covariance[chosen][:, chosen]
-        self.unknowns = self.layout.start.copy()
-        if guess is not None:
-            self.unknowns[columns] = guess[columns]
-        self._iterate(reach, once or (network.observations["kind"][chosen] >= Kind.HEIGHT_DIFFERENCE).all())
+        self._lay_out(start, earlier)
+        while not self._iterate(reach, once):
+            # A point that its few observations barely fix may wander for ever. It must not cost the others.
+            restless = self._restless()
+            if (
+                np.isfinite(reach)
+                or not 0 < 2 * restless.sum() < np.isfinite(self.coordinates).any(axis=1).sum()
+            ):
+                raise Unsolvable(
+                    f"the adjustment does not settle, and the {self._worst} is furthest off: "
+                    "check it and its points' coordinates, or give prior bounds"
+                )
+            start = np.where(restless[:, None] & (network.roles != Role.FIXED), np.nan, start)
+            self._lay_out(start, earlier)
 
-    def _iterate(self, reach: float, linear: bool) -> None:
+    def _lay_out(self, start: Floats, earlier: "Solution | None") -> None:
+        self.layout: Layout = lay_out(self.network, start, self.weights > 0)
         chosen, columns = self.layout.chosen, self.layout.columns
+        if not len(chosen) or (not len(columns) and (self.network.roles >= Role.ADJUSTED).any()):
+            raise Unsolvable(_nothing_fixed(self.network))
+        self._covariance = self.network.covariance[chosen][:, chosen]
+        self.unknowns: Floats = self.layout.start.copy()
+        if earlier:
+            known = np.intersect1d(columns, earlier.layout.columns)
+            self.unknowns[known] = earlier.unknowns[known]
+
+    def _iterate(self, reach: float, once: bool) -> bool:
+        """Whether the steps settled."""
+        chosen = self.layout.chosen
+        once = once or bool((self.network.observations["kind"][chosen] >= Kind.HEIGHT_DIFFERENCE).all())
         equations = linearise(self.network, chosen, self.unknowns)
         sigmas = self.network.sigmas[chosen] / np.sqrt(self.weights[chosen])
+        self._worst = self.network.describe(chosen[np.argmax(np.abs(equations.misclosures) / sigmas)])
         for _ in range(MAX_STEPS):
             self.gross = np.abs(equations.misclosures) > np.maximum(reach / equations.lever, _GROSS * sigmas)
-            trust = np.clip((sigmas[self.gross] / equations.misclosures[self.gross]) ** 2, _LEAST_TRUST, 1)
             weights = self.weights[chosen]
-            weights[self.gross] *= trust
-            step = self._step(equations, weights)
-            gain = step @ (self.weighted_design.T @ equations.misclosures)
-            if np.abs(step).max() < _SETTLED or abs(gain) < _NO_GAIN or (linear and not self.gross.any()):
-                self.unknowns[columns] += step
+            weights[self.gross] *= np.maximum(
+                (sigmas[self.gross] / equations.misclosures[self.gross]) ** 2, _LEAST_TRUST
+            )
+            step = self._last_step = self._step(equations, weights)
+            length, gain = (
+                np.abs(step).max(initial=0),
+                step @ (self.weighted_design.T @ equations.misclosures),
+            )
+            if length < _SETTLED or abs(gain) < _NO_GAIN or (once and not self.gross.any()):
+                self.unknowns[self.layout.columns] += step
                 self.residuals: Floats = self.design @ step - equations.misclosures
                 """Adjusted less observed."""
-                return
+                return True
+            if not length < MAX_LENGTH:
+                break
             equations = self._descend(equations, step)
-        worst = chosen[np.argmax(np.abs(equations.misclosures) / sigmas)]
-        raise Unsolvable(
-            f"the adjustment does not settle, and the {self.network.describe(worst)} fits worst: "
-            "check it and its points' coordinates, or give prior bounds"
-        )
+        return False
+
+    def _restless(self) -> Bools:
+        """The points that the last step moved most."""
+        moves = np.zeros(len(self.unknowns))
+        moves[self.layout.columns] = np.abs(self._last_step)
+        moves = moves[: self.layout.present.size].reshape(-1, 3).max(axis=1)
+        return moves > moves.max() / 2
 
     def _step(self, equations: Linearised, weights: Floats) -> Floats:
         """The least-squares step that leaves the datum's points closest to where they started."""
@@ -216,6 +245,6 @@ def _pairs(triples: sparse.csr_array) -> tuple[sparse.csr_array, sparse.csr_arra
 def _nothing_fixed(network: Network) -> str:
     wanted = [network.names[point] for point in np.flatnonzero((network.roles >= Role.ADJUSTED).any(axis=1))]
     if not wanted:
-        return "no point is marked to be adjusted"
+        return "no observation joins points that are declared as fixed or adjusted"
     listed = ", ".join(wanted[:10]) + (f" and {len(wanted) - 10} more" if len(wanted) > 10 else "")
     return f"the observations cannot fix {listed}: add observations, fixed or datum points, or coordinates"

@@ -23,6 +23,7 @@ from stillmark.survey.solution import Unsolvable
 
 MEMORY = np.dtype([("released", "<f8"), ("suspected", "<f8"), ("calm", "<f8")])
 """For each point: whether it has moved, whether the last epoch doubted it, and for how many it has been back."""
+MEMORY_SIZE = MEMORY.itemsize // 8
 _BEYOND_DOUBT = 1e-8
 """With less evidence than this chance, a second epoch must agree before a point counts as moved."""
 _CALM_EPOCHS = 3
@@ -93,13 +94,12 @@ class NetworkWatch:
         doubted, moved, undecided = (np.zeros(len(released), bool) for _ in range(3))
         for fault in held.moved:
             (undecided if fault.ties else doubted)[[fault.culprit, *fault.ties]] = True
-            moved[fault.culprit] = not fault.ties and (
-                fault.chance < _BEYOND_DOUBT or memory["suspected"][fault.culprit]
-            )
+            sure = fault.chance < _BEYOND_DOUBT or memory["suspected"][fault.culprit]
+            moved[fault.culprit] = sure and not fault.ties
 
         # Seen from one station, a point that moves along the sight looks like a blunder, until that repeats.
         blamed = self._blamed(held) & ~released & ~doubted
-        again = np.flatnonzero(blamed & (memory["suspected"] > 0))
+        again = np.flatnonzero(blamed & (memory["suspected"] > 0)).tolist()
         cures = [point for point in again if self._cures(network, held, released, point)]
         (moved if len(cures) == 1 else undecided)[cures] = True
         if len(cures) == 1:
@@ -107,10 +107,10 @@ class NetworkWatch:
 
         adjustment = held
         if (self._roles == Role.DATUM).any():
-            loose = (released | doubted | moved | self._sighted_wrongly(held, blamed))[
-                :, None
-            ] & self.references
-            adjustment = adjust(network.with_roles(loose, Role.ADJUSTED))
+            # A point at the end of a blunder stays out of the datum too, as long as most of that is left.
+            few = 2 * blamed.sum() <= self.references.any(axis=1).sum()
+            loose = released | doubted | moved | (blamed & few)
+            adjustment = adjust(network.with_roles(self.references & loose[:, None], Role.ADJUSTED))
         restored = self._remember(memory, held, doubted | blamed, moved)
         blunders = {
             fault.culprit: (fault, -float(source.residuals[fault.culprit]))
@@ -132,17 +132,11 @@ class NetworkWatch:
         """The reference points at either end of a blunder."""
         culprits = [index for fault in adjustment.blunders for index in (fault.culprit, *fault.rivals)]
         rows = adjustment.network.observations[culprits]
-        return np.isin(np.arange(len(self.references)), [rows[end] for end in ENDS]) & self.references.any(
-            axis=1
-        )
-
-    def _sighted_wrongly(self, held: Adjustment, blamed: Bools) -> Bools:
-        """Those of them to keep out of the datum, as long as most of it is left."""
-        return blamed & (
-            2 * blamed.sum() <= (self.references & np.isfinite(held.coordinates)).any(axis=1).sum()
-        )
+        ends = np.isin(np.arange(len(self.references)), [rows[end] for end in ENDS])
+        return ends & self.references.any(axis=1)
 
     def _cures(self, network: Network, held: Adjustment, released: Bools, point: int) -> bool:
+        """Whether releasing the point makes its blunders vanish."""
         own = np.arange(len(released)) == point
         with suppress(Unsolvable):
             trial = self._hold(network, released | own)

@@ -3,6 +3,8 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from math import inf
+from time import monotonic
 
 import structlog
 from msgspec import json
@@ -20,6 +22,8 @@ LANES = (Lane.EVENTS, Lane.ESTIMATES)
 ENOUGH_IN_HAND = 4_000
 ARRAY_LENGTH = 40
 """Estimates to a message in batch mode: about 16 kB, which any broker takes."""
+FIRST_PAUSE, LONGEST_PAUSE = 1.0, 30.0
+"""Seconds until events that the broker refused are offered again."""
 Letter = tuple[str, bytes, bool]
 """A topic, a payload, and whether to retain it."""
 
@@ -71,6 +75,7 @@ class Courier:
         self._in_hand = dict.fromkeys(self._queues, 0)
         self._cursors = dict.fromkeys(LANES, 0)
         self._delivered: list[tuple[Lane, int]] = []
+        self._retry_at, self._pause = inf, FIRST_PAUSE
         self.published = self.refused = 0
 
     @property
@@ -80,6 +85,14 @@ class Courier:
     def wanted(self) -> dict[Lane, int]:
         """The lanes that could take more, each with the last parcel taken from it."""
         return {lane: after for lane, after in self._cursors.items() if self._in_hand[lane] < ENOUGH_IN_HAND}
+
+    def retry_refused(self) -> bool:
+        """True if it is time to: refused events are then wanted again, and alarms' states must be made afresh."""
+        if monotonic() < self._retry_at or self._in_hand[Lane.EVENTS]:
+            return False
+        self._cursors[Lane.EVENTS] = 0
+        self._retry_at, self._pause = inf, min(2 * self._pause, LONGEST_PAUSE)
+        return True
 
     def take_delivered(self) -> list[tuple[Lane, int]]:
         delivered, self._delivered = self._delivered, []
@@ -126,8 +139,11 @@ class Courier:
         self.published += len(delivery.letters)
         before = self._in_hand[delivery.lane]
         self._in_hand[delivery.lane] -= _weight(delivery)
-        # A refused event stays in the outbox for the next start; estimates would fill the disk.
-        if delivery.lane and not (delivery.refused and delivery.lane is Lane.EVENTS):
+        if retried := delivery.refused and delivery.lane is Lane.EVENTS:
+            self._retry_at = min(self._retry_at, monotonic() + self._pause)
+        # A refused event stays in the outbox. Estimates would fill the disk, and an old state hide a newer one.
+        _, _, is_state = delivery.letters[0]
+        if delivery.lane and (is_state or not retried):
             self._delivered.append((delivery.lane, delivery.parcel))
         if delivery.then:
             delivery.then()

@@ -19,12 +19,12 @@ from stillmark.config.connections import MqttSettings
 from stillmark.errors import InputError
 from stillmark.service.courier import Courier, Delivery
 from stillmark.service.inbox import WINDOW, Inbox, Taken
+from stillmark.service.losses import BROKER_DROPS, BrokerLosses
 from stillmark.service.wire import Wire
 
 log = structlog.get_logger()
 HEARTBEAT = 1.0
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 10.0
-BROKER_DROPS = "$SYS/broker/publish/messages/dropped"
 _V5, _V311 = aiomqtt.ProtocolVersion.V5, aiomqtt.ProtocolVersion.V311
 _PROTOCOLS = {"auto": (_V5, _V311), "5": (_V5,), "3.1.1": (_V311,)}
 _NEVER_EXPIRES = 0xFFFFFFFF
@@ -41,22 +41,24 @@ def tls_context(settings: MqttSettings) -> ssl.SSLContext | None:
         if file := settings.certificate_file:
             context.load_cert_chain(file, settings.key_file, password="")
     except OSError as error:
-        key = f" with its key {settings.key_file}" if settings.key_file and file != settings.ca_file else ""
+        key = f", with its key unencrypted in {settings.key_file or 'the same file or in mqtt.key_file'}"
         raise InputError(
-            f"cannot load the certificate {file}{key}: {error.strerror}. It must be PEM"
+            f"cannot load the certificate {file}: {error.strerror}."
+            f" It must be PEM{key * (file == settings.certificate_file)}"
         ) from None
     return context
 
 
 class Link:
-    def __init__(self, inbox: Inbox, courier: Courier, health: Callable[[], dict[str, Any]]) -> None:
-        self._inbox, self._courier, self._health = inbox, courier, health
+    def __init__(
+        self, inbox: Inbox, courier: Courier, losses: BrokerLosses, health: Callable[[], dict[str, Any]]
+    ) -> None:
+        self._inbox, self._courier, self._losses, self._health = inbox, courier, losses, health
         self._wire: Wire | None = None
         self.subscribed = False
         self.connections = 0
         self.problem: str | None = "not connected yet"
-        self.broker_drops: int | None = None
-        self._listened = 0.0
+        self._listened, self._spoke_mqtt5 = 0.0, False
         self._asks_for_drops = True
 
     def take_listened(self) -> float:
@@ -92,8 +94,8 @@ class Link:
                     await self._session(settings, protocol, identifier, topics, former, on_ready)
                 except (aiomqtt.MqttError, OSError, InputError) as error:
                     problem = _advice(error, settings, was_connected=self.connections > connections)
-                if self.connections > connections:
-                    break
+                    if self.connections > connections or self._is_out_of_reach(error):
+                        break
             if problem != self.problem:
                 log.warning(
                     "No connection to the broker; trying again until there is",
@@ -105,6 +107,12 @@ class Link:
                 FIRST_PAUSE if monotonic() - began > 2 * LONGEST_PAUSE else min(1.5 * pause, LONGEST_PAUSE)
             )
             await asyncio.sleep(pause * random.uniform(0.5, 1.0))
+
+    def _is_out_of_reach(self, error: Exception) -> bool:
+        """No reason to fall back: a broker that returned just then would be met with 3.1.1, which hides refusals."""
+        if isinstance(error, MqttConnectError):
+            return False
+        return "refused" in str(error) or (self._spoke_mqtt5 and "timed out" in str(error))
 
     async def _session(
         self,
@@ -123,6 +131,7 @@ class Link:
             async with client:
                 await self._subscribe(client, wire, topics, former)
                 self.connections, self.subscribed, self.problem = self.connections + 1, True, None
+                self._spoke_mqtt5 = protocol is _V5
                 version = "5" if protocol is _V5 else "3.1.1"
                 log.info("Listening", broker=settings.address, mqtt=version, topics=list(topics))
                 self._courier.attach(wire)
@@ -149,20 +158,11 @@ class Link:
             if not topic.startswith(special):
                 put(topic, payload, retained, packet)
             elif topic == BROKER_DROPS:
-                self._note_drops(payload)
+                self._losses.hear(payload)
             elif packet:
                 put("", b"", False, packet)  # our own words, which a wide filter echoes: acknowledged in turn
 
         return receive
-
-    def _note_drops(self, payload: bytes) -> None:
-        if payload.isdigit():
-            if self.broker_drops is not None and int(payload) > self.broker_drops:
-                advice = "raise its max_queued_messages; they may have been for another client"
-                log.warning(
-                    f"The broker has dropped messages: {advice}", dropped=int(payload) - self.broker_drops
-                )
-            self.broker_drops = int(payload)
 
     async def _subscribe(
         self, client: aiomqtt.Client, wire: Wire, topics: Sequence[str], former: Sequence[str]
@@ -237,6 +237,8 @@ def _advice(error: Exception, settings: MqttSettings, *, was_connected: bool) ->
         return f"the broker turned us away ({text}): check mqtt.username and the password"
     if "CERTIFICATE_VERIFY_FAILED" in text:
         return f"{text}: set mqtt.ca_file to its authority, and use the host name that its certificate holds"
+    if "WebSocket" in text:
+        return f"{text}: check the path in the URL, or does this port want mqtt:// or mqtts://?"
     if "SSL" in text or "closed the connection" in text or "reset" in text:
         other = "mqtt:// (no TLS), or a client certificate" if settings.uses_tls else "mqtts:// (TLS)"
         return f"{text}: does this port want {other}?"

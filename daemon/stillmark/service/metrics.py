@@ -110,7 +110,7 @@ def _daemon_metrics(monitor: Monitor, worker: Worker, channels: int) -> Iterator
             counter,
             "broker_dropped",
             "Messages that the broker says it dropped, for any client.",
-            link.broker_drops,
+            worker.losses.dropped,
         ),
         (counter, "readings", "Readings stored.", monitor.readings),
         (counter, "late_readings", "Readings older than one already stored.", monitor.late),

@@ -16,6 +16,7 @@ from stillmark.service.courier import Courier, Delivery, address
 from stillmark.service.inbox import Inbox, Taken, wall_clock
 from stillmark.service.latency import Latency
 from stillmark.service.link import Link
+from stillmark.service.losses import BrokerLosses
 from stillmark.service.receipts import Receipts
 from stillmark.store.outbox import Lane
 
@@ -31,7 +32,8 @@ class Worker:
         self._thread = ThreadPoolExecutor(1, "store")
         self._wake = asyncio.Event()
         self.inbox, self.courier = Inbox(self._wake.set), Courier(self._wake.set)
-        self.link, self.latency = Link(self.inbox, self.courier, health), Latency()
+        self.losses = BrokerLosses(monitor.store.memory)
+        self.link, self.latency = Link(self.inbox, self.courier, self.losses, health), Latency()
         self.webhook_due = asyncio.Event()
         self.redelivered = 0
         self.last_cycle = monotonic()
@@ -85,6 +87,8 @@ class Worker:
         acknowledge, listened = self.link.acknowledger(taken), None
         if monotonic() >= self._next_tick:
             self._next_tick, listened = monotonic() + TICK, self.link.take_listened()
+        if self.courier.retry_refused():
+            await self.change(lambda monitor: monitor.board.refresh_all())
         delivered, wanted = self.courier.take_delivered(), self.courier.wanted()
         self.link.pace()
         deliveries, behind = await self.read(lambda monitor: self._step(taken, listened, delivered, wanted))
@@ -109,6 +113,7 @@ class Worker:
                 monitor.receive([message for message in unseen if message.topic], wall_clock())
             if listened is not None:
                 monitor.tick(wall_clock(), listened)
+                self.losses.save()
 
         self._commit(work)
         deliveries = [
@@ -133,6 +138,7 @@ class Worker:
     def _wind_up(self) -> None:
         self.monitor.store.outbox.remove(self.courier.take_delivered())
         self.monitor.silence.save()
+        self.losses.save()
 
 
 def _refusable(act: Callable[[Monitor], Result], monitor: Monitor) -> Result | InputError:

@@ -1,0 +1,7 @@
+apiVersion: 1
+providers:
+  - name: Stillmark
+    folder: Stillmark
+    type: file
+    options:
+      path: /etc/grafana/dashboards

@@ -1,0 +1,103 @@
+groups:
+  # The daemon has already applied hysteresis and persistence to its alarms, so these do not wait.
+  - name: stillmark-site
+    rules:
+      - alert: StillmarkAlarmCritical
+        expr: stillmark_alarm_level{alarm!~"stale|stuck"} == 3 unless stillmark_alarm_shelved == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.channel }}: {{ $labels.alarm }} is critical."
+      - alert: StillmarkAlarmWarning
+        expr: stillmark_alarm_level{alarm!~"stale|stuck"} == 2 unless stillmark_alarm_shelved == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.channel }}: {{ $labels.alarm }} is at warning."
+      - alert: StillmarkAlarmWatch
+        expr: stillmark_alarm_level{alarm!~"stale|stuck"} == 1 unless stillmark_alarm_shelved == 1
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.channel }}: {{ $labels.alarm }} is at watch."
+      - alert: StillmarkSensorFailed
+        expr: stillmark_alarm_level{alarm=~"stale|stuck"} > 0 unless stillmark_alarm_shelved == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.channel }} is {{ $labels.alarm }}, so movement there would go unseen."
+      - alert: StillmarkJump
+        expr: increase(stillmark_jumps_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.channel }} has jumped within the last hour."
+
+  - name: stillmark-daemon
+    rules:
+      - alert: StillmarkDown
+        expr: up{job="stillmark"} == 0 or absent(up{job="stillmark"})
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The daemon does not answer, so nothing is watched. Its log names the cause."
+      - alert: StillmarkDisconnected
+        expr: stillmark_mqtt_connected == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The daemon cannot reach its broker. /readyz names the cause."
+      - alert: StillmarkReconnecting
+        expr: increase(stillmark_mqtt_connections_total[15m]) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: "The connection keeps dropping. Does another daemon have the same client id, or a copy of this store?"
+      - alert: StillmarkRestarting
+        expr: changes(process_start_time_seconds{job="stillmark"}[30m]) > 3
+        labels: {severity: warning}
+        annotations:
+          summary: "The daemon keeps restarting. Is its disk full?"
+      - alert: StillmarkNoReadings
+        expr: max_over_time(stillmark_readings_total[25h]) == 0
+        for: 25h
+        labels: {severity: warning}
+        annotations:
+          summary: "No reading has arrived since the start. Check the topics, and the broker's access list."
+      - alert: StillmarkDroppingReadings
+        expr: increase(stillmark_messages_dropped_total[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The daemon is overloaded, and drops QoS 0 readings. Publish at QoS 1, or split the fleet."
+      - alert: StillmarkBrokerDroppingMessages
+        # The second half is for what was dropped during an outage, which the first scrape already counts.
+        expr: >
+          increase(stillmark_broker_dropped_total[15m]) > 0
+          or (stillmark_broker_dropped_total > 0 unless stillmark_broker_dropped_total offset 15m)
+        labels: {severity: critical}
+        annotations:
+          summary: "The broker drops messages for one of its clients. Raise its max_queued_messages."
+      - alert: StillmarkPublishRefused
+        expr: increase(stillmark_publish_refused_total[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The broker refuses what the daemon publishes, so alarms reach no one. Check its access list."
+      - alert: StillmarkEventsUndelivered
+        expr: stillmark_outbox_parcels{lane=~"events|webhook"} > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Events have waited for five minutes in the {{ $labels.lane }} lane of the outbox."
+      - alert: StillmarkFallingBehind
+        expr: stillmark_backlog_messages > 5000 or stillmark_outbox_parcels{lane="estimates"} > 1000
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Readings arrive faster than they are stored and published. Check the disk, or split the fleet."
+      - alert: StillmarkRejectingReadings
+        expr: >
+          sum without (reason) (increase(stillmark_rejects_total[1h]))
+          > 0.05 * increase(stillmark_readings_total[1h])
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "More than one reading in twenty is rejected. `stillmark rejects` says why."
+      - alert: StillmarkClockWrong
+        expr: increase(stillmark_rejects_total{reason="future"}[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Readings from more than a day ahead are set aside. Check the station's clock, and the daemon's."

@@ -1,0 +1,67 @@
+"""The rules, the metrics and the dashboards, by Prometheus's own judgement."""
+
+import re
+import subprocess
+from contextlib import suppress
+
+import pytest
+import yaml
+
+from tests.benchmarks.faults.station import PLATEAU
+from tests.benchmarks.faults.trial import Trial
+from tests.deploy.files import DEPLOY, needs
+from tests.deploy.prometheus import DASHBOARDS, ask, scraping, unanswered
+from tests.service.rig import wait_for
+
+FOLDER = DEPLOY / "prometheus"
+RULES = [
+    rule for group in yaml.safe_load((FOLDER / "alerts.yml").read_text())["groups"] for rule in group["rules"]
+]
+
+
+def promtool(*arguments, **options):
+    done = subprocess.run(["promtool", *arguments], cwd=FOLDER, capture_output=True, check=False, **options)
+    assert done.returncode == 0, (done.stdout + done.stderr).decode()
+
+
+@needs("promtool")
+def test_the_config_and_the_rules():
+    promtool("check", "config", "prometheus.yml")
+    promtool("test", "rules", "alerts.test.yml")
+
+
+def test_every_rule_is_seen_to_fire():
+    tests = yaml.safe_load((FOLDER / "alerts.test.yml").read_text())["tests"]
+    fired = {case["alertname"] for test in tests for case in test["alert_rule_test"] if case["exp_alerts"]}
+    assert fired == {rule["alert"] for rule in RULES}
+
+
+@pytest.mark.parametrize("dashboard", DASHBOARDS, ids=lambda dashboard: dashboard["uid"])
+def test_panels_tile_the_page(dashboard):
+    places = [panel["gridPos"] for panel in dashboard["panels"]]
+    cells = [(p["x"] + x, p["y"] + y) for p in places for x in range(p["w"]) for y in range(p["h"])]
+    assert sorted(cells) == [(x, y) for x in range(24) for y in range(len(cells) // 24)]
+
+
+@needs("prometheus")
+@needs("promtool")
+@pytest.mark.parametrize("broker", ["mosquitto"], indirect=True)
+def test_prometheus_answers_every_query_and_raises_the_alarm(broker, tmp_path):
+    with Trial(broker, tmp_path, seed=1) as trial, scraping(trial.daemon.port, tmp_path) as port:
+        trial.daemon.start()
+        wait_for(lambda: ask(port, "query", query="stillmark_mqtt_connected")["result"], what="a scrape")
+        trial.peer.publish("sensors/broken", "{")
+        trial.station.send(PLATEAU + 40)
+        trial.settle()
+        with suppress(AssertionError):
+            wait_for(lambda: not unanswered(port), 20)
+        assert unanswered(port) == []
+
+        def firing():
+            return {a["labels"]["alertname"] for a in ask(port, "alerts")["alerts"] if a["state"] == "firing"}
+
+        wait_for(lambda: "StillmarkAlarmWarning" in firing(), 20, "the alert")
+        assert firing() <= {"StillmarkAlarmWarning", "StillmarkJump"}
+        named = set(re.findall(r"(?:stillmark|process)_\w+", " ".join(rule["expr"] for rule in RULES)))
+        assert named <= set(ask(port, "label/__name__/values"))
+        promtool("check", "metrics", input=trial.daemon.request("GET", "/metrics")[1])

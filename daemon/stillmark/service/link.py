@@ -64,7 +64,8 @@ class Link:
     def take_listened(self) -> float:
         """The seconds since the last call for which the broker is known to have been within earshot."""
         listened, self._listened = self._listened, 0.0
-        return listened
+        # More than this gathers only behind a slow commit, while the readings wait unseen in the inbox.
+        return min(listened, 2 * HEARTBEAT)
 
     def acknowledger(self, taken: Taken) -> Callable[[], None]:
         """To be called after the commit. A packet id means nothing on a later connection."""

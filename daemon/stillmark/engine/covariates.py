@@ -36,8 +36,8 @@ from stillmark.times import DAY, micros
 _OWN = np.array([0.0, np.nan, np.nan, 0.0, 0.0, 0.0, 0.0] + [-np.inf] * 5)
 _STRIDES = 3.0
 """With a covariate missing, a step is a jump only if it is this many times what the effect has ever made."""
-_NOVICE, _NOVICE_SIGMAS = 30.0, 15.0
-"""For this many readings after the warm-up, it must be that or this many sigmas. The demand then fades."""
+_LEARNING_SIGMAS = 40.0
+"""Over the root of the count of readings: the largest step that errors in the coefficients make."""
 _LAPSE_SIGMAS = 3.0
 """The moving means come out of a lapse wrong by up to this much."""
 _JUMP_FLAGS = np.uint32(Flag.JUMP | Flag.JUMP_SUSPECTED)
@@ -50,7 +50,7 @@ class Covariates(Stage):
         self._tracking, self._feeds = tracking, Feeds(settings)
         self._separator = Separator(
             self._feeds.terms,
-            seasons=settings.preset is not None,
+            preset=settings.preset is not None,
             age=micros(settings.covariate_age) if settings.covariate_age else np.nan,
             freeze_at=float(micros(settings.freeze_at)) if settings.freeze_at else np.inf,
         )
@@ -118,7 +118,7 @@ def _speak_corrected(state: Floats, row: np.void, part: np.void, tracked: np.voi
     if state[LAPSE_END] == np.inf:
         state[LAPSE_END] = row["time"]
     if not part["frozen"] or np.isnan(state[EXPECTED]):
-        state[EXPECTED] = row["drift"]
+        state[EXPECTED] = part["level"]
 
 
 @piece
@@ -152,8 +152,7 @@ def _combine(states: Floats, slots: Ints, rows: Rows, parts: Rows, tracked: Rows
             row["flags"] |= _EXTRAPOLATED
         context[i, 0] = _STRIDES * state[STRIDE]
         if not np.isnan(part["corrected"]):
-            fading = min(_NOVICE / state[COUNT], 1.0) ** 2
-            context[i, 0] = fading * min(context[i, 0], _NOVICE_SIGMAS * row["noise"])
+            context[i, 0] = min(context[i, 0], _LEARNING_SIGMAS * row["noise"] / np.sqrt(state[COUNT]))
         context[i, 1], context[i, 2] = state[LAPSE_START], state[LAPSE_END]
 
 

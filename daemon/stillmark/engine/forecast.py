@@ -13,10 +13,11 @@ from stillmark.estimation.forecast.fit import Failure, fit_failure
 from stillmark.estimation.forecast.ladder import climb
 from stillmark.times import DAY, iso
 
-# The ladder comes first in the state. A fit is due at DUE, and `SUPPORT` counts those in a row that back a first forecast.
-KEPT, HELD_TIME, HELD_VALUE, DUE, SUPPORT, SAID_AT, FAILURE, EARLIEST, LATEST, DOUBTS = range(
-    ladder.SIZE, ladder.SIZE + 10
-)
+KEPT, HELD_TIME, HELD_VALUE, DUE, SUPPORT, DOUBTS = range(ladder.SIZE, ladder.SIZE + 6)
+"""After the ladder: the last value kept, a doubted reading that waits, when the next fit is due, and how many
+fits in a row have backed a first forecast, or doubted a standing one."""
+SAID_AT, FAILURE, EARLIEST, LATEST, FITTED_AT, POSITION, VELOCITY = range(DOUBTS + 1, DOUBTS + 8)
+"""The standing forecast, and the movement at the last fit that bore it out."""
 
 
 class Standard(NamedTuple):
@@ -36,12 +37,12 @@ class Standard(NamedTuple):
 
 
 TO_WATCH = Standard(gain=12.0, speed_up=1.8, evidence=1.0, over_curve=-1.0)
-TO_ISSUE = Standard(gain=12.0, speed_up=2.3, evidence=5.0, over_curve=1.0)
+TO_ISSUE = Standard(gain=12.0, speed_up=2.3, evidence=5.0, over_curve=3.0)
 """Met by two fits in a row."""
 TO_ISSUE_AT_ONCE = Standard(gain=12.0, speed_up=2.3, evidence=14.0, over_curve=6.0)
 TO_STAND = Standard(gain=10.0, speed_up=2.0, evidence=-1.0, over_curve=-4.0)
 MOST_DOUBTS = 3
-"""This many fits in a row that fall short withdraw a forecast."""
+"""This many fits that fall short, with the movement no faster than it was, withdraw a forecast."""
 REFIT = 0.06
 """Fits are this share of the time left apart."""
 NEWS, PAUSE = 0.02, 0.1
@@ -49,7 +50,7 @@ NEWS, PAUSE = 0.02, 0.1
 
 
 class Forecasting(Stage):
-    initial = np.array([0.0] * ladder.SIZE + [np.nan] * 3 + [np.inf, 0.0] + [np.nan] * 4 + [0.0])
+    initial = np.array([0.0] * ladder.SIZE + [np.nan] * 3 + [np.inf, 0.0, 0.0] + [np.nan] * 7)
 
     def __init__(self, settings: ModelSettings) -> None:
         """Nothing is set: the time scale and the noise are the channel's own."""
@@ -67,18 +68,17 @@ def _review(state: Floats, run: Run, index: int) -> None:
     support, state[SUPPORT], state[DUE] = state[SUPPORT], 0, np.inf
     if fit and standard.met_by(fit) and fit.time > now:
         state[DOUBTS], state[DUE] = 0, now + REFIT * (fit.time - now)
+        state[FITTED_AT], state[POSITION], state[VELOCITY] = now, state[KEPT], fit.velocity
         state[SUPPORT] = support + 1 if TO_ISSUE.met_by(fit) else 0
         if _is_news(state, fit, now) if standing else state[SUPPORT] >= 2 or TO_ISSUE_AT_ONCE.met_by(fit):
             state[SAID_AT], state[FAILURE], state[EARLIEST], state[LATEST] = now, *fit[:3]
-            times = (iso(round(time)) for time in fit[:4])
-            run.emit(
-                index,
-                "forecast",
-                **dict(zip(("failure_time", "earliest", "latest", "onset"), times, strict=True)),
-            )
+            time, earliest, latest, onset = (iso(round(time)) for time in fit[:4])
+            run.emit(index, "forecast", failure_time=time, earliest=earliest, latest=latest, onset=onset)
     elif standing:
-        state[DOUBTS] += 1
-        state[DUE] = now + REFIT * (state[FAILURE] - now)
+        # A lurch forward also spoils the fit, and is no reason to stand down.
+        gained = (state[KEPT] - state[POSITION]) / (state[VELOCITY] * (now - state[FITTED_AT]))
+        state[DOUBTS] += not gained > 1.1 or now > state[LATEST]
+        state[DUE] = now + REFIT * (state[FAILURE] - state[FITTED_AT])
         if state[DOUBTS] >= MOST_DOUBTS:
             run.emit(index, "forecast_withdrawn", failure_time=iso(round(state[FAILURE])))
             state[FAILURE], state[DUE] = np.nan, np.inf

@@ -29,14 +29,14 @@ class Inference:
     def infer(
         self, state: Floats, member: int, epochs: Epochs, epoch: int, history: History
     ) -> tuple[float, float] | None:
-        """The value and sigma of a member that missed this epoch, if enough is known and one is due."""
+        """The value and sigma of a member that missed this epoch, if enough is known ."""
         record, times = state.view(self._type)[member], epochs.times[epoch]
         due, interval = epochs.missed[epoch, member], epochs.intervals[epoch, member]
         if record["silent_since"] != times[member] and np.isfinite(interval):
             record["silent_since"] = record["said_at"] = times[member]
             self._prepare(record, member, epochs, epoch, history)
         size = int(record["model"]["size"])
-        if not size or due - record["said_at"] < 0.75 * interval:
+        if not size:
             return None
         columns = record["columns"][:size].astype(np.int64)
         fresh = times[columns] > record["said_at"] + record["leads"][:size] + interval / 2

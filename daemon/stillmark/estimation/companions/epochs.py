@@ -12,10 +12,11 @@ from stillmark.arrays import Bools, Floats, Ints
 from stillmark.compiled import kernel, piece
 
 _KEPT_GAPS = 7
-LAST, INTERVAL, PHASE, SILENT, VALUE, WEIGHT, COUNT, GAPS = range(8)
+LAST, TURN, INTERVAL, PHASE, SILENT, VALUE, WEIGHT, COUNT, GAPS = range(9)
 """Columns of a roster, which has a row for each member and a last row for the epochs themselves.
 
-PHASE is how long after an epoch's nominal time the member reads. A member is SILENT once it has missed a turn.
+TURN is when the member last read or should have, and it is SILENT if it did not. PHASE is how long after an
+epoch's nominal time it reads.
 """
 
 
@@ -65,14 +66,14 @@ def _note(row: Floats, time: float) -> None:
                 shorter += row[GAPS + b] <= row[GAPS + a]
             if 2 * shorter >= known:
                 row[INTERVAL] = min(row[INTERVAL], row[GAPS + a])
-    row[LAST], row[SILENT] = time, 0
+    row[LAST], row[TURN], row[SILENT] = time, time, 0
     row[COUNT] += 1
 
 
 @piece
 def _is_due(roster: Floats, member: int, nominal: float) -> bool:
     row = roster[member]
-    return not nominal + row[PHASE] < row[LAST] + row[INTERVAL] - roster[-1, INTERVAL] / 2
+    return not nominal + row[PHASE] < row[TURN] + row[INTERVAL] - roster[-1, INTERVAL] / 2
 
 
 @piece
@@ -135,10 +136,11 @@ def _cut(
         for member in range(len(present)):
             row = roster[member]
             missed = not (straggling or row[LAST] >= times[start]) and _is_due(roster, member, nominal)
-            row[SILENT] = max(row[SILENT], missed)
+            if missed:
+                row[TURN], row[SILENT] = nominal + row[PHASE], 1
             for table, column in enumerate((LAST, VALUE, WEIGHT, INTERVAL)):
                 tables[table, epoch, member] = row[column]
-            tables[4, epoch, member] = nominal + row[PHASE] if missed else np.nan
+            tables[4, epoch, member] = row[TURN] if missed else np.nan
         if not straggling:
             _note(roster[-1], nominal)
         stops[epoch] = start = stop

@@ -79,8 +79,9 @@ class StandIn:
         state = model.step(state, row - record["shift"][:size], 0.0)
         self._keep(state)
         record["now"] = now
-        # The trend and the model were learned from few epochs, which tells more as the silence lasts.
-        doubt = 1 + (3 * size + 4 * max(now - record["heard"], 0.0)) / record["epochs"]
+        # A short record understates how far a channel strays, and its trend is uncertain. Both tell with time.
+        silence = max(now - record["heard"], 0.0) / record["epochs"]
+        doubt = 1 + 3 * size / record["epochs"] + 20 * silence / (1 + 10 * silence) + 2 * silence
         variance = (state.sigmas[0] ** 2 + model.noise_variances[0]) * doubt
         return float(state.values[0] + record["trend"][0] * now + record["shift"][0]), float(
             np.sqrt(variance)

@@ -7,10 +7,10 @@ import numpy as np
 from stillmark.arrays import Floats, Ints
 from stillmark.estimation.covariates.drift import Bank
 
-FREE, SMALLEST, FIRST_GUESS = 1e8, 0.3, 30.0
+FREE, SMALLEST, FIRST_GUESS = 1e8, 3.0, 30.0
 """Prior variances of a term's effect over its range, in units of the noise's variance."""
 _ROUNDS = 3
-_FAMILY_WEIGHT = 0.3
+_FAMILY_WEIGHT = 1.0
 """How many well-determined coefficients a term's family counts for, when its own size is judged."""
 
 

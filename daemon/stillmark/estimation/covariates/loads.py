@@ -116,7 +116,7 @@ def _cleaned(load: Floats, sample: Floats) -> float:
         if not persistent or low <= high:
             facts[DISPUTED] = PERSISTENT if persistent else DOUBTFUL
             return np.nan
-    if sample[_WEIGHT] >= 0.5 or change < 0.6 * abs(value - expected):
+    if not sample[_WEIGHT] < 0.5 or change < 0.6 * abs(value - expected):
         return value
     facts[DISPUTED], facts[DOUBT] = DOUBTFUL, np.hypot(sample[_SIGMA], sample[_NOISE])
     return expected

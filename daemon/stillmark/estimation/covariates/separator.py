@@ -16,17 +16,48 @@ from stillmark.estimation.covariates import drift
 from stillmark.estimation.covariates.coefficients import FIRST_GUESS, FREE, solve
 from stillmark.estimation.covariates.doubts import settle_dispute, unknown_effect
 from stillmark.estimation.covariates.loads import (
-    CLEANED, DISPUTED, FACTS, HIGH, LEARNED, LOW, SCALE, is_ready, is_stale, new_load, note_age, remember,
+    CLEANED,
+    DISPUTED,
+    FACTS,
+    HIGH,
+    LEARNED,
+    LOW,
+    SCALE,
+    is_ready,
+    is_stale,
+    new_load,
+    note_age,
+    remember,
 )  # fmt: skip
 from stillmark.estimation.covariates.state import (
-    BLUNDER, COUNT, DUE, FALL, FROZEN, INTERVAL, KIND, LAST_MISS, MISSES, NOISE, OFFSET, RISE, START, TIME,
-    TRUSTING, ZERO, State, effect_of, miss_of, spread_of,
+    BLUNDER,
+    COUNT,
+    DUE,
+    FALL,
+    FROZEN,
+    INTERVAL,
+    KIND,
+    LAST_MISS,
+    MISSES,
+    NOISE,
+    OFFSET,
+    RISE,
+    SCATTER,
+    START,
+    TIME,
+    TRUSTING,
+    ZERO,
+    State,
+    effect_of,
+    miss_of,
+    spread_of,
 )  # fmt: skip
 from stillmark.estimation.covariates.terms import FAMILY, LoadTerms, list_terms, term_scales
 
 SEPARATION = np.dtype([
     ("corrected", "f8"),  # the reading less the effect; NaN if they cannot be separated
     ("effect", "f8"),
+    ("level", "f8"),  # of the drift, without the movement that comes back
     ("variance", "f8"),  # that β's uncertainty adds to the estimate
     ("rate_variance", "f8"),  # and to the drift's rate, per microsecond squared
     ("missing", "?"),
@@ -40,9 +71,9 @@ _SLACK, _SMALL_STEP = 0.75, 8.0
 
 
 class Separator:
-    def __init__(self, loads: Sequence[LoadTerms], *, seasons: bool, age: float, freeze_at: float) -> None:
+    def __init__(self, loads: Sequence[LoadTerms], *, preset: bool, age: float, freeze_at: float) -> None:
         """Times are microseconds. `age` is NaN to follow each covariate's own interval."""
-        self._terms, self._freeze_at = list_terms(loads, seasons=seasons), freeze_at
+        self._terms, self._preset, self._freeze_at = list_terms(loads, preset=preset), preset, freeze_at
         size = len(self._terms)
         priors = np.where(np.arange(size) < len(loads), FREE, FIRST_GUESS)
         memories = np.array([new_load(load.means, age) for load in loads])
@@ -77,7 +108,7 @@ class Separator:
     def _refit(self, state: State) -> None:
         facts, ranges, count = state.facts, state.loads[:, LEARNED], int(state.facts[COUNT])
         ranges[:, SCALE] = ranges[:, HIGH] - ranges[:, LOW]
-        scales = term_scales(self._terms, state.loads, facts[TIME] - facts[START])
+        scales = term_scales(self._terms, state.loads, facts[TIME] - facts[START], preset=self._preset)
         solution = solve(state.bank, count, scales, state.priors, self._terms[:, FAMILY], len(ranges))
         filtered = state.bank.states[solution.kind, :, :-1]
         level = filtered[drift.LEVEL] + filtered[drift.SWAY]
@@ -152,13 +183,19 @@ def _take(
         if not facts[FROZEN]:
             _learn(state, miss, whole, work)
         drift.update(state.bank, work[0], work[1], not facts[FROZEN])
+        # It rises slowly, since a gap or a step makes one prediction poor.
+        facts[SCATTER] = min(facts[NOISE] * variance, 1.1 * facts[SCATTER] + facts[NOISE] / 10)
     elif usable:
         doubted += leverage
     out["effect"] = effect_of(state, work[0]) - facts[OFFSET] + (miss * doubted / whole if usable else 0.0)
     if facts[COUNT] >= TRUSTING + 2 * len(state.loads):
         out["corrected"] = value - out["effect"] + (np.sqrt(share) - share) * miss
     out["variance"] = noise * (whole - variance) / (variance * whole if usable else 1.0)
-    slopes = state.bank.states[int(facts[KIND]), drift.SLOPE]
+    levels, slopes = (
+        state.bank.states[int(facts[KIND]), drift.LEVEL],
+        state.bank.states[int(facts[KIND]), drift.SLOPE],
+    )
+    out["level"] = facts[ZERO] + levels[-1] - effect_of(state, levels) + facts[OFFSET]
     out["rate_variance"] = noise * spread_of(state.covariance, slopes, work[2, :-1]) / facts[INTERVAL] ** 2
 
 
@@ -215,7 +252,7 @@ def _separate(
                 settle_dispute(state, terms, j, time, work)
             stale |= is_stale(state.loads[j], time)
         lost, doubted = unknown_effect(state, terms, time) if ready else (0.0, 0.0)
-        blind = lost > facts[NOISE] / 2 or (stale and facts[COUNT] < _LEAST_TO_FREEZE)
+        blind = lost > facts[SCATTER] / 2 or (stale and facts[COUNT] < _LEAST_TO_FREEZE)
         result["corrected"], result["missing"], result["frozen"] = np.nan, stale or blind, facts[FROZEN]
         if blind or not ready or (facts[COUNT] < TRUSTING and not plausible[i]):
             continue

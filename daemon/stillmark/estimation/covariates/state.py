@@ -9,12 +9,27 @@ from stillmark.compiled import piece
 from stillmark.estimation.covariates.drift import Bank, innovate
 from stillmark.estimation.covariates.terms import fill_regressors
 
-COUNT, DUE, KIND, START, TIME, INTERVAL, ZERO, OFFSET, NOISE, MISSES, LAST_MISS, RISE, FALL, FROZEN = range(
-    14
-)
+(
+    COUNT,
+    DUE,
+    KIND,
+    START,
+    TIME,
+    INTERVAL,
+    ZERO,
+    OFFSET,
+    NOISE,
+    SCATTER,
+    MISSES,
+    LAST_MISS,
+    RISE,
+    FALL,
+    FROZEN,
+) = range(15)
 """The facts. COUNT readings have been learned from, less ZERO, and a refit is DUE at a later count.
 
-KIND is the likeliest kind of drift. NOISE is the white noise's variance of late. MISSES counts the readings in
+KIND is the likeliest kind of drift. NOISE is the white noise's variance of late, and SCATTER that of
+a prediction's error. MISSES counts the readings in
 a row that looked like blunders, and RISE and FALL are cumulative sums of the smaller misses.
 """
 BLUNDER = 4.0

@@ -8,7 +8,7 @@ import numpy as np
 
 from stillmark.arrays import Floats, Ints
 from stillmark.compiled import piece
-from stillmark.estimation.covariates.loads import AS_READ, MEANS, CLEANED, LEARNED, SCALE, TIME_CONSTANTS
+from stillmark.estimation.covariates.loads import AS_READ, CLEANED, LEARNED, MEANS, SCALE, TIME_CONSTANTS
 
 LOAD, MEAN, POWER, TIMES_LOAD, FAMILY = range(5)
 """A term is (a load's value or its MEANth mean)^POWER, times another load's value. −1 is no load.
@@ -28,7 +28,7 @@ class LoadTerms(NamedTuple):
     """Time constants in microseconds; None for the automatic ones."""
 
 
-def list_terms(loads: Sequence[LoadTerms], *, seasons: bool) -> Ints:
+def list_terms(loads: Sequence[LoadTerms], *, preset: bool) -> Ints:
     """One row for each term. The first rows are the loads' plain values, in order."""
     families = [[(j, 0, 1, -1)] for j in range(len(loads))]
     for j, (powers, means) in enumerate(loads):
@@ -37,16 +37,17 @@ def list_terms(loads: Sequence[LoadTerms], *, seasons: bool) -> Ints:
     automatic = [j for j, load in enumerate(loads) if load.means is None][:_INTERACTING]
     for j, other in permutations(automatic, 2):
         families.append([(j, k, 1, other) for k in (0, 2, 5, 7) if k or j < other])
-    if seasons:
+    if preset or automatic:
         families.append([(-1, phase, cycles, -1) for cycles in (1, 2) for phase in (0, 1)])
     return np.array([(*term, f) for f, family in enumerate(families) for term in family], np.int64)
 
 
-def term_scales(terms: Ints, loads: Floats, span: float) -> Floats:
-    """The size of each term, or 0 for a mean so slow that `span` cannot yet tell it from the drift."""
+def term_scales(terms: Ints, loads: Floats, span: float, *, preset: bool) -> Floats:
+    """The size of each term, or 0 for one so slow that `span` cannot yet tell it from the drift."""
     widths = np.append(loads[:, LEARNED, SCALE], 1.0)
-    slow = (terms[:, LOAD] >= 0) & (_SPANS * loads[terms[:, LOAD], TIME_CONSTANTS, terms[:, MEAN]] > span)
-    return widths[terms[:, LOAD]] ** terms[:, POWER] * widths[terms[:, TIMES_LOAD]] * ~slow
+    means = _SPANS * loads[terms[:, LOAD], TIME_CONSTANTS, terms[:, MEAN]]
+    needed = np.where(terms[:, LOAD] >= 0, means, 0.0 if preset else 2 * _YEAR)
+    return widths[terms[:, LOAD]] ** terms[:, POWER] * widths[terms[:, TIMES_LOAD]] * (span >= needed)
 
 
 @piece

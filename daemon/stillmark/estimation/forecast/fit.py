@@ -33,6 +33,7 @@ class Failure(NamedTuple):
     earliest: float
     latest: float
     onset: float
+    velocity: float
     speed_up: float
     """The speed now over the speed at the onset."""
     evidence: float
@@ -90,7 +91,7 @@ class _Moves:
 
 
 def _law(ages: Floats, log_left: Floats, exponents: Floats) -> Floats:
-    """Positions at those ages for each exponent (a row of `log_left`) and time left, one path to a row."""
+    """∫(1 + age/left)^−p d(age/left), for each exponent p (a row of `log_left`) and time left: a path to a row."""
     growth = np.log1p(ages / np.exp(log_left)[:, :, None])
     bend = np.where(exponents == 1, 1e-12, 1 - exponents)[:, None, None]
     return (np.expm1(bend * growth) / bend).reshape(-1, len(ages))
@@ -168,10 +169,12 @@ def fit_failure(
     left = _quantile(log_left, leaning, 0.5)
     soonest = min(_quantile(log_left, open_minded, (1 - _COVER) / 2), left)
     furthest = max(_quantile(log_left, open_minded, (1 + _COVER) / 2), left)
-    speed_up = (1 + ages[-1] / left) ** _EXPONENTS[leaning.sum(axis=1).argmax()]
+    exponent = _EXPONENTS[[leaning.sum(axis=1).argmax()]]
+    speed_up = (1 + ages[-1] / left) ** exponent[0]
+    velocity = (values[0] - values[len(ages) - 1]) / (left * _law(ages, np.log([[left]]), exponent)[0, -1])
     now, (change, curve) = times[0], _rivals(moves, ages)
     return Failure(
-        *map(float, (now + left, now + soonest, now + furthest, onset, speed_up)),
+        *map(float, (now + left, now + soonest, now + furthest, onset, velocity, speed_up)),
         evidence=float(scores.max() - change),
         over_curve=float(scores.max() - curve),
     )

@@ -16,8 +16,10 @@ SIZE = FIRST_RUNG + RUNGS * RUNG_SIZE
 
 _SPEED_UP, _SURGE = 1.5, 2.5
 """Over a rung's last four speeds. A surge counts even if the channel has been faster before."""
+_ABRUPT = 3.0
 _CLEAR = 6.0
 """The least gain in the step between blocks, in sigmas of one block."""
+_SETTLED = 40
 _FADING = 0.998
 """For each block, of the memory of a rung's fastest sustained speed."""
 
@@ -27,6 +29,8 @@ def climb(ladder: Floats, time: float, value: float, noise: float) -> bool:
     """Take in a reading. True if the movement is speeding up on some rung."""
     ladder[COUNT] += 1
     blocks, found = int(ladder[COUNT]), False
+    # From a few readings the noise is poorly known, and is swollen by the very acceleration that is looked for.
+    noise *= min(blocks / _SETTLED, 1.0)
     for k in range(RUNGS):
         rung = FIRST_RUNG + k * RUNG_SIZE
         newest, last = rung + (blocks - 1) % BLOCKS, rung + (blocks - 2) % BLOCKS
@@ -59,7 +63,9 @@ def _speeding_up(ladder: Floats, rung: int, blocks: int, least_gain: float) -> b
     fastest = ladder[rung + FASTEST]
     # A step shows in two speeds at most, so the least of three is a sustained one.
     ladder[rung + FASTEST] = max(fastest, min(v2, v3, v4))
-    if not (0 < v1 < v3 < v4 and v1 - least_gain / 3 < v2 < v3 and v4 > max(v1 + least_gain, _SPEED_UP * v1)):
+    rising = 0 < v1 < v3 < v4 and v1 - least_gain / 3 < v2 < v3
+    # Most of the gain in the last block alone is a step.
+    if not rising or v4 < max(v1 + least_gain, _SPEED_UP * v1) or v4 - v3 > _ABRUPT * (v3 - v1):
         return False
     if v4 > _SPEED_UP * fastest:
         return v4 - v3 > (v2 - v1) / 2

@@ -1,5 +1,7 @@
 """`stillmark check`: validate the settings, and try a message on them."""
 
+import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -40,7 +42,7 @@ def _read(path: Path) -> bytes:
     from stillmark.formats.messages import MAX_PAYLOAD
 
     try:
-        with typer.open_file(path, "rb") as file:
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
             return file.read(MAX_PAYLOAD + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
@@ -53,7 +55,7 @@ def _summary(settings: "Settings") -> list[str]:
     from stillmark.pipeline.plan import Plan
 
     Plan(settings.site)
-    broker = urlsplit(str(settings.mqtt.url))
+    broker = urlsplit(settings.mqtt.url.get_secret_value())
     rows = [("broker", f"{broker.scheme}://{broker.netloc.rpartition('@')[2]}"), ("data", str(settings.data))]
     rows += [
         (

@@ -31,9 +31,10 @@ def plain(header: str) -> str:
 
 
 def sigma_fields(names: Collection[str], main: str | None = None) -> dict[str, str]:
-    """For each field that has one, the field that holds its sigma. A bare `sigma` serves the main field, if any, or all.
+    """For each field that has one, the field that holds its sigma.
 
-    Only `sigma` is taken for a reading's own: a logger's `_Std` is a measurement in its own right.
+    A bare `sigma` serves the main field if there is one, and otherwise all. No other word will do:
+    a logger's `_Std` is a measurement in its own right.
 
     >>> sigma_fields(["east", "north", "sigma_east", "sigma"])
     {'east': 'sigma_east', 'north': 'sigma'}

@@ -112,7 +112,7 @@ def locate(
         if had_origin and (distance := np.linalg.norm(local, axis=1).min()) > _ANOTHER_STATION:
             raise InputError(
                 f"{log.path} lies {distance:.0f} m from the station whose history it would continue: "
-                "read each station by itself, named with --station"
+                "read each station by itself, and name it with `station` under [files]"
             )
         for start in range(0, len(epochs), _EPOCHS_AT_A_TIME):
             some = slice(start, start + _EPOCHS_AT_A_TIME)

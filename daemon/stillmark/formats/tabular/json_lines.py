@@ -19,7 +19,7 @@ _FLAT_OBJECT = msgspec.json.Decoder(dict[str, str | int | float | bool | None])
 _MAX_CELLS = 20_000_000
 
 
-def open_json(path: Path, first_line: str, settings: FileSettings) -> Sheet:
+def open_json(path: Path, settings: FileSettings, *, is_list: bool) -> Sheet:
     def from_lines() -> Iterator[Chunk]:
         for first, lines, done in line_blocks(path, settings):
             try:
@@ -37,7 +37,6 @@ def open_json(path: Path, first_line: str, settings: FileSettings) -> Sheet:
                 raise InputError(f"{path}: {refusal.detail}") from None
         yield _chunk(sheet, list(enumerate(items, 1)), 1)
 
-    is_list = first_line.lstrip().startswith("[")
     sheet = Sheet(path, from_list) if is_list else Sheet(path, from_lines, separator="\n")
     return sheet
 

@@ -1,5 +1,6 @@
 """Which kind of table a file is. Its content decides, not its name."""
 
+import re
 from pathlib import Path
 
 from stillmark.config.sources import FileSettings
@@ -40,8 +41,10 @@ def open_sheets(path: Path, head: list[str], settings: FileSettings) -> list[She
             f"{path} is not UTF-8 text, a workbook or Parquet: unpack it, save it as UTF-8, "
             'or set `encoding` under [files], such as "utf-16"'
         )
-    if "".join(head[:5]).replace(" ", "").replace("\t", "").startswith(("{", "[{", "[]")):
-        return [open_json(path, first, settings)]
+    if re.match(r"\s*\[\s*[{\]]", "".join(head[:5])):
+        return [open_json(path, settings, is_list=True)]
+    if first.lstrip().startswith("{") or any(line.startswith('{"') for line in head[:10]):
+        return [open_json(path, settings, is_list=False)]
     return [open_delimited(path, head, settings)]
 
 

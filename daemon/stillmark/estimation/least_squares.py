@@ -1,11 +1,13 @@
 """Batch least squares: ordinary, weighted, and with correlated observations."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stillmark.arrays import Bools, Floats, Ints
+from stillmark.arrays import Floats, Ints
 from stillmark.errors import InputError
 from stillmark.estimation.noise import noise_floor, suspect_rows
 from stillmark.estimation.problem import (
@@ -25,14 +27,40 @@ _ALWAYS_REFINED_CELLS = 5000
 _HARMLESS_CONDITION = 100.0
 
 
+class _Solved(NamedTuple):
+    problem: Problem
+    rows: Floats
+    """The used rows of [A | y], decorrelated."""
+    root: Floats
+    """R⁻¹."""
+    misfit: Floats
+    known_sigma: float | None
+
+
 @dataclass(frozen=True, eq=False)
 class LeastSquaresFit(Fit):
-    leverages: Floats = field(repr=False)
-    """Each row's share in its own fitted value, from 0 to 1 (after decorrelation, if there is any)."""
     condition: float
     """The condition number of the weighted design, with its columns scaled alike."""
-    suspects: Ints
-    """The indices of the rows that the others contradict. Blunders can mask each other here."""
+    _solved: _Solved = field(repr=False)
+
+    @cached_property
+    def leverages(self) -> Floats:
+        """Each row's share in its own fitted value, from 0 to 1 (after decorrelation, if there is any)."""
+        basis = self._solved.rows[:, :-1] @ self._solved.root
+        return self._solved.problem.spread(np.einsum("ij,ij->i", basis, basis))
+
+    @cached_property
+    def suspects(self) -> Ints:
+        """The indices of the rows that the fit without them contradicts. Blunders can mask each other."""
+        problem, rows, _, misfit, sigma = self._solved
+        used, spare = np.flatnonzero(problem.used), self.redundancy - 1
+        standard = misfit / np.sqrt(np.maximum(1 - self.leverages[used], 1e-9))
+        if sigma:
+            return used[suspect_rows(standard, sigma, np.inf, 0.0)]
+        if spare < 1:
+            return used[:0]
+        without = np.sqrt(np.maximum(misfit @ misfit - standard**2, 0) / spare)
+        return used[suspect_rows(standard, without, spare, noise_floor(rows[:, -1]))]
 
 
 def least_squares(
@@ -60,7 +88,9 @@ def least_squares(
     problem, a, y = _decorrelate(linear_problem(design, observed), weights, covariance)
     rows, columns = a.shape
     check_size(rows, columns)
-    triangle = triangle_of(np.column_stack([a, y]))
+    both = np.empty((rows, columns + 1), order="F")
+    both[:, :-1], both[:, -1] = a, y
+    triangle = triangle_of(both)
     condition = check_rank(triangle[:columns, :columns], rows)
     root = np.asarray(np.linalg.inv(triangle[:columns, :columns]), np.float64)
     coefficients = root @ triangle[:columns, columns]
@@ -72,31 +102,17 @@ def least_squares(
     redundancy = rows - columns
     estimated = float(np.sqrt(misfit @ misfit / redundancy)) if redundancy else np.nan
     sigma0 = estimated if sigma is None else positive(sigma, "sigma")
-    fitted, basis = problem.design @ coefficients, a @ root
-    leverages = np.einsum("ij,ij->i", basis, basis)
+    fitted, spread = problem.design @ coefficients, sigma0 * root
     return LeastSquaresFit(
         coefficients=coefficients,
-        covariance=(sigma0 * root) @ (sigma0 * root).T,
+        covariance=spread @ spread.T,
         fitted=fitted,
         residuals=problem.observed - fitted,
         sigma0=sigma0,
         redundancy=redundancy,
-        leverages=problem.spread(leverages),
         condition=condition,
-        suspects=np.flatnonzero(problem.used)[_suspect(y, misfit, leverages, redundancy, sigma)],
+        _solved=_Solved(problem, both, root, misfit, sigma),
     )
-
-
-def _suspect(y: Floats, misfit: Floats, leverages: Floats, redundancy: int, sigma: float | None) -> Bools:
-    """Judge each residual by the scatter of the fit without its row."""
-    standard = misfit / np.sqrt(np.maximum(1 - leverages, 1e-9))
-    if sigma:
-        return suspect_rows(standard, sigma, np.inf, 0.0)
-    if redundancy < 2:
-        return np.zeros(len(y), dtype=bool)
-    without = np.sqrt(np.maximum(misfit @ misfit - standard**2, 0) / (redundancy - 1))
-    suspect = suspect_rows(standard, without, redundancy - 1, 0.0)
-    return suspect_rows(standard, without, redundancy - 1, noise_floor(y)) if suspect.any() else suspect
 
 
 def _refine(a: Floats, y: Floats, root: Floats, coefficients: Floats) -> tuple[Floats, Floats]:

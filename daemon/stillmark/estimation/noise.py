@@ -24,8 +24,10 @@ def admit(sizes: Floats, squares: float, redundancy: float, floor: float) -> int
 
     `squares` and `redundancy` describe the rows that are accepted already.
     """
+    if not len(sizes):
+        return 0
     spare = np.arange(len(sizes), dtype=np.float64) + redundancy
-    scatter = np.sqrt(np.cumsum(np.append(squares, sizes[:-1] ** 2))[: len(sizes)] / np.maximum(spare, 1))
+    scatter = np.sqrt(np.concatenate([[squares], sizes[:-1] ** 2]).cumsum() / np.maximum(spare, 1))
     beyond = np.flatnonzero(sizes > GATE * np.maximum(scatter, floor))
     beyond = beyond[sizes[beyond] > student_limit(GATE, spare[beyond]) * scatter[beyond]]
     return int(beyond[0]) if len(beyond) else len(sizes)

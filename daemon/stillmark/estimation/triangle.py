@@ -9,7 +9,7 @@ from stillmark.errors import InputError
 from stillmark.estimation.problem import require_rows
 
 EPSILON = float(np.finfo(np.float64).eps)
-_BLOCK_ROWS = 2048
+_BLOCK_ROWS = 1024
 
 
 class RankError(InputError):

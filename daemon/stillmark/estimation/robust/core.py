@@ -45,7 +45,10 @@ def find_core(data: Floats, floor: float) -> Core:
         )
         if theirs < ours / 3:
             return whole
-    return _with_far_rows(data, core, floor) if far.any() else core
+    # Among many rows, one that is only just far has no leverage to speak of, and needs no second look.
+    if np.all(np.abs(core.solution.residuals[far]) <= 1.001 * core.misses[far]):
+        return core
+    return _with_far_rows(data, core, floor)
 
 
 def _far_rows(data: Floats) -> Bools:

@@ -94,7 +94,8 @@ def robust_fit(
     check_size(n, p)
     data = np.empty((p + 1, n))
     data[:p], data[p] = a.T, y
-    data *= np.sqrt(each)
+    if weights is not None:
+        data *= np.sqrt(each)
     plain, floor = _plain_fit(data), noise_floor(y, each)
 
     if function is None:

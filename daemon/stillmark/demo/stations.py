@@ -1,6 +1,6 @@
 """Publishes the site's readings: each sensor's history in a rush, and then its readings in real time."""
 
-import asyncio
+from asyncio import sleep
 from collections.abc import Awaitable, Callable, Iterator
 from random import Random
 
@@ -42,7 +42,7 @@ async def report(sensor: Sensor, start: int, publish: Publish) -> None:
 
     for steps in history(sensor):
         await publish(topic, json.encode([reading(origin + step * sensor.interval) for step in steps]))
-        await asyncio.sleep(BEAT)
+        await sleep(BEAT)
     while (now := wall_clock() // SECOND * SECOND) - origin <= sensor.dies * DAY:
         await publish(topic, json.encode(reading(now)))
-        await asyncio.sleep(pause((now - start) / SECOND))
+        await sleep(pause((now - start) / SECOND))

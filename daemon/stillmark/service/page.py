@@ -11,6 +11,7 @@ from aiohttp import hdrs, web
 from pydantic import Field
 
 from stillmark.arrays import Rows
+from stillmark.pipeline import views
 from stillmark.pipeline.export import write_estimates
 from stillmark.pipeline.monitor import Monitor
 from stillmark.pipeline.operations import channel_id
@@ -50,6 +51,13 @@ async def index(request: web.Request) -> web.FileResponse:
 async def static(request: web.Request) -> web.FileResponse:
     name = request.match_info["name"]
     return web.FileResponse(plotly_script() if name == "plotly.js" else STATIC / name, headers=_REVALIDATE)
+
+
+@routes.get("/page/status")
+async def status(request: web.Request) -> web.Response:
+    backend = request.app[BACKEND]
+    forecasts = await backend.worker.read(views.forecasts)
+    return answer(backend.health() | {"forecasts": len(forecasts)})
 
 
 @routes.get("/page/site")

@@ -9,7 +9,7 @@ NEIGHBOURS = 128
 """The usual interval is the median of this many, so it follows a logger that is set to another pace."""
 LATE = 1.5
 """A longer step than this many usual intervals lacks a reading."""
-PAUSE = 6
+PAUSE = 5
 """A step this many times the usual one, if it recurs, is a planned pause: a night, or the wait for a burst."""
 CELLS = 100
 

@@ -124,6 +124,7 @@ def _plot(results: Results, found: Review, start: int, end: int, buckets: int) -
             thinner.add(rows)
         return thinner.result() | {"unit": found.unit}
 
+    start = max(start, store.estimates.first_time(channel) or start)
     data = thinned(start, further_curves(found.name, recipe, actions))
     plot = {"data": data | marks(store, actions, found.name, recipe, found.unit, start, end)}
     if found.forecast:
@@ -147,6 +148,7 @@ def _template() -> Template:
     )
     pages.filters["digits"] = "{:,}".format
     pages.filters["prose"] = lambda text: Markup(_TIME.sub(r"<time>\g<0></time>", escape(text)))
+    pages.filters["name"] = _breakable
     pages.globals |= {
         "wording": wording,
         "happened": happened,
@@ -158,6 +160,11 @@ def _template() -> Template:
         "modules": _import_map,
     }
     return pages.get_template("report.html")
+
+
+def _breakable(name: str) -> Markup:
+    """A line may break after each slash, and within a part that is too long for a column."""
+    return Markup("<wbr>").join(re.findall(r"[^/]{1,24}/?|/", name))
 
 
 def _import_map() -> str:

@@ -25,6 +25,7 @@ class Episode:
     """At the end of the period."""
     cleared: int | None = None
     acknowledged: Action | None = None
+    """Of its latest rise."""
 
 
 @dataclass
@@ -96,6 +97,9 @@ def _measure(found: Review, results: Results, channel: int, start: int, end: int
     if found.readings:
         last = dict(zip(ESTIMATE.names or (), rows[-1].item(), strict=True))
         found.figures = wording.standing(last, found.unit)
+        if len(before):
+            change = last["estimate"] - float(before["estimate"][-1])
+            found.figures["change"] = wording.as_precise_as(change, last["sigma"], found.unit)
 
 
 def _episodes(results: Results, events: list[Event], start: int) -> list[Episode]:
@@ -107,10 +111,9 @@ def _episodes(results: Results, events: list[Event], start: int) -> list[Episode
         if name not in raised:
             episodes.append(raised.setdefault(name, Episode(event, event, level)))
         episode = raised[name]
+        if severity(event) > LEVELS.index(event.fields["previous"]):
+            episode.acknowledged = results.actions.acknowledgement(event.channel, event.id)
         episode.level, episode.worst = level, max(episode.worst, event, key=severity)
-        episode.acknowledged = (
-            results.actions.acknowledgement(event.channel, event.id) or episode.acknowledged
-        )
         if level == "normal":
             raised.pop(name).cleared = event.time
     return [

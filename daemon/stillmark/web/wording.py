@@ -38,13 +38,21 @@ def unit_of(quantity: str, unit: str) -> str:
 
 
 def amount(value: float | None, unit: str, sigma: float | None = None, *, signed: bool = False) -> str:
-    """
+    """With three digits; or, if a sigma is given, with as many as it warrants. NaN is one that is not known.
+
     >>> amount(9.9712, "mm", 0.25, signed=True), amount(-0.123456, "/day"), amount(None, "mm")
     ('+9.97 ± 0.25 mm', '−0.123 /day', '')
     """
     if value is None or not isfinite(value):
         return ""
-    digits = _to_the_unit(value) if sigma is None else with_sigma(value, _telling(sigma, value))
+    # With no sigma to go by, a large number keeps its whole part, and a coordinate its millimetres.
+    whole = len(f"{abs(value):.0f}")
+    if sigma is None:
+        digits = plain(value, min(max(whole, 3), 15))
+    elif isfinite(_telling(sigma, value)):
+        digits = with_sigma(value, sigma)
+    else:
+        digits = plain(value, min(max(whole + 4, 7), 15))
     plus = signed and value > 0 and float(digits.partition(" ")[0]) > 0
     return f"{'+' * plus}{digits.replace('-', '−')} {unit}".rstrip()
 
@@ -101,7 +109,9 @@ def alarm_cause(alarm: Record, unit: str) -> str:
     quantity, value = alarm["quantity"], alarm["value"]
     absolute = quantity in ("value", "estimate")
     figure = (
-        as_precise_as(value, abs(value) / 1e4, unit) if absolute else amount(value, unit_of(quantity, unit))
+        as_precise_as(value, min(abs(value) / 1e4, 0.01), unit)
+        if absolute
+        else amount(value, unit_of(quantity, unit))
     )
     return f"{quantity} {figure}"
 
@@ -124,10 +134,6 @@ def action_text(action: Record, unit: str) -> str:
 def _telling(sigma: float | None, value: float) -> float:
     """NaN for a sigma that is mere rounding, as when all readings so far are equal."""
     return sigma if sigma and sigma > 1e-12 * max(abs(value), 1e-3) else nan
-
-
-def _to_the_unit(value: float) -> str:
-    return f"{value:.0f}" if 100 <= abs(value) < 1e12 else plain(value)
 
 
 def _fact(value: object) -> str:
@@ -153,8 +159,10 @@ def _suspicion(event: Record, unit: str) -> str:
 
 def _change(quantity: str) -> Callable[[Record, str], str]:
     def wording(event: Record, unit: str) -> str:
-        before, after = amount(event["before"], ""), amount(event["after"], unit_of(quantity, unit))
-        return f"from {before} to {after}, at {when(event['onset'])}"
+        sigma = event.get("sigma") or max(abs(event["before"]), abs(event["after"])) / 10
+        before, after = (as_precise_as(event[key], sigma, "") for key in ("before", "after"))
+        change = f"from {before} to {after} {unit_of(quantity, unit)}".rstrip()
+        return f"{change}, at {when(event['onset'])}"
 
     return wording
 

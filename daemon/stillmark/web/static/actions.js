@@ -1,7 +1,7 @@
 // The dialog through which a person acts. Every action goes in the audit log with a name and a comment.
 
 import { post, Refusal } from "./daemon.js";
-import { byId, h, show } from "./dom.js";
+import { byId, h, preferences, show } from "./dom.js";
 import { breakable } from "./parts.js";
 
 const HOUR = 3_600_000;
@@ -62,7 +62,7 @@ export function setUp(now, done) {
 function ask(action, now, done) {
   const dialog = byId("action");
   const { title, effect, fields } = KINDS[action.kind];
-  const author = localStorage.getItem("author");
+  const { author } = preferences;
   const form = h("form", null,
     h("h2", { id: "action-title" }, title),
     h("p", { class: "name" }, breakable(action.channel), action.alarm && `, alarm ${action.alarm}`),
@@ -87,7 +87,7 @@ function ask(action, now, done) {
     send.disabled = true;
     try {
       const taken = await post("api/actions", request(action, form, now()));
-      localStorage.setItem("author", taken.author);
+      preferences.author = taken.author;
       dialog.close();
       announce(`${title}: recorded as action ${taken.id}.`);
       done();

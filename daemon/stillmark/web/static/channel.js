@@ -22,17 +22,12 @@ export function close() {
   timeline.close();
 }
 
-export async function update(signal) {
+export async function update(status, signal) {
   try {
-    const channel = await get("page/channel", { channel: name }, signal);
-    const status = await get("api/status", {}, signal);
-    render(channel, status.time);
-    return status;
+    render(await get("page/channel", { channel: name }, signal), status.time);
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    const status = await get("api/status", {}, signal);
     show(byId("figures"), h("p", { class: "error" }, error.message));
-    return status;
   }
 }
 

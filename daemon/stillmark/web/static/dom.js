@@ -16,6 +16,15 @@ export function h(tag, attributes, ...children) {
 
 export const byId = (id) => document.getElementById(id);
 
+/** Kept by the browser, unless it is set to keep nothing. */
+export const preferences = (() => {
+  try {
+    return localStorage;
+  } catch {
+    return {};
+  }
+})();
+
 /** Gives the parent these children. It changes only what differs, so focus and selections outlive an update. */
 export function show(parent, ...children) {
   const focused = document.activeElement;

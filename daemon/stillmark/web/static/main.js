@@ -2,8 +2,8 @@
 
 import * as actions from "./actions.js";
 import * as channel from "./channel.js";
-import { Poller, Refusal } from "./daemon.js";
-import { byId, h, show } from "./dom.js";
+import { get, Poller, Refusal } from "./daemon.js";
+import { byId, h, preferences, show } from "./dom.js";
 import { count, level, utc } from "./parts.js";
 import * as site from "./site.js";
 import * as timeline from "./timeline.js";
@@ -30,7 +30,10 @@ function route() {
 
 async function update(signal) {
   try {
-    status = await view.update(AbortSignal.any([signal, AbortSignal.timeout(PATIENCE)]));
+    const patient = AbortSignal.any([signal, AbortSignal.timeout(PATIENCE)]);
+    const latest = await get("page/status", {}, patient);
+    await view.update(latest, patient);
+    status = latest;
     showStatus();
   } catch (error) {
     if (!signal.aborted) showSilence(error);
@@ -38,11 +41,11 @@ async function update(signal) {
 }
 
 function showStatus() {
-  const raised = Object.entries(status.alarms).filter(([, number]) => number).reverse();
+  const raised = Object.entries({ ...status.alarms, forecast: status.forecasts }).filter(([, n]) => n).reverse();
   const tally = raised.map(([name, number]) => level(name, `${count(number)} ${name}`));
   show(byId("tally"), tally.length ? tally : h("span", { class: "quiet" }, "No open alarms"));
   show(byId("pulse"), `Live, ${status.time.slice(11, 19)} UTC`);
-  document.title = raised.length ? `${raised[0][1]} ${raised[0][0]} · ${title}` : title;
+  document.title = [...raised.map(([name, number]) => `${number} ${name}`), title].join(" · ");
   document.body.classList.remove("out-of-date");
   if (status.connected) return warn();
   warn("No readings can arrive.", `The daemon is not connected to the broker ${status.broker}: ${status.problem}`);
@@ -67,13 +70,13 @@ function setUpTheme() {
   const system = () => (dark.matches ? "dark" : "light");
   const other = () => (document.documentElement.dataset.theme === "dark" ? "light" : "dark");
   const apply = () => {
-    document.documentElement.dataset.theme = localStorage.getItem("theme") ?? system();
+    document.documentElement.dataset.theme = preferences.theme ?? system();
     show(byId("theme"), other() === "dark" ? "Dark" : "Light");
     timeline.redraw();
   };
   byId("theme").addEventListener("click", () => {
-    if (other() === system()) localStorage.removeItem("theme");
-    else localStorage.setItem("theme", other());
+    if (other() === system()) delete preferences.theme;
+    else preferences.theme = other();
     apply();
   });
   dark.addEventListener("change", apply);

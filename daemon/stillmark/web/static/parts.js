@@ -49,6 +49,7 @@ export function state(entry) {
   const notes = [
     ...entry.alarms,
     entry.forecast && entry.level !== "normal" && "forecast",
+    entry.behind && "catching up",
     ...NOTED_FLAGS.filter((flag) => flags.includes(flag)).map(words),
   ].filter(Boolean);
   return [level(headline(entry)), " ", notes.length > 0 && h("span", { class: "notes" }, notes.join(", "))];

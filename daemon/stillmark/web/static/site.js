@@ -5,6 +5,7 @@ import { byId, h, show } from "./dom.js";
 import * as part from "./parts.js";
 
 const PAGE = 50;
+const MOST_ALARMS = 50;
 const COLUMNS = ["State", "Channel", "Estimate", "Rate", "Last reading", "Trend"];
 let search = "";
 let offset = 0;
@@ -28,18 +29,16 @@ export function setUp(refresh) {
   });
 }
 
-export async function update(signal) {
+export async function update(status, signal) {
   const site = await get("page/site", { search, offset, limit: PAGE }, signal);
-  const status = await get("api/status", {}, signal);
   const raised = Object.values(status.alarms).reduce((sum, some) => sum + some);
-  show(byId("attention"), part.attention(site.alarms, site.forecasts, site.alarms.length < PAGE ? 0 : raised, true));
+  show(byId("attention"), part.attention(site.alarms, site.forecasts, site.alarms.length < MOST_ALARMS ? 0 : raised, true));
   show(byId("channels"), status.channels ? table(site, status.time) : firstReading(status));
   show(byId("site-side"),
     part.panel("Recent events", part.list(site.events, (event) => part.eventItem(event, true), "None yet.")),
     part.panel("Rejected messages", part.list(site.rejects, rejectItem, "None.")),
     part.panel("Daemon", health(status)),
   );
-  return status;
 }
 
 function table({ channels, total }, now) {

@@ -1,0 +1,197 @@
+"""The page in Chromium, on a real daemon."""
+
+import csv
+import json
+import re
+from urllib.parse import quote
+
+import pytest
+
+from tests.service.rig import Daemon, Embedded, Peer
+from tests.web.rig import CONFIG, HOSTILE, fill, site
+
+expect = pytest.importorskip("playwright.sync_api").expect
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    with Embedded() as broker, Daemon(tmp_path_factory.mktemp("page"), broker.url, CONFIG) as daemon:
+        fill(daemon.data, site() | {f"many/{i:02}": [1.0, 2.0] for i in range(60)}, CONFIG)
+        daemon.start().wait_for_rest()
+        daemon.address, daemon.broker = f"http://127.0.0.1:{daemon.port}/", broker
+        yield daemon
+
+
+def visit(page, served, channel):
+    page.goto(f"{served.address}#channel={quote(channel)}")
+    expect(page.locator("#channel-title")).to_have_text(channel)
+    expect(page.locator("#shown")).to_contain_text("reading")
+
+
+def act(page, button, comment=""):
+    button.click()
+    page.get_by_label("Your name").fill("tester")
+    page.get_by_label("Comment").fill(comment)
+    return page.locator("dialog")
+
+
+def test_the_site_is_ranked_searched_and_paged_by_keyboard(page, served):
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+    page.goto(served.address)
+    names = page.locator("#channels tbody th")
+    expect(names).to_have_count(50)
+    assert names.all_text_contents()[:4] == ["slope", "dam/joint", HOSTILE, "absent"]
+    joint = page.locator("tr", has_text="dam/joint")
+    expect(joint).to_contain_text(re.compile(r"warning opening.*(29|30)\.\d+ ± 0\.\d+ mm.*mm/day.* ago"))
+    expect(joint.locator("polyline")).to_be_visible()
+    expect(page.locator("tr", has_text="absent")).to_contain_text("no data")
+    expect(page.locator("#attention")).to_contain_text("failure about 2024-02-13")
+    page.get_by_role("button", name="Next").press("Enter")
+    expect(page.locator("#total")).to_contain_text("51–66 of 66")
+    page.keyboard.press("/")
+    page.keyboard.type("JOINT dam")
+    expect(names).to_have_text(["dam/joint"])
+    page.locator("#channels a").focus()
+    clock = page.locator("#pulse").inner_text()
+    expect(page.locator("#pulse")).not_to_have_text(clock)
+    page.keyboard.press("Enter")  # the link has kept the focus through an update
+    expect(page.locator("#channel-title")).to_be_focused()
+    assert all(url.startswith(served.address) for url in asked)
+
+
+def test_charts_show_their_marks_zoom_and_download(page, served):
+    visit(page, served, "dam/joint")
+    chart, shown = page.locator("#chart"), page.locator("#shown")
+    for mark in ("Readings and estimate (mm)", "Rate (mm/day)", "warning ≥ 25 mm", "blunder off the scale"):
+        expect(chart).to_contain_text(mark)
+    expect(chart).to_contain_text(re.compile(r"\+(9\.\d+|10(\.\d)?) mm"))
+    expect(shown).to_contain_text("900 readings")
+
+    box = chart.locator(".nsewdrag").first.bounding_box()
+    page.mouse.move(box["x"] + 0.1 * box["width"], box["y"] + 100)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 0.3 * box["width"], box["y"] + 100, steps=3)
+    page.mouse.up()
+    expect(shown).to_contain_text(re.compile(r"^20\d readings, 1 blunder$"))
+    expect(page.get_by_label("From (UTC)")).to_have_value(re.compile("2024-01-04T(19|20|21)"))
+    chart.press("+")
+    expect(shown).to_contain_text(re.compile(r"^6\d readings"))
+
+    page.get_by_label("From (UTC)").fill("2024-01-09T07:00")
+    page.get_by_label("To (UTC)").fill("2024-01-09T09:00")
+    page.keyboard.press("Enter")
+    expect(shown).to_contain_text("3 readings")
+    assert (
+        chart.locator(".js-plotly-plot").evaluate("plot => plot.data.at(-1).x[0]").startswith("2024-01-09T07")
+    )
+    with page.expect_download() as download:
+        page.get_by_text("Download CSV").click()
+    rows = list(csv.DictReader(download.value.path().read_text().splitlines()))
+    assert [float(row["value"]) for row in rows] == site()["dam/joint"][199:202].tolist()
+    assert (rows[1]["time"], rows[1]["channel"]) == ("2024-01-09T08:00:00Z", "dam/joint")
+
+    visit(page, served, "dam/crest")
+    expect(chart).to_contain_text("Covariates' share (mm)")
+    expect(page.locator("#forecast")).to_be_hidden()
+    visit(page, served, "slope")
+    expect(page.locator("#inverse")).to_contain_text(
+        re.compile(r"Inverse velocity \(days/mm\).*failure about 2024-02-13")
+    )
+
+
+def test_actions_reach_the_audit_log_and_the_chart(page, served):
+    visit(page, served, "dam/joint")
+    alarms, chart = page.locator("#channel-attention"), page.locator("#chart")
+
+    act(page, alarms.get_by_role("button", name="Acknowledge"), "seen")
+    page.get_by_label("Comment").press("Enter")
+    expect(alarms).to_contain_text("Acknowledged by tester: seen")
+    act(page, alarms.get_by_role("button", name="Shelve")).get_by_role("button", name="Shelve").click()
+    expect(alarms).to_contain_text("Shelved until")
+    act(page, alarms.get_by_role("button", name="Unshelve")).get_by_role("button", name="Undo").click()
+    expect(alarms).not_to_contain_text("Shelved until")
+
+    dialog = act(page, page.get_by_role("button", name="Mark as maintenance"))
+    dialog.get_by_role("button", name="Mark maintenance").click()
+    expect(chart).to_contain_text(re.compile("maintenance.*Displacement"))
+    expect(page.locator("#figures")).to_contain_text(re.compile(r"Displacement−?0\.\d+ mm"))
+
+    dialog = act(page, page.get_by_role("button", name="Set baseline"))
+    dialog.get_by_label("Time").fill("2024-02-01T00:00")
+    dialog.get_by_label("Value").fill("0")
+    dialog.get_by_role("button", name="Set baseline").click()
+    expect(chart).to_contain_text("baseline")
+
+    dialog = act(page, page.get_by_role("button", name="Exclude readings"))
+    dialog.get_by_label("From").fill("2024-01-03T00:00")
+    dialog.get_by_label("To (UTC)").fill("2024-01-02T00:00")
+    dialog.get_by_role("button", name="Exclude readings").click()
+    expect(dialog.get_by_role("alert")).to_contain_text("is before the start")
+
+    log = served.get("actions?channel=dam/joint")[::-1]
+    assert [action["kind"] for action in log] == ["acknowledge", "shelve", "undo", "maintenance", "baseline"]
+    assert (log[-1]["start"], log[-1]["value"], log[-1]["author"]) == ("2024-02-01T00:00:00Z", 0, "tester")
+
+
+def test_html_in_names_units_and_messages_stays_text_on_a_phone(page, served):
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.emulate_media(color_scheme="dark")
+    with Peer(served.broker.port) as station:
+        station.publish("sensors/<i>bad", "<img src=x onerror='window.owned=1'>")
+
+    def is_harmless_and_fits():
+        assert page.locator("main :is(img, i, script, svg a), dialog img").count() == 0
+        assert page.evaluate("[window.owned, document.documentElement.scrollWidth]") == [None, 360]
+
+    page.goto(served.address)
+    expect(page.get_by_label("Rejected messages")).to_contain_text("<img src=x onerror='window.owned=1'>")
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+    is_harmless_and_fits()
+    page.locator("#channels").get_by_role("link", name="onerror").click()
+    expect(page.locator("#channel-title")).to_have_text(HOSTILE)
+    expect(page.locator("#chart")).to_contain_text("estimate (<a href='//x'>u</a></script>)")
+    expect(act(page, page.get_by_role("button", name="Acknowledge"))).to_contain_text(HOSTILE)
+    is_harmless_and_fits()
+
+
+def test_a_new_daemon_shows_how_to_start_then_follows_a_channel_then_is_missed(page, tmp_path):
+    with Embedded() as broker, Daemon(tmp_path, broker.url) as daemon, Peer(broker.port) as station:
+        page.goto(f"http://127.0.0.1:{daemon.start().port}/")
+        expect(page.locator("#first-reading")).to_contain_text(
+            f"-p {broker.port} -t 'sensors/dam/crest' -m 20.1"
+        )
+        station.send("dam/crest", [20.1])
+        page.get_by_role("link", name="dam/crest").click()
+        expect(page.locator("#shown")).to_contain_text("1 reading,")
+        station.send("dam/crest", [20.2, 20.0], first=1)
+        expect(page.locator("#shown")).to_contain_text("3 readings")
+        daemon.kill()
+        expect(page.locator("#trouble")).to_contain_text("The daemon does not answer. What you see is from")
+        expect(page).to_have_title(re.compile("^No answer"))
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "words"),
+    [
+        ("/page/chart?channel=dam/joint2", 404, "did you mean 'dam/joint'"),
+        ("/page/csv?channel=nothing", 404, "no channel"),
+        ("/page/chart?channel=slope&from=2024-02-01&to=2024-01-01", 400, "before the start"),
+        ("/page/chart?channel=slope&buckets=99999999", 400, "buckets"),
+        ("/page/site?limit=100000", 400, "limit"),
+        ("/page/channel", 400, "channel"),
+    ],
+)
+def test_bad_requests_name_their_cause(served, path, status, words):
+    found, body = served.request("GET", path)
+    assert found == status
+    assert words in json.loads(body)["error"]
+
+
+@pytest.mark.parametrize(
+    ("query", "count"),
+    [("absent", 0), ("slope&last=86400", 25), ("slope&from=2030-01-01", 0), ("slope&to=1999-01-01", 0)],
+)
+def test_spans_of_a_chart(served, query, count):
+    assert json.loads(served.request("GET", f"/page/chart?channel={query}")[1])["count"] == count

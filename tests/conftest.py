@@ -1,5 +1,6 @@
 import pytest
 
+from tests.pipeline.bench import Bench
 from tests.service.rig import MOSQUITTO, Daemon, Embedded, Mosquitto, Peer
 
 
@@ -39,3 +40,16 @@ def daemon(broker, tmp_path):
 def peer(broker):
     with Peer(broker.port) as peer:
         yield peer
+
+
+@pytest.fixture
+def open_bench(tmp_path):
+    benches = []
+
+    def open_bench(config=""):
+        benches.append(Bench(tmp_path / f"bench{len(benches)}", config))
+        return benches[-1]
+
+    yield open_bench
+    for bench in benches:
+        bench.close()

@@ -181,3 +181,22 @@ def test_settings_that_go_in_a_circle_are_refused(open_bench):
         open_bench(
             '[[channels]]\nmatch = "a"\ncovariates = ["b"]\n[[channels]]\nmatch = "b"\ncovariates = ["a"]'
         )
+
+
+@pytest.mark.parametrize(
+    "config", [rule("residual"), rule("rate") + '[[points]]\nname = "a"\ncomponents = ["e", "n"]']
+)
+def test_an_alarm_that_could_never_raise_is_refused(open_bench, config):
+    with pytest.raises(InputError, match="the alarm limit"):
+        open_bench(config)
+
+
+def test_reminders_go_on_until_someone_acknowledges(open_bench):
+    bench = open_bench('remind_every = "1h"\n' + rule())
+    bench.send(series("a", 20 + noise(9)))
+    for _ in range(5):
+        bench.wait(1800, listening=False)
+        bench.restart()
+    bench.act("acknowledge", channel="a")
+    bench.wait(7200, listening=False)
+    assert [(event["name"], event["level"]) for event in bench.sent("reminder")] == [("limit", "warning")] * 2

@@ -153,7 +153,15 @@ class Webhook(Section):
     """Each event is posted here as JSON, in order, and again until the answer is 2xx."""
     token: SecretStr | None = None
     """Sent as a bearer token."""
-    kinds: tuple[str, ...] = ("alarm", "jump", "forecast", "forecast_withdrawn", "group_jump")
+    kinds: tuple[str, ...] = (
+        "alarm",
+        "reminder",
+        "fault",
+        "jump",
+        "forecast",
+        "forecast_withdrawn",
+        "group_jump",
+    )
     """The kinds of event to post."""
 
     @field_validator("url")

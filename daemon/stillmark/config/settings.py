@@ -64,6 +64,8 @@ class Settings(SiteSettings):
     """The folder of the daemon's store."""
     retention: Annotated[Duration, Field(ge=timedelta(days=1))] | None = None
     """Readings older than this are deleted; events, actions and baselines stay. If unset, all are kept."""
+    remind_every: Annotated[Duration, Field(ge=timedelta(seconds=1))] | None = None
+    """Send a `reminder` event this often for each raised alarm, until someone acknowledges it."""
     max_channels: Annotated[int, Field(ge=1)] = 200_000
     """Readings that would start more channels than this are rejected."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
@@ -120,9 +122,11 @@ def _anchor_paths(node: Any, folder: Path, key: str = "") -> Any:
 
 def _from_environment() -> dict[str, Any]:
     # Unknown sections are left alone: Kubernetes sets such variables for a service named stillmark.
-    for name in os.environ:
+    for name in (name for name in os.environ if name.startswith(PREFIX)):
+        if "__" in name and not section_model(Settings, name.removeprefix(PREFIX).lower().partition("__")[0]):
+            raise InputError(f"{name} is no setting: the sections are MQTT, HTTP, WEBHOOK and FILES")
         section, _, key = name.removeprefix(PREFIX).lower().partition("_")
-        model = section_model(Settings, section) if name.startswith(PREFIX) else None
+        model = section_model(Settings, section)
         if model and key in model.model_fields:
             raise InputError(f"{name} is no setting: write {PREFIX}{section.upper()}__{key.upper()}")
     try:

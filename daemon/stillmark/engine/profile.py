@@ -37,8 +37,9 @@ class Recipe:
 
     @property
     def silence_matters(self) -> bool:
-        """A derived channel's silence is its inputs', which have alarms of their own."""
-        return self.settings.stale_after is not None or (self.settings.track and self.output is None)
+        """A derived channel's silence is usually its inputs', which have alarms of their own."""
+        usually = self.output.vital if self.output else self.settings.track
+        return usually or self.settings.stale_after is not None
 
     def unit(self, stated: str) -> str:
         """What the source states is the raw unit, which a calibration changes."""

@@ -84,6 +84,8 @@ class Output(NamedTuple):
     """If not, the estimate is the reading itself, with its sigma; and its silence raises nothing."""
     flags: Flag = Flag(0)
     baseline: float | None = None
+    vital: bool = False
+    """Its silence is an alarm, since that of its inputs is none."""
 
 
 class Derived(NamedTuple):

@@ -23,6 +23,8 @@ class AlarmState(Struct):
     """The id of the latest rise, which is what an acknowledgement is for."""
     told: str
     """The level last announced. It differs from the true one while the alarm is shelved."""
+    told_at: int = 0
+    """When it was last announced, or recalled by a reminder."""
 
     @property
     def level(self) -> str:
@@ -105,7 +107,7 @@ class Board:
             self._muted.discard((channel, name))
             if state.told != state.level:
                 self._send(replace(state.change, fields={**state.change.fields, "previous": state.told}))
-                state.told = state.level
+                state.told, state.told_at = state.level, self.now
         self._store.db.execute(
             "REPLACE INTO alarms VALUES (?, ?, ?)", (channel, name, json.encode(state).decode())
         )
@@ -121,6 +123,19 @@ class Board:
     def end_shelves(self) -> None:
         for channel, name in [alarm for alarm in self._muted if not self._is_muted(*alarm)]:
             self.refresh(channel, name)
+
+    def remind(self, period: int) -> None:
+        for channel, name, state in self if any(self.raised.values()) else ():
+            due = state.level != "normal" and abs(self.now - state.told_at) >= period
+            if (
+                due
+                and not self._is_muted(channel, name)
+                and not self._actions.acknowledgement(channel, state.raised)
+            ):
+                facts = {"name": name, "level": state.level, "since": iso(state.change.time)}
+                self._send(Event("reminder", channel, self.now, facts, f"{name} {self.now}"))
+                state.told_at = self.now
+                self.refresh(channel, name)
 
     def record(self, channel: str, name: str) -> dict[str, Any]:
         state, actions = self.alarms[channel][name], self._actions

@@ -17,10 +17,11 @@ from stillmark.pipeline.announcer import Announcer
 from stillmark.pipeline.intake import Intake, make_plan
 from stillmark.pipeline.results import note_progress, note_settings
 from stillmark.pipeline.retention import Retention
+from stillmark.pipeline.runner import LIVE_SLICE
 from stillmark.pipeline.silence import Silence
 from stillmark.readings import Batch, Message, Reason, Reject
 from stillmark.store.store import Store
-from stillmark.times import BEGINNING, DAY
+from stillmark.times import BEGINNING, DAY, micros
 
 _CLOCK_STEP = DAY // 24
 _INVALID = (
@@ -45,7 +46,7 @@ class Monitor:
         self.announcer = Announcer(store, self.actions, self._heard)
         self.board = self.announcer.board
         self.silence = Silence(store, self.board, self.announcer.send)
-        self.readings = self.repeats = self.late = 0
+        self.readings = self.repeats = self.late = self._worked_at = 0
         self.rejected: Counter[Reason] = Counter()
         self._rejects: list[Reject] = []
         self._expected: Bools = np.zeros(0, bool)
@@ -79,10 +80,14 @@ class Monitor:
         self._follow_clock(now)
         self.silence.tick(listened, self.nodes.agenda.behind)
         self.board.end_shelves()
+        if self.settings.remind_every:
+            self.board.remind(micros(self.settings.remind_every))
         self._retention.prune(now)
 
     def finish(self, steady_now: float = inf) -> News:
-        self._intake.runner.work(steady_now)
+        # Catching up must outrun the readings that keep arriving.
+        self._intake.runner.work(steady_now, LIVE_SLICE + 4 * (self.readings - self._worked_at))
+        self._worked_at = self.readings
         self._watch_new_channels()
         self.announcer.flush()
         news = News(self.announcer.news, self._rejects + self.announcer.rejects)

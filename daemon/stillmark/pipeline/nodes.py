@@ -32,6 +32,11 @@ class Nodes:
     def add_channels(self, names: Sequence[str]) -> None:
         relinked = self.plan.meet(names)
         self.register(names)
+        for channel in map(self._ids.__getitem__, names):
+            if not self.states.profile(channel).inputs:
+                self.check_recipe(channel)
+                self.states.cursor(channel)
+                self.direct[channel] = True
         if relinked:
             self._relink()
 

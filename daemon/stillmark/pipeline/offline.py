@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from math import inf
 from sys import maxsize
 
 import numpy as np
@@ -56,7 +57,7 @@ class Offline(Listener):
         runner, self._progress = self._intake.runner, progress or self._progress
         while self._intake.nodes.agenda.behind:
             with self._store.transaction():
-                runner.work(size=SLICE)
+                runner.work(inf, SLICE)
 
     def caught_up_on(self, run: Run) -> None:
         self.tally.add_rejects(run.rejects)

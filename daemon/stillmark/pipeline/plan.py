@@ -8,6 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from stillmark.compiled import source_digest
+from stillmark.config.alarms import AlarmRule
 from stillmark.config.channels import ChannelSettings
 from stillmark.config.settings import SiteSettings
 from stillmark.engine.points import PointDisplacement
@@ -46,6 +47,8 @@ class Plan:
             self._install(derivation)
         self.meet([*names, *self.maker, *self.expected()])
         self._link()
+        for rule in site.alarms:
+            self._check_can_raise(rule)
 
     def meet(self, names: Sequence[str]) -> bool:
         """Take in channels that have appeared. True if that changed who depends on whom.
@@ -65,9 +68,7 @@ class Plan:
     def _meet(self, names: Sequence[str]) -> bool:
         changed = False
         for group in self.site.groups:
-            candidates = (
-                name for name in names if not self.maker.get(name, "").startswith(f"{DERIVATION}group ")
-            )
+            candidates = (name for name in names if not self._is_group_output(name))
             joining = {name for name in candidates if any(matches(pattern, name) for pattern in group.match)}
             if not joining <= self._members[group.name]:
                 from stillmark.engine.groups import GroupWatch
@@ -90,6 +91,11 @@ class Plan:
         entries = self.site.entries_for(name)
         rules = tuple(i for i, rule in enumerate(self.site.alarms) if matches(rule.match, name))
         output = self.derivations[self.maker[name]].outputs[name] if name in self.maker else None
+        if self._is_group_output(name):
+            # A pattern such as dam/# is meant for the members. What a group makes of them is calibrated already,
+            # and an inferred value must raise and clear nothing.
+            entries = tuple(i for i in entries if _names_last_level(self.site.channels[i].match, name))
+            rules = tuple(i for i in rules if _names_last_level(self.site.alarms[i].match, name))
         if entries not in self._settings:
             self._settings[entries] = self.site.merged(entries)
         settings = self._settings[entries]
@@ -107,6 +113,9 @@ class Plan:
             )
             self._profiles[key] = Profile(recipe)
         return self._profiles[key]
+
+    def _is_group_output(self, name: str) -> bool:
+        return self.maker.get(name, "").startswith(f"{DERIVATION}group ")
 
     def expected(self) -> list[str]:
         """The stations' channels that the settings name in full."""
@@ -128,6 +137,20 @@ class Plan:
         return sorted(
             sorted(members) for members in {id(members): members for members in family.values()}.values()
         )
+
+    def _check_can_raise(self, rule: AlarmRule) -> None:
+        """An alarm on a quantity that its channel lacks would stay silent for ever."""
+        recipe = self.profile(rule.match).recipe if is_literal(rule.match) else None
+        frozen = [recipe.settings] if recipe else self.site.channels
+        if rule.quantity == "residual" and not any(settings.freeze_at for settings in frozen):
+            raise InputError(
+                f"the alarm {rule.name} needs a frozen model: set covariates and freeze_at on {rule.match}"
+            )
+        if rule.quantity in ("rate", "acceleration", "jump") and recipe and not recipe.tracked:
+            raise InputError(
+                f"the alarm {rule.name} could never raise: {rule.match} is not tracked, so it has no {rule.quantity}."
+                " For a point, match its components"
+            )
 
     def _install(self, derivation: Derivation) -> None:
         node = DERIVATION + derivation.name
@@ -154,6 +177,10 @@ class Plan:
             for name in self.inputs(node):
                 dependents[name].append(node)
         self.dependents = dict(dependents)
+
+
+def _names_last_level(pattern: str, name: str) -> bool:
+    return pattern.rpartition("/")[2] == name.rpartition("/")[2]
 
 
 def _fixed_derivations(site: SiteSettings) -> list[Derivation]:

@@ -90,4 +90,14 @@ def stored_results(folder: Path) -> Iterator[Results]:
             offline = Offline(copy, plan, actions)
             offline.copy(store, store.measured())
             offline.catch_up()
+            _copy_pruned_events(store, copy)
             yield Results(copy, plan, actions, latest_reading(store))
+
+
+def _copy_pruned_events(store: Store, copy: Store) -> None:
+    """Their readings are gone, so they cannot be worked out again."""
+    for node in map(int, store.cuts):
+        if (same := copy.channels.ids.get(store.channels.names[node])) is not None:
+            copy.events.add(
+                (same, event) for event in store.events.from_origin(node) if event.time < store.pruned(node)
+            )

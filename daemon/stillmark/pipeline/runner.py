@@ -6,7 +6,6 @@ reading, changed settings, an operator's edit, an import, a replay and the wait 
 """
 
 from collections.abc import Mapping
-from math import inf
 
 import numpy as np
 
@@ -48,7 +47,7 @@ class Runner:
         for channel, start, stop in runs(rows["channel"][behind]):
             self._fall_behind(channel, rows["time"][behind[start:stop]], late[behind[start:stop]], live)
 
-    def work(self, now: float = inf, size: int = LIVE_SLICE) -> None:
+    def work(self, now: float, size: int) -> None:
         """Give each queue one turn. `now` is on a steady clock; at infinity, nothing waits for its inputs."""
         for node in self._agenda.overdue(now):
             self._nodes.queue(node)

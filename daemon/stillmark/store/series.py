@@ -73,12 +73,12 @@ class Series:
     def read_back(self, channel: int, end: int, limit: int) -> Rows:
         """The last rows up to `end`."""
         query = "SELECT first, count FROM chunks WHERE series = ? AND channel = ? AND last <= ? ORDER BY last DESC"
-        start, missing = BEGINNING, limit
+        start, missing = END, limit
         for first, count in self._db.execute(query, (self._name, channel, end)):
-            if (missing := missing - count) <= 0:
-                start = first
+            start, missing = min(start, first), missing - count
+            if missing <= 0:
                 break
-        return self.read(channel, start, end)[-limit:]
+        return self.read(channel, start if missing <= 0 else BEGINNING, end)[-limit:]
 
     def blocks(
         self, channel: int, start: int = BEGINNING, end: int = END, size: int = 65_536

@@ -163,7 +163,7 @@ def _report(
     rows = run.rows
     times = [event.time for event in (*plain, *corrected)]
     at = {
-        (run.names[rows["channel"][i]], rows["time"][i]): i
+        (run.names[rows["channel"][i]], rows["time"][i]): int(i)
         for i in np.flatnonzero(np.isin(rows["time"], times))
     }
     found = [(event, True) for event in plain] + [(event, False) for event in corrected]

@@ -37,7 +37,7 @@ class Standard(NamedTuple):
 
 
 TO_WATCH = Standard(gain=12.0, speed_up=1.8, evidence=1.0, over_curve=-1.0)
-TO_ISSUE = Standard(gain=12.0, speed_up=2.3, evidence=5.0, over_curve=3.0)
+TO_ISSUE = Standard(gain=12.0, speed_up=2.3, evidence=5.0, over_curve=1.0)
 """Met by two fits in a row."""
 TO_ISSUE_AT_ONCE = Standard(gain=12.0, speed_up=2.3, evidence=14.0, over_curve=6.0)
 TO_STAND = Standard(gain=10.0, speed_up=2.0, evidence=-1.0, over_curve=-4.0)

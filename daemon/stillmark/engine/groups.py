@@ -115,10 +115,11 @@ class GroupWatch(Derivation):
         if told:
             return None
         onsets = np.sort(jumps[stepped, ONSET])
+        usual_onset = iso(int(onsets[(len(onsets) - 1) // 2]))
         fields = {
-            "onset": iso(int(onsets[(len(onsets) - 1) // 2])),
+            "onset": usual_onset,
             "size": float(np.median(jumps[stepped, SIZE])),
             "members": {self.inputs[j]: float(jumps[j, SIZE]) for j in np.flatnonzero(stepped)},
             "reporting": reporting,
         }
-        return Event("group_jump", self._group.name, now, fields, fields["onset"])
+        return Event("group_jump", self._group.name, now, fields, usual_onset)

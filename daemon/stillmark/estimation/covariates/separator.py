@@ -1,8 +1,8 @@
 """Takes the covariates' effect out of a channel's readings, one at a time, while learning it.
 
-The result is fit to hand to a tracker: as β changes, an offset in the effect keeps the corrected readings level, and the
-part of a miss that β's own uncertainty explains is left out (a recursive residual). So learning looks like
-neither a step nor noise.
+The result is fit to hand to a tracker. As β changes, an offset in the effect keeps the corrected readings level,
+and the part of a miss that β's own uncertainty explains is left out (a recursive residual). So learning looks
+like neither a step nor noise.
 """
 
 from collections.abc import Sequence

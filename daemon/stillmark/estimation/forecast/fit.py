@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stillmark.arrays import Floats
+from stillmark.arrays import Floats, Ints
 
 FEWEST = 6
 """Moves between readings that a fit needs."""
 _WANDER = np.array([0.0, *np.geomspace(0.3, 1e5, 7)])
 """Variance of the random walk over the whole record, against that of the longest block's mean."""
-_EXPONENTS = 1.08 ** np.arange(-4, 12)
+_EXPONENTS: Floats = np.power(1.08, np.arange(-4.0, 12))
 """From 0.73 to 2.3."""
 _CLASSICAL = _EXPONENTS == 1
 _PRIORS = np.array([np.where(_CLASSICAL, share, (1 - share) / (len(_EXPONENTS) - 1)) for share in (0.7, 0.1)])
@@ -83,7 +83,7 @@ class _Moves:
         explained = explained + (x * y).sum(axis=2) ** 2 / ((x * x).sum(axis=2) + 1e-300)
         return self._score(explained[:, :, None], np.array([x.shape[2] - 1]))[:, 0]
 
-    def _score(self, explained: Floats, last: Floats) -> Floats:
+    def _score(self, explained: Floats, last: Ints) -> Floats:
         """With the noise's scale and share of wander at their best. Two moves go to fitting the law."""
         total, n = self._squares[:, :, last], last + 1
         unexplained = np.maximum(total - explained, _EXACT * total) + 1e-300
@@ -174,7 +174,12 @@ def fit_failure(
     velocity = (values[0] - values[len(ages) - 1]) / (left * _law(ages, np.log([[left]]), exponent)[0, -1])
     now, (change, curve) = times[0], _rivals(moves, ages)
     return Failure(
-        *map(float, (now + left, now + soonest, now + furthest, onset, velocity, speed_up)),
+        time=float(now + left),
+        earliest=float(now + soonest),
+        latest=float(now + furthest),
+        onset=float(onset),
+        velocity=float(velocity),
+        speed_up=float(speed_up),
         evidence=float(scores.max() - change),
         over_curve=float(scores.max() - curve),
     )

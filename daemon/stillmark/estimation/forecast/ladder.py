@@ -8,18 +8,23 @@ import numpy as np
 from stillmark.arrays import Floats
 from stillmark.compiled import piece
 
-RUNGS, BLOCKS = 20, 8
-"""Rung k keeps the last 8 means of 2^k readings, so the ladder spans four million readings."""
-TIMES, VALUES, FASTEST, RUNG_SIZE = 0, BLOCKS, 2 * BLOCKS, 2 * BLOCKS + 1
+RUNGS, BLOCKS = 18, 8
+"""Rung k keeps the last 8 means of 2^k readings, so the ladder spans a million readings."""
+TIMES, VALUES = 0, BLOCKS
+FASTEST, ALERTED, REST, REST_END, RUNG_SIZE = range(2 * BLOCKS, 2 * BLOCKS + 5)
+"""A rung's fastest sustained speed, its speed at its last alert, and the blocks for which it then rests."""
 COUNT, FIRST_RUNG = 0, 1
 SIZE = FIRST_RUNG + RUNGS * RUNG_SIZE
 
 _SPEED_UP, _SURGE = 1.5, 2.5
 """Over a rung's last four speeds. A surge counts even if the channel has been faster before."""
 _ABRUPT = 3.0
+"""A last gain in speed of this many times the two before it is a step."""
 _CLEAR = 6.0
 """The least gain in the step between blocks, in sigmas of one block."""
 _SETTLED = 40
+"""Before this many readings the noise is poorly known, and swollen by the very acceleration that is sought."""
+_FASTER_STILL = 1.25
 _FADING = 0.998
 """For each block, of the memory of a rung's fastest sustained speed."""
 
@@ -29,7 +34,6 @@ def climb(ladder: Floats, time: float, value: float, noise: float) -> bool:
     """Take in a reading. True if the movement is speeding up on some rung."""
     ladder[COUNT] += 1
     blocks, found = int(ladder[COUNT]), False
-    # From a few readings the noise is poorly known, and is swollen by the very acceleration that is looked for.
     noise *= min(blocks / _SETTLED, 1.0)
     for k in range(RUNGS):
         rung = FIRST_RUNG + k * RUNG_SIZE
@@ -64,12 +68,24 @@ def _speeding_up(ladder: Floats, rung: int, blocks: int, least_gain: float) -> b
     # A step shows in two speeds at most, so the least of three is a sustained one.
     ladder[rung + FASTEST] = max(fastest, min(v2, v3, v4))
     rising = 0 < v1 < v3 < v4 and v1 - least_gain / 3 < v2 < v3
-    # Most of the gain in the last block alone is a step.
     if not rising or v4 < max(v1 + least_gain, _SPEED_UP * v1) or v4 - v3 > _ABRUPT * (v3 - v1):
         return False
-    if v4 > _SPEED_UP * fastest:
-        return v4 - v3 > (v2 - v1) / 2
-    return v4 > _SURGE * v1 and v1 > least_gain / 2 and v4 - v3 > v3 - v2 > v2 - v1 > least_gain / 3
+    record = v4 > _SPEED_UP * fastest and v4 - v3 > (v2 - v1) / 2
+    surge = v4 > _SURGE * v1 and v1 > least_gain / 2 and v4 - v3 > v3 - v2 > v2 - v1 > least_gain / 3
+    return (record or surge) and _alert(ladder, rung, blocks, v4)
+
+
+@piece
+def _alert(ladder: Floats, rung: int, blocks: int, speed: float) -> bool:
+    """Each alert doubles the rest after it, which only a still higher speed cuts short.
+
+    So a channel that often speeds up, and never fails, costs a number of fits that grows as the log of its age.
+    """
+    if blocks < ladder[rung + REST_END] and speed < _FASTER_STILL * ladder[rung + ALERTED]:
+        return False
+    ladder[rung + ALERTED], ladder[rung + REST] = speed, min(2 * ladder[rung + REST] + 1, 4.0 * blocks)
+    ladder[rung + REST_END] = blocks + ladder[rung + REST]
+    return True
 
 
 def blocks(ladder: Floats) -> tuple[Floats, Floats, Floats]:

@@ -1,0 +1,55 @@
+"""The example dam, from messages to exported files."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from stillmark.engine.records import Flag
+from tests.pipeline.bench import noise, replayed, series
+
+CONFIG = (
+    (Path(__file__).parents[2] / "config/dam.toml").read_text()
+    + """
+[[channels]]
+match = "dam/target/#"
+calibrations = [{ factor = 10 }]
+
+[[alarms]]
+name = "target"
+match = "dam/target/#"
+quantity = "estimate"
+warning = 100
+"""
+)
+TICKS = np.arange(300)
+
+
+def dam_readings():
+    level, air, shared = 200 + noise(300, 1).cumsum(), 8 * np.sin(TICKS / 4), noise(300, 2).cumsum() / 5
+    readings = series("dam/level", level) + series("dam/air", air)[:120] + series("dam/air", air)[140:]
+    readings += series("dam/pendulum/1", 0.5 * level - air + noise(300, 3) / 10)
+    readings += series("dam/crack/1", 0.01 * noise(300, 4) + (TICKS == 100))
+    readings += series("slope", -100 * np.log(1 - TICKS / 320) + noise(300, 5))
+    for j in range(4):
+        target = series(f"dam/target/{j}", shared + 20 * (TICKS >= 150) + noise(300, 6 + j) / 10)
+        readings += [(name, time + 5 * j, value) for name, time, value in (target if j else target[:250])]
+    return sorted(readings, key=lambda reading: reading[1])
+
+
+def test_live_with_a_restart_equals_replay(open_bench, tmp_path):
+    bench, readings = open_bench(CONFIG), dam_readings()
+    bench.send(readings[:1500], size=23)
+    bench.restart()
+    bench.send(readings[1500:], size=7)
+    assert bench.exported() == replayed(tmp_path / "replay", readings, CONFIG)
+    assert [len(bench.sent(kind)) for kind in ("group_jump", "bound_violated", "fault")] == [1, 1, 0]
+    assert {event["channel"] for event in bench.sent("forecast")} == {"slope"}
+
+    # The members' calibration and alarm do not reach what is made of them.
+    inferred, companion = bench.history("dam/target/0/inferred"), bench.history("dam/target/1")
+    assert (inferred["flags"] == Flag.INFERRED).all()
+    assert inferred["estimate"] == pytest.approx(companion["value"][250:], abs=6)
+    alarmed = {event["channel"] for event in bench.sent("alarm") if event["name"] == "target"}
+    assert alarmed == {f"dam/target/{j}" for j in range(4)}
+    assert len(bench.history("dam/target/0")) == 250

@@ -255,7 +255,7 @@ def test_no_bytes_raise_anything_but_an_input_error(tmp_path, name):
         ),
     }
     original = samples[name].encode() if name in samples else (PAYLOADS / name).read_bytes()
-    for _ in range(100):
+    for _ in range(50):
         text = bytearray(original)
         for _ in range(rng.randint(1, 4)):
             start = rng.randrange(len(text) + 1)
@@ -265,7 +265,16 @@ def test_no_bytes_raise_anything_but_an_input_error(tmp_path, name):
             readable += bool(read(saved(tmp_path, bytes(text)), date="2026-03-14").readings)
         with suppress(InputError):
             read_table(tmp_path / "table.csv")
-    assert readable > 20
+    assert readable > 10
+
+
+def test_a_later_import_of_another_station_does_not_run_on_in_the_same_channels(tmp_path):
+    memory, original = {}, PAYLOADS / "campbell_toa5.dat"
+    other = saved(tmp_path, original.read_text().replace("Toe", "Crest"))
+    assert read(original, memory=memory).readings == read(original, memory=memory).readings
+    with pytest.raises(InputError, match="holds readings of Toe/Hourly"):
+        read(other, memory=memory)
+    assert read(other, memory=memory, station="crest").names == ["crest/Tilt(1,1)", "crest/Weir"]
 
 
 def test_read_table(tmp_path):

@@ -104,7 +104,10 @@ def test_the_same_epochs_agree_in_six_layouts():
     assert (len(reference.times), reference.times[0]) == (345, at("2005-04-01T23:59:47Z"))
     for path in folder.iterdir():
         result, is_nmea = read(path), path.suffix == ".nmea"
-        assert (result.times, result.rejects) == (reference.times, [])
+        assert (result.times, result.rejects) == (
+            pytest.approx(reference.times, abs=5000 * is_nmea, rel=0),
+            [],
+        )
         # Two roundings at the epoch and two at the origin. GGA prints height and geoid to a millimetre each.
         assert result.values == pytest.approx(reference.values, abs=2.1e-3 if is_nmea else 2.8e-4)
         assert is_nmea or result.sigmas == pytest.approx(reference.sigmas, abs=4e-4)

@@ -49,14 +49,12 @@ def _read(path: Path) -> bytes:
 
 
 def _summary(settings: "Settings") -> list[str]:
-    from urllib.parse import urlsplit
 
     from stillmark.formats.messages import FORMATS
     from stillmark.pipeline.plan import Plan
 
-    Plan(settings.site)
-    broker = urlsplit(settings.mqtt.url.get_secret_value())
-    rows = [("broker", f"{broker.scheme}://{broker.netloc.rpartition('@')[2]}"), ("data", str(settings.data))]
+    Plan(settings.site)  # Finds channels that depend on each other in a circle.
+    rows = [("broker", settings.mqtt.address), ("data", str(settings.data))]
     rows += [
         (
             "source",

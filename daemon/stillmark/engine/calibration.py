@@ -75,7 +75,8 @@ def _convert(sheet: DatedCalibration, raw: Floats) -> tuple[Floats, Floats]:
     if sheet.kind == "vibrating_wire":
         reading = np.where(raw > 0, reading, np.nan)  # Loggers give 0 for a wire that does not ring.
     x = reading - (sheet.zero or 0.0)
-    return polyval(x, sheet.polynomial), polyval(x, polyder(sheet.polynomial)) * inner
+    coefficients: Floats = np.array(sheet.polynomial)
+    return np.asarray(polyval(x, coefficients)), polyval(x, polyder(coefficients)) * inner
 
 
 def _corrections(sheet: DatedCalibration) -> list[tuple[Correction, int]]:

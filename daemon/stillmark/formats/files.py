@@ -18,6 +18,7 @@ from stillmark.readings import Batch, Reason, Reject
 
 _RECOGNISERS = (logs.open_rtklib, logs.open_nmea, daily.open_nevada, daily.open_spotgins)
 """Each looks at a file's first lines, and returns None unless it is of its format. The rest are tables."""
+_OWNERS = "stations of files"
 
 
 def read_files(
@@ -29,26 +30,45 @@ def read_files(
     """The files' readings, in no particular order and with any repeats. Memory does not grow with a table.
 
     A bad cell or line is a reject. An unreadable or ambiguous file is an InputError. `memory` is the
-    decoder's, and keeps GNSS origins. `progress` is called with the share of the work done.
+    decoder's, and keeps GNSS origins and whose channels are whose. `progress` is called with the share of the work done.
     """
+    is_empty = True
     try:
-        parts, skipped = _open_all(paths, settings)
-        if skipped:
-            yield Batch(rejects=skipped)
-        compared = len(parts) > 1 and not settings.station
-        meter = _Meter(parts, passes=1 + compared, report=progress or (lambda _: None))
-        for station in (
-            find_stations(parts, meter.read) if compared else [Station(parts, settings.station or "")]
-        ):
-            tracks = [part for part in station.parts if isinstance(part, logs.Log)]
-            for part in station.parts:
-                if part not in tracks:
-                    yield from (_prefixed(batch, station.prefix, part) for batch in meter.read(part))
-            for part, batch in logs.locate(tracks, station.prefix, settings, memory):
-                yield _prefixed(batch, station.prefix, part)
-        meter.report(1.0)
+        for batch in _batches(paths, settings, memory, progress or (lambda _: None)):
+            is_empty = is_empty and not (len(batch.rows) or batch.rejects)
+            yield batch
     except OSError as error:
         raise InputError(f"cannot read {error.filename or 'a file'}: {error.strerror or error}") from None
+    if is_empty:
+        raise InputError(f"no readings beside the times in {', '.join(map(str, paths[:5]))}")
+
+
+def _batches(
+    paths: Sequence[Path],
+    settings: FileSettings,
+    memory: MutableMapping[str, Any],
+    progress: Callable[[float], None],
+) -> Iterator[Batch]:
+    parts, skipped = _open_all(paths, settings)
+    if skipped:
+        yield Batch(rejects=skipped)
+    compared = len(parts) > 1 and not settings.station
+    meter = _Meter(parts, 1 + compared, progress)
+    for members, prefix in (
+        find_stations(parts, meter.read) if compared else [Station(parts, settings.station or "")]
+    ):
+        for part in members:
+            if not isinstance(part, logs.Log):
+                for batch in meter.read(part):
+                    if part.station and not prefix:
+                        _claim(batch.names, part, memory)
+                    yield _prefixed(batch, prefix, part)
+        if solutions := [part for part in members if isinstance(part, logs.Log)]:
+            yield from (
+                _prefixed(batch, prefix, log)
+                for log, batch in logs.locate(solutions, prefix, settings, memory)
+            )
+    progress(1.0)
 
 
 def _open_all(paths: Sequence[Path], settings: FileSettings) -> tuple[list[Part], list[Reject]]:
@@ -82,13 +102,25 @@ class _Meter:
         sizes = {part: part.path.stat().st_size for part in parts}
         self._shares = {part: size / (passes * sum(sizes.values())) for part, size in sizes.items()}
         self._done = 0.0
-        self.report = report
+        self._report = report
 
     def read(self, part: Part) -> Iterator[Batch]:
         for batch, done in part.batches():
-            self.report(min(self._done + done * self._shares[part], 1.0))
+            self._report(min(self._done + done * self._shares[part], 1.0))
             yield batch
         self._done += self._shares[part]
+
+
+def _claim(names: list[str], part: Part, memory: MutableMapping[str, Any]) -> None:
+    """Keeps a later import of another station's like columns from running on in the same channels."""
+    owners = memory.get(_OWNERS, {})
+    if taken := next((name for name in names if owners.get(name, part.station) != part.station), None):
+        raise InputError(
+            f"{part.path} is of {part.station}, but the channel {taken} holds readings of {owners[taken]}: "
+            "give it a prefix with `station` under [files]"
+        )
+    if not owners.keys() >= set(names):
+        memory[_OWNERS] = owners | dict.fromkeys(names, part.station)
 
 
 def _prefixed(batch: Batch, prefix: str, part: Part) -> Batch:

@@ -81,7 +81,7 @@ class Decoder:
             harvest.origins.append,
             self._routes.get,
         )
-        decode_single, from_iso = msgspec.json.Decoder(_Single).decode, datetime.fromisoformat
+        decode_single, from_iso = msgspec.json.Decoder(_Single | float).decode, datetime.fromisoformat
         epoch = to_datetime(0)
         microsecond = epoch.resolution
         for message in messages:
@@ -89,7 +89,11 @@ class Decoder:
             if route and route.single and len(message.payload) < 256:
                 try:
                     single = decode_single(message.payload)
-                    if not isinstance(stamp := single.time, str):
+                    if isinstance(single, float):
+                        if message.retained or route.source.time:
+                            raise ValueError
+                        single, time = _Single(0, single), message.arrival
+                    elif not isinstance(stamp := single.time, str):
                         time = from_unix(stamp, route.source.time_unit)
                     elif (moment := from_iso(stamp)).tzinfo:
                         time = (moment - epoch) // microsecond

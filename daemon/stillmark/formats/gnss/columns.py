@@ -8,9 +8,9 @@ from stillmark.arrays import Floats
 
 
 def numeric_columns(lines: Sequence[str], columns: Sequence[int]) -> Floats:
-    """One row for each line, none of which is blank. A line that lacks one of the numbers is all NaN."""
-    if not lines:
-        return np.empty((0, len(columns)))
+    """One row for each line. A line that lacks one of the numbers is all NaN."""
+    if not any(map(str.strip, lines)):
+        return np.full((len(lines), len(columns)), np.nan)
     try:
         numbers = np.loadtxt(lines, usecols=columns, comments=None, ndmin=2)
         if len(numbers) == len(lines):

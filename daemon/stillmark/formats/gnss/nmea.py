@@ -13,7 +13,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from stillmark.arrays import Ints, Rows
+from stillmark.arrays import Floats, Ints, Rows
 from stillmark.formats.gnss.positions import EPOCH, Grade, from_geodetic
 from stillmark.times import DAY, SECOND
 
@@ -45,7 +45,9 @@ class Sentences:
     _last: int | None = None
 
     def read(self, lines: Sequence[str], first: int) -> None:
-        found = [(n, *parts) for n, line in enumerate(lines, first) for parts in SENTENCE.findall(line)]
+        found: list[tuple[int, str, str, str]] = [
+            (n, *parts) for n, line in enumerate(lines, first) for parts in SENTENCE.findall(line)
+        ]
         for (line, body, kind, stated), actual in zip(found, _checksums([f[1] for f in found]), strict=True):
             if not stated or int(stated, 16) != actual:
                 self.faults.append(
@@ -138,5 +140,5 @@ def _midnight(day: str, month: str, year: str) -> int:
     return (date(century + int(year), int(month), int(day)) - date(1970, 1, 1)).days * DAY
 
 
-def _nearest(known: np.ndarray, times: Ints) -> Ints:
+def _nearest(known: Ints | Floats, times: Ints) -> Ints:
     return np.searchsorted((known[1:] + known[:-1]) / 2, times)

@@ -7,7 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
-from stillmark.arrays import Floats, Ints, Rows
+from stillmark.arrays import Bools, Floats, Ints, Rows
 from stillmark.config.sources import GPS
 from stillmark.formats.checks import EARLIEST, LATEST
 from stillmark.formats.clocks import GPS_EPOCH, LocalClock, from_calendar
@@ -44,24 +44,28 @@ class Header:
 
 def parse(lines: Sequence[str], first: int, header: Header) -> Iterator[tuple[Rows, list[int]]]:
     """EPOCH rows, and the numbers of the lines that are no solutions. Comments update the header."""
-    numbered = [(number, text) for number, line in enumerate(lines, first) if (text := line.strip(" \t,;"))]
+    text = "\n".join(lines)
+    if header.layout and "%" not in text and all(lines) and text.count("/") in (0, 2 * len(lines)):
+        yield _solutions(first + np.arange(len(lines)), text, header)
+        return
+    numbered = [(number, line) for number, raw in enumerate(lines, first) if (line := raw.strip(" \t,;"))]
     for kind, group in groupby(numbered, lambda pair: "%" if pair[1][0] == "%" else "/" in pair[1][:5]):
         numbers, texts = zip(*group, strict=True)
         if kind == "%":
-            for text in texts:
-                header.note(text)
+            for comment in texts:
+                header.note(comment)
         elif header.layout is None:
             yield np.empty(0, EPOCH), list(numbers)
         else:
-            yield _solutions(np.array(numbers), texts, bool(kind), header)
+            yield _solutions(np.array(numbers), "\n".join(texts), header)
 
 
-def _solutions(numbers: Ints, texts: Sequence[str], calendar: bool, header: Header) -> tuple[Rows, list[int]]:
-    clock, coordinates = 6 if calendar else 2, 7 if header.layout == "dms" else 3
+def _solutions(numbers: Ints, text: str, header: Header) -> tuple[Rows, list[int]]:
+    """Lines whose times are all dates, or all weeks and seconds."""
+    clock, coordinates = 6 if "/" in text.lstrip()[:5] else 2, 7 if header.layout == "dms" else 3
     # Reading the age too shows that the line was not cut short within a sigma.
-    lines = ["?" if not line.strip() else line for line in "\n".join(texts).translate(_TO_SPACES).split("\n")]
-    table = numeric_columns(lines, range(clock + coordinates + 9))
-    good = ~np.isnan(table).any(axis=1)
+    table = numeric_columns(text.translate(_TO_SPACES).split("\n"), range(clock + coordinates + 9))
+    good: Bools = np.isfinite(table.sum(axis=1))
     table[~good] = 0
     when, where, quality, spread = np.split(table, np.cumsum([clock, coordinates, 2]), axis=1)[:4]
     local = _local_times(when)
@@ -86,7 +90,7 @@ def _local_times(when: Floats) -> Ints:
     )
 
 
-def _is_plausible(where: Floats, layout: str | None) -> np.ndarray:
+def _is_plausible(where: Floats, layout: str | None) -> Bools:
     """Catches lines in another layout than the header or the settings say."""
     if layout == "xyz":
         return np.abs(np.linalg.norm(where, axis=1) - 6.37e6) < 1e5

@@ -47,6 +47,8 @@ def _tidy(cell: str) -> str:
 
 
 def looks_like_date(cell: str) -> bool:
+    if re.fullmatch(r"-?\d*[.,]?\d*", cell):
+        return False
     text = _tidy(cell)
     if found := re.match(_STAMP, text):
         words = [part for part in (found["a"], found["b"]) if not part.isdigit()]

@@ -13,7 +13,8 @@ from stillmark.errors import InputError
 from stillmark.formats.checks import EXCERPT
 from stillmark.formats.part import BLOCK, open_text
 from stillmark.formats.tabular.dates import looks_like_clock
-from stillmark.formats.tabular.sheet import LINE, Chunk, Header, Sheet, find_header, kind_of
+from stillmark.formats.tabular.header import Header, find_header, kind_of
+from stillmark.formats.tabular.sheet import LINE, Chunk, Sheet
 from stillmark.readings import Reason, Reject
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")
@@ -53,7 +54,7 @@ def open_delimited(path: Path, head: Sequence[str], settings: FileSettings) -> S
 def _find_separator(head: Sequence[str]) -> str:
     """The one that leaves the most cells readable as numbers and dates."""
     lines = [line[:2000] for line in head if re.search(r"\d", line) and not line.startswith(("#", "%"))]
-    lines = lines[len(lines) // 2 :][-20:] or [line[:2000] for line in head if line.strip()][-1:]
+    lines = lines[len(lines) // 2 :][-8:] or [line[:2000] for line in head if line.strip()][-1:]
 
     def merit(separator: str) -> float:
         rows = [_split(line, separator) for line in lines]
@@ -108,7 +109,7 @@ def _parse(block: str, count: int, separator: str, names: list[str]) -> pl.DataF
         )
     columns = [*names, _SURPLUS]
     numbered = separator.join(map(str, range(len(columns))))
-    if f'{separator} "' not in block if '"' in block else True:
+    if '"' not in block or f'{separator} "' not in block:
         try:
             frame = pl.read_csv(
                 f"{numbered}\n{block}".encode(),

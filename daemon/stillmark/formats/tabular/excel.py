@@ -7,7 +7,8 @@ import fastexcel
 import polars as pl
 
 from stillmark.errors import InputError
-from stillmark.formats.tabular.sheet import HEAD, LINE, Chunk, Sheet, find_header
+from stillmark.formats.tabular.header import find_header
+from stillmark.formats.tabular.sheet import HEAD, LINE, Chunk, Sheet
 
 _CELLS_AT_A_TIME = 500_000
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 import polars as pl
@@ -19,7 +19,8 @@ _NUMBER = re.compile(
 )
 _GROUPED = {mark: rf"^[+-]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+" for mark in ".,"}
 _OTHER = {".": ",", ",": "."}
-_SAMPLE = 200
+_SAMPLE = 100
+_ALL_PLAIN = re.compile(r"(?:-?\d+(?:\.\d+)?\n)++")
 
 
 class Style(NamedTuple):
@@ -39,6 +40,7 @@ def is_missing(cell: str) -> bool:
     return cell.lower() in MISSING
 
 
+@lru_cache(maxsize=8192)
 def _match(cell: str) -> re.Match[str] | None:
     return _NUMBER.fullmatch(unicodedata.normalize("NFKC", cell)) if len(cell) < 60 else None
 
@@ -57,13 +59,21 @@ def sample(column: pl.Series) -> list[str]:
 
 def is_numeric(cells: list[str]) -> bool:
     """A sensor that mostly wrote "ERR" is still numeric; notes with an odd number among them are not."""
+    if _are_plain(cells):
+        return True
     unit = _unit(cells)
     numbers = [cell for cell in cells if (found := _match(cell)) and found["unit"] in (None, unit)]
     return bool(numbers) and (2 * len(numbers) >= len(cells) or 2 * len(set(numbers)) > len(set(cells)))
 
 
+def _are_plain(cells: list[str]) -> bool:
+    return _ALL_PLAIN.fullmatch("\n".join(cells) + "\n") is not None
+
+
 def _unit(cells: list[str]) -> str:
     """The unit that most cells end in. Labels such as 1A and 2A have none."""
+    if _are_plain(cells):
+        return ""
     endings = Counter(
         found["unit"]
         for cell in cells
@@ -72,9 +82,11 @@ def _unit(cells: list[str]) -> str:
     return next((unit for unit, count in endings.most_common(1) if 2 * count > len(cells)), "")
 
 
-def _marks(cells: Iterable[str]) -> Counter[str]:
+def _marks(cells: list[str]) -> Counter[str]:
     """Votes for the decimal mark. A cell such as 1,234 votes for "either ,"."""
     votes: Counter[str] = Counter()
+    if _are_plain(cells) and (points := len(re.findall(r"\.(?!\d{3}\n)", "\n".join(cells) + "\n"))):
+        return Counter({".": points})
     for cell in cells:
         digits = found["digits"].strip() if (found := _match(cell)) else ""
         mark = max(".,", key=digits.rfind)

@@ -42,7 +42,7 @@ def from_serials(cells: pl.Series, numbers: Floats, unit: str, decimals: int) ->
         elif unit == "year":
             year = np.nan_to_num(numbers).clip(0, 9999).astype(np.int64)
             start, end = (from_calendar(year + k, np.ones_like(year), np.ones_like(year)) for k in (0, 1))
-            times = _snapped(start + (numbers - year) * (end - start), 0)
+            times = _snapped((numbers - year) * (end - start) + start.astype(float), 0)
         else:
             return _from_unix(cells, numbers, unit)
         return _bounded(times)
@@ -51,7 +51,7 @@ def from_serials(cells: pl.Series, numbers: Floats, unit: str, decimals: int) ->
 def _from_unix(cells: pl.Series, numbers: Floats, unit: str) -> Ints:
     by_size = np.searchsorted(list(UNIT_LIMITS.values()), np.abs(numbers), side="right")
     scale = np.array(list(NANOSECONDS.values()))[by_size] if unit == "unix" else NANOSECONDS[unit]
-    times = _bounded(np.round(numbers * (scale / 1000)))
+    times = _bounded(np.rint(numbers * np.divide(scale, 1000)))
     if np.any(scale == 1):  # Nanoseconds have more digits than a float.
         exact = cells.cast(pl.Int64, strict=False).fill_null(0).to_numpy()
         times = np.where((scale == 1) & (exact != 0) & (times < LATEST), exact // 1000, times)

@@ -43,7 +43,7 @@ _EXCEL_NO_DATE = r"^1899-12-3[01] |^1904-01-01 "
 
 
 def mostly(test: Callable[[str], bool], cells: list[str]) -> bool:
-    some = cells[:: len(cells) // 20 + 1]
+    some = cells[:: len(cells) // 8 + 1]
     return 2 * sum(map(test, some)) > len(some)
 
 
@@ -194,7 +194,7 @@ class Timeline:
 def _could_be_times(numbers: Floats) -> bool:
     steps = np.diff(numbers)
     is_sorted = len(steps) > 0 and max(np.mean(steps > 0), np.mean(steps < 0)) > 0.9
-    return is_sorted and (serials.guess_unit("", numbers) != "unix" or numbers.min() > 3e8)
+    return bool(is_sorted and (serials.guess_unit("", numbers) != "unix" or numbers.min() > 3e8))
 
 
 def _from_calendar_columns(frame: pl.DataFrame, names: list[str]) -> Ints:

@@ -1,0 +1,66 @@
+"""Writes docs/settings.md's tables from the models: `python -m tests.docs.settings_reference`"""
+
+import json
+from datetime import timedelta
+from pathlib import Path
+from typing import get_args, get_origin
+
+from pydantic import SecretStr
+
+from stillmark.config.settings import Settings, section_model
+
+PAGE = Path(__file__).parents[2] / "docs" / "settings.md"
+MARK = "<!-- The rest is written by: python -m tests.docs.settings_reference -->\n"
+
+
+def default(field):
+    if field.is_required():
+        return "required"
+    value = field.get_default(call_default_factory=True)
+    if isinstance(value, timedelta):
+        seconds = value.total_seconds()
+        size, unit = next(
+            pair for pair in ((86400, "d"), (3600, "h"), (60, "m"), (1, "s")) if seconds % pair[0] == 0
+        )
+        value = f"{seconds / size:g}{unit}"
+    if isinstance(value, SecretStr):
+        value = value.get_secret_value()
+    return "" if value in (None, (), "") else f"`{json.dumps(value, default=str)}`"
+
+
+def choices(annotation):
+    if str(get_origin(annotation)) == "typing.Literal":
+        return list(get_args(annotation))
+    return [choice for part in get_args(annotation) for choice in choices(part)]
+
+
+def is_array(annotation):
+    return get_origin(annotation) is tuple or any(map(is_array, get_args(annotation)))
+
+
+def tables(model, path=(), heading="Top level"):
+    rows, inner = [], []
+    for key, field in sorted(
+        model.model_fields.items(), key=lambda item: item[0] not in ("name", "match", "unit")
+    ):
+        meaning = " ".join((field.description or "").split()).replace("|", "\\|")
+        if section := section_model(model, key):
+            name = ".".join((*path, key))
+            inner += tables(
+                section, (*path, key), f"`[[{name}]]`" if is_array(field.annotation) else f"`[{name}]`"
+            )
+            if not path:
+                continue
+        assert meaning, f"{model.__name__}.{key} has no docstring"
+        if options := choices(field.annotation):
+            meaning += " One of " + ", ".join(f"`{option}`" for option in options) + "."
+        rows.append(f"| `{key}` | {'' if section else default(field)} | {meaning} |")
+    return [f"\n## {heading}\n", "| Key | Default | Meaning |", "|---|---|---|", *rows, *inner]
+
+
+def page():
+    return PAGE.read_text().partition(MARK)[0] + MARK + "\n".join(tables(Settings)) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())

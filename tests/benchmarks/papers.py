@@ -117,6 +117,20 @@ def semiparametric(trials, seed):
     header = ["Method", "Parameter RMSE", "Smooth term RMSE", "Cover of 95% intervals"]
     table(f"Semiparametric model, {trials} trials", header, map(row, methods))
 
+    # So many trials leave a sampling error of 0.001, so the default gets more.
+    more = [protocols.semiparametric_case([seed, trial]) for trial in range(8 * trials)]
+    found = {
+        "`spline`, `helmert`": [fit(design, y, t).coefficients for design, y, t, _ in more],
+        "S known": [stillmark.least_squares(design, y - s).coefficients for design, y, _, s in more],
+    }
+    squares = {
+        name: np.sum((each - protocols.SEMIPARAMETRIC_TRUTH) ** 2, axis=1) for name, each in found.items()
+    }
+    rows = (
+        (name, *(f"{np.sqrt(each[:n].mean()):.4f}" for n in (trials, None))) for name, each in squares.items()
+    )
+    table("Parameter RMSE over more trials", ["Method", f"The same {trials}", f"All {len(more)}"], rows)
+
 
 def incomplete(trials, seed):
     design, y, weights = protocols.levelling()

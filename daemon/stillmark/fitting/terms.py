@@ -61,7 +61,7 @@ class Table:
             return self.column(request.time[0])
         usable = [c for c in self.frame.drop(LINE) if c.dtype != pl.String and c.null_count() < len(c)]
         timely = [c for c in usable if is_dates(c)] or [
-            c for c in usable if c.name.casefold() in ("time", "t")
+            c for c in usable if c.name.casefold() in ("time", "date", "t")
         ]
         return timely[0] if timely else None
 

@@ -4,6 +4,7 @@ The readings are queued in the broker while the contender is frozen, so that mak
 """
 
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -13,16 +14,17 @@ from pathlib import Path
 
 import numpy as np
 
-from stillmark.times import SECOND, iso
 from tests.benchmarks.speed import load, node_red
-from tests.service.rig import LOOPBACK, START, STILLMARK, Daemon, Mosquitto
+from tests.service.rig import LOOPBACK, STILLMARK, Daemon, Mosquitto
 
 BROKER = "allow_anonymous true\nmax_inflight_messages 1000\npersistence false\nmax_queued_messages 5000000"
 
 
 def stillmark_command(publish):
     def command(folder, port):
-        (folder / "stillmark.toml").write_text(f'data = "data"\n[mqtt]\npublish = "{publish}"')
+        (folder / "stillmark.toml").write_text(
+            f'data = "data"\n[mqtt]\nkeepalive = "10m"\npublish = "{publish}"'
+        )
         flags = ["--broker", f"mqtt://{LOOPBACK}:{port}", "--http", f"{LOOPBACK}:0"]
         return [*STILLMARK, "run", "--config", folder / "stillmark.toml", *flags]
 
@@ -52,14 +54,16 @@ def running(command, folder):
             process.kill()
 
 
-def throughput(contender, count, channels=1000):
+def throughput(contender, count, channels=1000, data=None):
     """Timed from the moment that the contender, warmed up and then frozen, is let go on a full queue."""
     with tempfile.TemporaryDirectory() as scratch, Mosquitto(Path(scratch, "broker"), BROKER) as broker:
         folder, consumer, warm = Path(scratch), load.Consumer(broker.port), max(20_000, 2 * channels)
+        if data:
+            (folder / "data").symlink_to(data)
         with running(CONTENDERS[contender](folder, broker.port), folder) as process:
             while not consumer.count:
                 assert process.poll() is None, (folder / "log").read_text()
-                load.publish(broker.port, load.readings(1, -1, 1))
+                load.publish(broker.port, [load.reading("first", 0, 1.0, 0)])
                 time.sleep(1)
             target = consumer.count + warm
             load.publish(broker.port, load.readings(channels, 0, warm))
@@ -87,15 +91,12 @@ def latency(port, rate, seconds, channels=1000, first=0, meanwhile=lambda: None)
             due = packets[len(sent) : int((time.perf_counter() - began) * rate) + 1]
             sent += [time.perf_counter()] * len(due)
             link.sendall(b"".join(due))
-            link.recv(4 * len(due), load.socket.MSG_WAITALL) if due else None
+            link.recv(4 * len(due), socket.MSG_WAITALL) if due else None
             time.sleep(0.001)
     consumer.wait_for(before + len(packets))
     consumer.close()
     heard = consumer.arrivals()
-    keys = (
-        (f"site/c{n % channels}", iso((START + 600 * (n // channels)) * SECOND))
-        for n in range(first, first + len(sent))
-    )
+    keys = ((f"site/c{n % channels}", load.when(n // channels)) for n in range(first, first + len(sent)))
     return np.array([heard[key] for key in keys]) - sent
 
 

@@ -5,6 +5,7 @@ import socket
 import struct
 import threading
 import time
+from functools import lru_cache
 
 import numpy as np
 
@@ -34,14 +35,21 @@ def connect(port):
     return link
 
 
+@lru_cache
+def when(epoch):
+    return iso((START + 600 * epoch) * SECOND)
+
+
+def reading(channel, epoch, value, number):
+    body = text(f"sensors/{channel}") + struct.pack("!H", number % 65535 + 1)
+    return packet(0x32, body + f'{{"time":"{when(epoch)}","value":{value}}}'.encode())
+
+
 def readings(channels, first, count):
     """QoS 1 packets, one reading in each, going round the channels."""
-    values, times = np.random.default_rng(abs(first)).normal(20, 1, count).round(4).tolist(), {}
+    values = np.random.default_rng(first).normal(20, 1, count).round(4).tolist()
     for number, value in enumerate(values, first):
-        epoch, channel = divmod(number, channels)
-        when = times.get(epoch) or times.setdefault(epoch, iso((START + 600 * epoch) * SECOND))
-        body = text(f"sensors/site/c{channel}") + struct.pack("!H", number % 65535 + 1)
-        yield packet(0x32, body + f'{{"time":"{when}","value":{value}}}'.encode())
+        yield reading(f"site/c{number % channels}", number // channels, value, number)
 
 
 def publish(port, packets):

@@ -1,0 +1,167 @@
+"""The daemon's speed beside its peers: `python -m tests.benchmarks.speed [PART...]`
+
+The parts are live, replay, latency, scale, commands and archive. All but the last, which writes 20 GB, run by default.
+"""
+
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from tests.benchmarks.speed import live, load
+from tests.benchmarks.speed.processes import best, clocked, timed, write_readings
+from tests.service.rig import Daemon, Mosquitto, stillmark
+
+
+def table(header, rows):
+    print(
+        "",
+        *("| " + " | ".join(row) + " |" for row in (header, ["---"] * len(header), *rows)),
+        sep="\n",
+        flush=True,
+    )
+
+
+def percentiles(seconds):
+    return [f"{1000 * figure:.1f} ms" for figure in np.percentile(seconds, [50, 99, 100])]
+
+
+def peak_memory(daemon):
+    status = Path(f"/proc/{daemon.process.pid}/status").read_text()
+    return f"{int(status.partition('VmHWM:')[2].split()[0]) / 1000:.0f} MB"
+
+
+def live_part(folder):
+    rates = {}
+    for name in live.CONTENDERS:
+        count = 400_000 if name.startswith("Stillmark") else 100_000
+        rates[name] = median(live.throughput(name, count) for _ in range(3))
+    peers = [name for name in rates if not name.startswith("Stillmark")]
+    rows = (
+        [name, f"{rate:,.0f}", *(f"{rate / rates[peer]:.1f}" for peer in peers)]
+        for name, rate in rates.items()
+    )
+    table(["Contender", "Readings a second", *(f"Times {peer}" for peer in peers)], rows)
+
+
+def replay_part(folder):
+    rows = []
+    for count, channels in (
+        (1000, 1),
+        (1_000_000, 1),
+        (1_000_000, 100),
+        (1_000_000, 1000),
+        (10_000_000, 100),
+    ):
+        source = write_readings(folder / "readings.csv", count, channels)
+        seconds, megabytes = best(3 if count <= 1_000_000 else 1, "replay", source, "--out", folder / "out")
+        peer = [sys.executable, "-m", "tests.benchmarks.speed.peer", "replay", source, folder / "peer.csv"]
+        theirs = timed(*peer)[0] if count <= 1_000_000 else None
+        compared = [f"{theirs:.1f} s", f"{theirs / seconds:.1f}"] if theirs else ["", ""]
+        rows.append([f"{count:,}", f"{channels:,}", f"{seconds:.2f} s", f"{megabytes:.0f} MB", *compared])
+    table(["Readings", "Channels", "`replay`", "Peak memory", "filterpy + river", "Times as fast"], rows)
+
+
+def latency_part(folder):
+    rate = live.throughput("Stillmark", 400_000) / 10
+    with live.warmed_daemon(1000, 20) as (_, port):
+        seconds = live.latency(port, rate, 30, first=20_000)
+    table(["Readings a second", "Median", "p99", "Worst"], [[f"{rate:,.0f}", *percentiles(seconds)]])
+
+
+def scale_part(folder):
+    rates = {
+        count: live.throughput("Stillmark", max(1_000_000, 48 * count), count)
+        for count in (1000, 10_000, 100_000)
+    }
+    table(
+        ["Channels", "Readings a second", "Cost beside 1,000"],
+        ([f"{c:,}", f"{r:,.0f}", f"{rates[1000] / r:.2f}"] for c, r in rates.items()),
+    )
+
+    channels, epochs, rows = 10_000, 100, []
+    with live.warmed_daemon(channels, epochs) as (daemon, port):
+
+        def scrape():
+            threading.Thread(target=lambda: [daemon.request("GET", "/metrics") for _ in range(5)]).start()
+
+        def rebuild():
+            long_ago = ((f"site/c{channel}", -1) for channel in range(channels // 2, channels))
+            load.publish(port, (load.reading(name, epoch, 20.0, 1) for name, epoch in long_ago))
+
+        for number, (name, meanwhile) in enumerate(
+            {"nothing": list, "five scrapes": scrape, "5,000 other channels' rebuilds": rebuild}.items()
+        ):
+            seconds = live.latency(port, 1000, 5, channels, (epochs + number) * channels, meanwhile)
+            daemon.wait_for_rest()
+            rows.append([name, *percentiles(seconds), peak_memory(daemon)])
+        daemon.kill()
+        restart = clocked(daemon.start)
+    table(["10,000 channels, during", "Median", "p99", "Worst", "Peak memory"], rows)
+    print(f"\nFrom a kill to ready again: {restart:.1f} s")
+
+
+def commands_part(folder):
+    rows = {"`--help`": [best(5, "--help")[0]] * 2, "`check`": [best(3, "check")[0]] * 2}
+    with Mosquitto(folder / "broker") as broker:
+        for count, channels in ((1000, 10), (10_000_000, 1000)):
+            with Daemon(folder / str(count), broker.url) as daemon:
+                for name, seconds in _commands(
+                    daemon, write_readings(folder / "readings.csv", count, channels)
+                ):
+                    rows.setdefault(name, []).append(seconds)
+                size = (daemon.data / "stillmark.sqlite").stat().st_size / count
+    table(
+        ["", "1,000 readings", "10 million, in 1,000 channels"],
+        ([name, *(f"{s:.3f} s" for s in both)] for name, both in rows.items()),
+    )
+    print(f"\nOn disk: {size:.0f} bytes a reading")
+
+
+def _commands(daemon, source):
+    data, http = ("--data", daemon.data), ("--http", f"127.0.0.1:{daemon.port}")
+    yield "`import`", best(1, "import", source, *data)[0]
+    daemon.start().wait_for_rest()
+    daemon.stop()
+    yield "`run`, until ready", clocked(daemon.start)
+    for command in ("export", "backup"):
+        yield f"`{command}`", best(1, command, *data, "--out", daemon.folder / command)[0]
+    yield "`report`", best(1, "report", *data, "--out", daemon.folder / "report.html")[0]
+    yield "`status`", best(3, "status", *http)[0]
+    yield "`baseline`", best(3, "baseline", "site/c1", *http)[0]
+    for route in (
+        "metrics",
+        "api/channels",
+        "api/history?channel=site/c1",
+        "api/events",
+        "api/alarms",
+        "api/rejects",
+    ):
+        yield (
+            f"`/{route.partition('?')[0]}`",
+            min(clocked(lambda route=route: daemon.request("GET", f"/{route}")) for _ in range(3)),
+        )
+    yield "`reload`", best(1, "reload", *http)[0]
+
+
+def archive_part(folder):
+    rows = []
+    for count in (1_000_000, 100_000_000):
+        data = folder / str(count)
+        stillmark("import", write_readings(folder / "readings.csv", count, 1000), "--data", data)
+        time.sleep(30)  # for the disk to settle
+        rows.append([f"{count:,}", f"{live.throughput('Stillmark', 1_000_000, data=data):,.0f}"])
+    table(["Readings in the store", "Live readings a second"], rows)
+
+
+PARTS = {
+    part.__name__.removesuffix("_part"): part
+    for part in (live_part, replay_part, latency_part, scale_part, commands_part, archive_part)
+}
+for name in sys.argv[1:] or list(PARTS)[:-1]:
+    with tempfile.TemporaryDirectory() as scratch:
+        PARTS[name](Path(scratch))

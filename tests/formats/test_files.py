@@ -120,7 +120,7 @@ def test_estimates_read_back_as_their_readings(tmp_path):
     assert (result.readings, str(result.sigmas)) == ([("a/b", at("2024-01-01"), 1.5)], "[nan]")
 
 
-@pytest.mark.parametrize("header", ["station", "Piezometer"])
+@pytest.mark.parametrize("header", ["station", "Piezometer", "Ort"])
 def test_a_column_of_stations_keeps_them_apart(tmp_path, header):
     text = f"time,{header},east\n" + "".join(f"{t},{name},{v}\n" for name in "AB" for t, v, _ in ROWS)
     assert read(saved(tmp_path, text)).names == ["A/east", "B/east"]
@@ -166,13 +166,14 @@ def test_a_bad_cell_costs_only_itself_and_names_its_line(tmp_path, row, lost, re
         (table() + "time,level,gap\n" + table(header=""), "another table"),
         (table(header="time,°C,b").encode("cp1252"), "set `encoding`"),
         (table().encode("utf-16"), "set `encoding`"),
+        ("time,v\n2024-01-01,1,5\n2024-01-02,1,7\n", "more cells than the header"),
         ("time,value\n", "no rows"),
         ("time,channel,value\n2024-01-01,a,\n", "no readings"),
         ("", "empty"),
         (b"PK\x03\x04broken", "no readable workbook"),
         (b"PAR1broken", "no readable Parquet"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_an_ambiguous_or_unreadable_file_names_the_cause(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):

@@ -118,6 +118,7 @@ def test_bad_input_is_one_reject_and_harms_nothing(payload, reason):
 def test_a_flood_of_bad_items_is_summed_up():
     rejects = decode([1] * 5000).rejects
     assert (len(rejects), rejects[-1].detail[:9]) == (101, "4900 more")
+    assert decode([1] * 60_000).reasons[100:] == ["too_large"]
 
 
 def test_retained_messages_count_only_with_their_own_time():

@@ -24,6 +24,8 @@ from stillmark.topics import MAX_NAME_LENGTH, channel_name
 MAX_DEPTH = 32
 MAX_REJECTS = 100
 """For one message. The rest are summed up in one more."""
+MAX_FAULTS = 50_000
+"""For one message. The rest of it is then left unread, so that it cannot hold up the others."""
 MAX_REMEMBERED = 20_000
 """Entries in the decoder's memory: about one for each GNSS station and Sparkplug device."""
 CLOCK_ERROR = 300 * SECOND
@@ -40,6 +42,10 @@ class Refusal(Exception):
 
     def __init__(self, reason: Reason, detail: str, channel: str = "", time: int | None = None) -> None:
         self.reason, self.detail, self.channel, self.time = reason, detail, channel, time
+
+
+class GivenUp(Exception):
+    """The message has too many faults to read on."""
 
 
 def as_number(value: object) -> float | None:
@@ -182,6 +188,8 @@ class Delivery(AbstractContextManager[None]):
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
+        if error is None or isinstance(error, GivenUp):
+            return False
         if isinstance(error, Refusal):
             self.reject(error.reason, error.detail, error.channel, error.time)
         elif isinstance(error, KeyError):
@@ -223,6 +231,8 @@ class Delivery(AbstractContextManager[None]):
 
     def reject(self, reason: Reason, detail: str, channel: str = "", time: int | None = None) -> None:
         self.refused += 1
+        if self.refused > MAX_FAULTS:
+            raise GivenUp
         if self.refused <= MAX_REJECTS:
             self._harvest.reject(self.message, reason, detail, channel, time)
 

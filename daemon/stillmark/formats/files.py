@@ -30,7 +30,8 @@ def read_files(
     """The files' readings, in no particular order and with any repeats. Memory does not grow with a table.
 
     A bad cell or line is a reject. An unreadable or ambiguous file is an InputError. `memory` is the
-    decoder's, and keeps GNSS origins and whose channels are whose. `progress` is called with the share of the work done.
+    decoder's,
+    and keeps GNSS origins and whose channels are whose. `progress` is called with the share of the work done.
     """
     is_empty = True
     try:

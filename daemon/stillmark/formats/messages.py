@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, MutableMapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ import msgspec
 from stillmark.config.sources import Format, Source
 from stillmark.formats.checks import checked
 from stillmark.formats.clocks import from_unix
-from stillmark.formats.delivery import MAX_REJECTS, Delivery, Harvest, Naming, Refusal
+from stillmark.formats.delivery import MAX_FAULTS, MAX_REJECTS, Delivery, GivenUp, Harvest, Naming, Refusal
 from stillmark.readings import Batch, Message, Reason
 from stillmark.times import micros, to_datetime
 from stillmark.topics import matches
@@ -123,11 +124,15 @@ class Decoder:
             return
         before = len(harvest.readings)
         delivery = Delivery(message, route.source, route.template, route.naming, harvest, self._memory)
-        with delivery.item:
+        with suppress(GivenUp), delivery.item:
             if not message.payload.strip():
                 raise Refusal(Reason.MALFORMED, "the payload is empty")
             route.read(delivery)
-        if delivery.refused > MAX_REJECTS:
+        if delivery.refused > MAX_FAULTS:
+            harvest.reject(
+                message, Reason.TOO_LARGE, f"after {MAX_FAULTS} bad items, the rest was left unread"
+            )
+        elif delivery.refused > MAX_REJECTS:
             more = delivery.refused - MAX_REJECTS
             harvest.reject(
                 message, harvest.rejects[-1].reason, f"{more} more items of this message gave no reading"

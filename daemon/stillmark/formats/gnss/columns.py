@@ -9,7 +9,7 @@ from stillmark.arrays import Floats
 
 def numeric_columns(lines: Sequence[str], columns: Sequence[int]) -> Floats:
     """One row for each line. A line that lacks one of the numbers is all NaN."""
-    if not any(map(str.strip, lines)):
+    if not any(len(line.strip()) > 2 * max(columns) for line in lines):
         return np.full((len(lines), len(columns)), np.nan)
     try:
         numbers = np.loadtxt(lines, usecols=columns, comments=None, ndmin=2)

@@ -1,11 +1,14 @@
 """Stillmark's own payloads: a bare number, an object of numbers, or a list of such objects."""
 
+import re
 from typing import Any
 
 from stillmark.formats.checks import quoted
 from stillmark.formats.delivery import Delivery, Refusal, as_number, leaves
 from stillmark.formats.vocabulary import TIME_KEYS, sigma_fields
 from stillmark.readings import Reason
+
+_VERSION = re.compile("version|firmware|^(fw|sw|hw|ver)$", re.IGNORECASE)
 
 
 def read(delivery: Delivery) -> None:
@@ -35,16 +38,8 @@ def read_record(delivery: Delivery, record: dict[str, Any]) -> None:
             Reason.NOT_A_NUMBER, f"`value` is {quoted(record['value'])}", delivery.channel("", lookup)
         )
     time = _take_time(delivery, fields, spelling, delivery.channel("", lookup))
-    # Quoted numbers beside real ones are serials and versions; on their own they are the readings.
     all_quoted = not any(type(value) in (int, float) for value in fields.values())
-    names = [
-        name
-        for name, value in fields.items()
-        if name == main
-        or type(value) in (int, float)
-        or value is None
-        or (all_quoted and as_number(value) is not None)
-    ]
+    names = [name for name, value in fields.items() if name == main or _is_reading(name, value, all_quoted)]
     if not names:
         raise Refusal(
             Reason.NOT_A_NUMBER, "the object holds no number to read", delivery.channel("", lookup), time
@@ -59,9 +54,19 @@ def read_record(delivery: Delivery, record: dict[str, Any]) -> None:
             delivery.add(channel, time, fields[name], sigma, unit if main in (None, name) else None)
 
 
+def _is_reading(name: str, value: object, all_quoted: bool) -> bool:
+    """Among real numbers, quoted whole ones are serials; so is a quoted version."""
+    if not isinstance(value, str):
+        return not isinstance(value, bool)
+    return as_number(value) is not None and (all_quoted or not (value.isdigit() or _VERSION.search(name)))
+
+
 def _take_time(delivery: Delivery, fields: dict[str, object], spelling: dict[str, str], channel: str) -> int:
     wanted = delivery.source.time
     keys = [wanted] if wanted else [spelling[key] for key in TIME_KEYS if key in spelling]
+    if not keys and (short := fields.get("t")) is not None:
+        number = as_number(short)  # A small "t" is a temperature.
+        keys = ["t"] if (number is None and isinstance(short, str)) or (number or 0) > 1e9 else []
     if not keys:
         return delivery.arrival(channel)
     if keys[0] not in fields:

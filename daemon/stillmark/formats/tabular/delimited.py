@@ -30,6 +30,8 @@ def open_delimited(path: Path, head: Sequence[str], settings: FileSettings) -> S
     header = find_header(rows, str(path))
     if separator == " ":
         header = _make_room_for_clock(header, rows)
+    elif header.start:
+        header = _no_wider_than_written(header, rows, str(path))
 
     def chunks() -> Iterator[Chunk]:
         number, size = header.start + 1, max(path.stat().st_size, 1)
@@ -89,6 +91,18 @@ def _make_room_for_clock(header: Header, rows: Sequence[Sequence[str]]) -> Heade
             if looks_like_clock(cell):
                 return header._replace(names=[*header.names[:index], "time of day", *header.names[index:-1]])
     return header
+
+
+def _no_wider_than_written(header: Header, rows: Sequence[Sequence[str]], where: str) -> Header:
+    """Rows that are wider than their header are most often split at an unquoted decimal comma."""
+    width = max(map(len, rows[: header.start]))
+    data = [row for row in rows[header.start :] if any(row)]
+    if 2 * sum(any(row[width:]) for row in data) > len(data):
+        raise InputError(
+            f"{where}: the rows have more cells than the header's {width}: "
+            "name every column, and quote numbers that hold the separator"
+        )
+    return header._replace(names=header.names[:width])
 
 
 def _up_to_closing_quote(lines: Iterator[str]) -> str:

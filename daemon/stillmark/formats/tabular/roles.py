@@ -15,7 +15,8 @@ _SUFFIX = "(id|name|code|no|nr)?"
 _STATION = re.compile(f"(station|site|logger|device|node|group|borehole|location|messstelle){_SUFFIX}")
 _CHANNEL = re.compile(
     "(channel|sensor|instrument|point|prism|target|tag|series|variable|parameter|quantity|component|metric"
-    f"|field|measurement|topic|kanal|punkt|messpunkt){_SUFFIX}|name|id"
+    "|field|measurement|topic|kanal|punkt|messpunkt|piezo|gauge|well|benchmark|marker|monument|pillar|pendulum"
+    f"|[a-z]{{3,9}}meter){_SUFFIX}|name|id"
 )
 _VALUE = re.compile("(raw|measured)?(value|val|reading|wert|messwert|valeur|valor|valore)")
 _UNIT = re.compile("units?|einheit")
@@ -66,16 +67,22 @@ class Roles:
             return min(values, key=lambda name: (name in self.bookkeeping, plain(name) != "value"))
         return None
 
-    def _is_label(self, name: str) -> bool:
+    def _is_label(self, name: str, frame: pl.DataFrame) -> bool:
         cells = self.samples[name]
         if name in self.timeline.columns or not cells or holds_dates(cells):
             return False
         if name not in self._numeric or (plain(name) == "channel" and self._named(_VALUE)):
             return True
-        return mostly(str.isdigit, cells) and name not in self.bookkeeping and self._measured([]) != [name]
+        if not mostly(str.isdigit, cells) or name in self.bookkeeping or self._measured([]) == [name]:
+            return False
+        # Whole numbers under "Sensor" may as well be its readings.
+        is_id = _STATION.fullmatch(plain(name)) or plain(name).endswith(("id", "no", "nr", "code"))
+        return bool(is_id or self._named(_VALUE) or self._splits(frame, name, []))
 
     def _find_keys(self, frame: pl.DataFrame) -> list[str]:
-        stations, channels = (list(filter(self._is_label, self._named(p))) for p in (_STATION, _CHANNEL))
+        stations, channels = (
+            [n for n in self._named(p) if self._is_label(n, frame)] for p in (_STATION, _CHANNEL)
+        )
         if "channel" in map(plain, channels):
             # Beside a channel's own name, another label matters only if it tells rows apart.
             labels = stations + channels
@@ -88,15 +95,9 @@ class Roles:
                 keys.append(name)
             elif not self.station:
                 self.station = only
-        texts = [
-            name for name in self.samples if name not in {*keys, *self._numeric} and self._is_label(name)
-        ]
-        return (
-            keys
-            + [name for name in texts if name not in self._named(_VALUE) and self._splits(frame, name, keys)][
-                :1
-            ]
-        )
+        taken = {*keys, *self._numeric, *self._named(_VALUE)}
+        texts = [name for name in self.samples if name not in taken and self._is_label(name, frame)]
+        return keys + [name for name in texts if self._splits(frame, name, keys)][:1]
 
     def _splits(self, frame: pl.DataFrame, name: str, keys: list[str]) -> bool:
         """Whether many rows share their time and their other keys, and this column tells them apart."""

@@ -113,6 +113,8 @@ class Timeline:
         numbers = self._sampled_numbers(samples.get(first, []))
         if len(numbers) and (first in named or self._settings.time_unit or _could_be_times(numbers)):
             return first
+        if unread := [name for name in named if samples[name] and not is_numeric(samples[name])]:
+            return unread[0]  # What is wrong with it comes out next.
         raise (NoSeries if self._sheet.name else InputError)(
             f"{self._sheet} has no column of times among {', '.join(map(repr, list(samples)[:8]))[:300]}: "
             "call it `time`, and write it as in 2024-05-01T10:00:00Z, or set `time_column` under [files]"
@@ -129,7 +131,9 @@ class Timeline:
         numbers = self._sampled_numbers(cells)
         if not len(numbers):
             example = cells[0][:60] if cells else ""
-            raise InputError(f"{self._sheet}: {example!r} in column {self.name!r} is no date or Unix time")
+            raise InputError(
+                f"{self._sheet}: {example!r} in column {self.name!r} is no time: write 2024-05-01T10:00:00Z"
+            )
         unit = self._settings.time_unit or serials.guess_unit(plain(self.name), numbers)
         if unit is None:
             raise InputError(

@@ -155,6 +155,18 @@ tests:
             exp_annotations: {summary: "The broker drops messages for one of its clients. Raise its max_queued_messages."}
       - {alertname: StillmarkBrokerDroppingMessages, eval_time: 50m, exp_alerts: []}
 
+  - name: a channel that is no longer tracked
+    interval: 1m
+    input_series:
+      - {series: 'stillmark_channels_failed', values: 0 1}
+    alert_rule_test:
+      - {alertname: StillmarkChannelsFailed, eval_time: 0m, exp_alerts: []}
+      - alertname: StillmarkChannelsFailed
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "A fault in the daemon has stopped the tracking of some channels. Its log names them."}
+
   - name: a queue fires only if it lasts
     interval: 1m
     input_series:

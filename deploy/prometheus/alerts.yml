@@ -52,6 +52,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The daemon keeps restarting. Is its disk full?"
+      - alert: StillmarkChannelsFailed
+        expr: stillmark_channels_failed > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "A fault in the daemon has stopped the tracking of some channels. Its log names them."
       - alert: StillmarkNoReadings
         expr: max_over_time(stillmark_readings_total[25h]) == 0
         for: 25h

@@ -1,17 +1,23 @@
-"""A real Prometheus with the shipped config, and the dashboards' queries as Grafana would send them."""
+"""A real Prometheus with the shipped config, and the dashboards' queries as Grafana would send them.
+
+`python -m tests.deploy.prometheus` puts those queries to a Prometheus that scrapes `stillmark demo`.
+"""
 
 import json
 import re
 import shutil
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from http.client import HTTPConnection
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import urlencode
 
 from stillmark.demo.broker import LOOPBACK, free_port
 from tests.deploy.files import DEPLOY
-from tests.service.rig import is_open, wait_for
+from tests.service.rig import STILLMARK, is_open, wait_for
 
 DASHBOARDS = [json.loads(file.read_text()) for file in sorted(DEPLOY.glob("grafana/dashboards/*.json"))]
 VARIABLES = {"$instance": ".+", "$channel": ".+", "$__rate_interval": "1m", "$__range": "1h"}
@@ -43,8 +49,15 @@ def ask(port, route, **query):
     return json.loads(body)["data"]
 
 
-def unanswered(port):
-    """The panels and variables that would be empty."""
+def unanswered(port, patience):
+    """The panels and variables that are still empty after so many seconds."""
+    deadline = time.monotonic() + patience
+    while (empty := _empty(port)) and time.monotonic() < deadline:
+        time.sleep(0.5)
+    return empty
+
+
+def _empty(port):
     empty = []
     for dashboard in DASHBOARDS:
         for variable in dashboard["templating"]["list"]:
@@ -75,3 +88,26 @@ def _get(port, path):
         return response.status, response.read()
     finally:
         connection.close()
+
+
+def main():
+    page, broker = free_port(), free_port()
+    demo = subprocess.Popen(
+        [*STILLMARK, "demo", "--http", f"{LOOPBACK}:{page}", "--broker-port", str(broker)],
+        stdout=subprocess.DEVNULL,
+    )
+    try:
+        wait_for(lambda: is_open(page) and _get(page, "/readyz")[0] == 200, 300, "the demo")
+        with TemporaryDirectory() as folder, scraping(page, Path(folder)) as port:
+            empty = unanswered(port, patience=120)
+        subprocess.run(["promtool", "check", "metrics"], input=_get(page, "/metrics")[1], check=True)
+    finally:
+        demo.terminate()
+        demo.wait()
+    asked = sum(len(panel["targets"]) for dashboard in DASHBOARDS for panel in dashboard["panels"])
+    print(f"Of {asked} panel queries, {len(empty)} gave no data.", *empty, sep="\n")
+    sys.exit(bool(empty))
+
+
+if __name__ == "__main__":
+    main()

@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-from contextlib import suppress
 
 import pytest
 import yaml
@@ -50,12 +49,9 @@ def test_prometheus_answers_every_query_and_raises_the_alarm(broker, tmp_path):
     with Trial(broker, tmp_path, seed=1) as trial, scraping(trial.daemon.port, tmp_path) as port:
         trial.daemon.start()
         wait_for(lambda: ask(port, "query", query="stillmark_mqtt_connected")["result"], what="a scrape")
-        trial.peer.publish("sensors/broken", "{")
         trial.station.send(PLATEAU + 40)
         trial.settle()
-        with suppress(AssertionError):
-            wait_for(lambda: not unanswered(port), 20)
-        assert unanswered(port) == []
+        assert unanswered(port, patience=20) == []
 
         def firing():
             return {a["labels"]["alertname"] for a in ask(port, "alerts")["alerts"] if a["state"] == "firing"}

@@ -1,9 +1,12 @@
 """The short form of the fault run. The long one is `python -m tests.benchmarks.faults`."""
 
+import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
 
+from stillmark.store.database import FILE_NAME
 from tests.benchmarks.faults import scenarios
 from tests.benchmarks.faults.damage import damaged_stores
 from tests.benchmarks.faults.forked import ForkedDaemon
@@ -55,3 +58,18 @@ def test_what_the_broker_drops_while_the_daemon_is_down_is_counted(start_mosquit
         wait_for(lambda: "broker has dropped" in daemon.log, 30, "a warning")
         daemon.wait_for_rest(readings=100)
         assert daemon.metrics()["stillmark_broker_dropped_total",] + daemon.get("status")["readings"] >= 130
+
+
+@mosquitto_only
+def test_damage_found_in_old_history_is_named_and_live_work_goes_on(broker, peer, tmp_path):
+    with ForkedDaemon(tmp_path, broker.url).start() as daemon:
+        peer.send("old", [number % 7 for number in range(600)])
+        daemon.wait_for_rest(readings=600)
+        with closing(sqlite3.connect(daemon.data / FILE_NAME, timeout=30)) as db, db:
+            assert db.execute("UPDATE chunks SET rows = zeroblob(length(rows))").rowcount
+        status, said = daemon.request("GET", "/api/history?channel=old")
+        assert status == 500
+        assert b"is damaged" in said
+        peer.send("new", [1.0])
+        daemon.wait_for_rest(readings=601)
+        daemon.stop()

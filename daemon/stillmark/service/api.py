@@ -13,7 +13,7 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel, Field, ValidationError
 
 from stillmark.config.base import Moment, Section
-from stillmark.errors import InputError
+from stillmark.errors import InputError, OperationError
 from stillmark.pipeline import views
 from stillmark.pipeline.actions import Request
 from stillmark.pipeline.operations import UnknownError, channel_id, perform
@@ -22,6 +22,7 @@ from stillmark.service.access import refusal
 from stillmark.service.inbox import wall_clock
 from stillmark.service.metrics import Snapshot
 from stillmark.service.worker import Worker
+from stillmark.store.database import FILE_NAME, explained
 from stillmark.times import BEGINNING, END, iso, micros
 
 STUCK_AFTER = 120.0
@@ -69,7 +70,11 @@ def answer(content: object, status: int = 200) -> web.Response:
 @web.middleware
 async def explain_errors(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
-        return await handler(request)
+        # Damage to old history, which a large store shows only when it is read, need not stop live work.
+        with explained(request.app[BACKEND].worker.monitor.settings.data / FILE_NAME):
+            return await handler(request)
+    except OperationError as error:
+        return refusal(500, str(error))
     except ValidationError as error:
         problems = (
             f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors()[:5]

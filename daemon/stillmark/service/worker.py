@@ -110,7 +110,9 @@ class Worker:
             if taken.messages:
                 unseen = self._receipts.unseen(taken, monitor.silence.clock)
                 self.redelivered += len(taken.messages) - len(unseen)
-                monitor.receive([message for message in unseen if message.topic], wall_clock())
+                # If the clock was set back while they waited, our own stamps must not pass for the future.
+                now = max(wall_clock(), *(message.arrival for message in taken.messages))
+                monitor.receive([message for message in unseen if message.topic], now)
             if listened is not None:
                 monitor.tick(wall_clock(), listened)
                 self.losses.save()

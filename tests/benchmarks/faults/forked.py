@@ -71,9 +71,9 @@ class ForkedDaemon(Daemon):
         assert "Traceback" not in self.log, self.log[-5000:]
         return self.log.splitlines()[-1]
 
-    def megabytes(self, field="VmRSS"):
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.partition(f"{field}:")[2].split()[0]) / 1000
+
+def megabytes(pid, field="VmRSS"):
+    return int(Path(f"/proc/{pid}/status").read_text().partition(f"{field}:")[2].split()[0]) / 1000
 
 
 def _main(arguments, log, prepare, environment):

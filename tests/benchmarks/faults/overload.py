@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 
 from stillmark.demo.broker import LOOPBACK
-from tests.benchmarks.faults.forked import ForkedDaemon
+from tests.benchmarks.faults.forked import ForkedDaemon, megabytes
 from tests.benchmarks.faults.trial import Outcome
 from tests.service.rig import START, wait_for
 
@@ -57,7 +57,7 @@ def overload(broker, folder, seed, seconds, qos):
     with ForkedDaemon(folder, broker.url).start() as daemon, Firehose(broker.port) as firehose:
         sustainable = _sustainable_rate(daemon, firehose)
         bursts = firehose.prepare(min(MOST, int(FACTOR * sustainable * seconds)), qos)
-        sent, resting, answers = len(bursts) * CHANNELS, daemon.megabytes(), []
+        sent, resting, answers = len(bursts) * CHANNELS, megabytes(daemon.process.pid), []
         flood = threading.Thread(target=firehose.send, args=(bursts, FACTOR * sustainable))
         flood.start()
 
@@ -69,7 +69,7 @@ def overload(broker, folder, seed, seconds, qos):
 
         left = _once_it_stops_falling(unaccounted)
         flood.join()
-        growth, metrics = daemon.megabytes("VmHWM") - resting, daemon.metrics()
+        growth, metrics = megabytes(daemon.process.pid, "VmHWM") - resting, daemon.metrics()
         daemon.stop()
     dropped = int(metrics["stillmark_messages_dropped_total",])
     by_broker = int(metrics.get(("stillmark_broker_dropped_total",), 0))

@@ -136,6 +136,9 @@ def clock_steps(broker, folder, seed, rounds):
         )
         trial.configure(stale_after="30m")
         trial.begin()
+        daemon.commit_delay.value = (
+            0.1  # so that each step finds messages between their arrival and the store
+        )
         for number, offset in enumerate(steps[:rounds]):
             daemon.clock_offset.value = offset
             trial.station.send(trial.chance.randrange(60))
@@ -143,7 +146,7 @@ def clock_steps(broker, folder, seed, rounds):
             if number == 5:
                 daemon.kill()
                 daemon.start()
-        daemon.clock_offset.value = 0
+        daemon.clock_offset.value = daemon.commit_delay.value = 0
         outcome = trial.audit(f"{len(steps[:rounds])} clock steps, from 1970 to 400 days ahead")
         outcome.check("sensors blamed for the clock", trial.peer.events("stale"))
         return outcome

@@ -34,7 +34,11 @@ CLOCK_ERROR = 300 * SECOND
 _NUMBER = re.compile(
     r"\s*[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|nan|inf|infinity)\s*", re.IGNORECASE | re.ASCII
 )
+_MAX_CLOCKS = 250_000
+
 Lookup = Callable[[str], object]
+Turns = dict[tuple[str, str], tuple[int, bool]]
+"""By topic and series: the last local time seen in a repeated hour, and whether the clock had turned back."""
 
 
 class Refusal(Exception):
@@ -174,10 +178,10 @@ class Delivery(AbstractContextManager[None]):
 
     def __init__(
         self, message: Message, source: Source, template: str, naming: Naming, harvest: Harvest,
-        memory: MutableMapping[str, Any],
+        memory: MutableMapping[str, Any], turns: Turns,
     ) -> None:  # fmt: skip
         self.message, self.source, self.naming, self.memory = message, source, naming, memory
-        self._template, self._harvest = template, harvest
+        self._template, self._harvest, self._turns = template, harvest, turns
         self.refused = 0
         self.expects_readings = True
         """A reader clears this for a message that rightly holds none, such as a header."""
@@ -273,12 +277,14 @@ class Delivery(AbstractContextManager[None]):
         if first == second:
             return first
         # The repeated hour. The arrival settles it for a fresh reading, and the order for a delayed one.
-        key = f"clock {clip(self.message.topic)} {clip(series)}"
+        key = clip(self.message.topic), series
         delay = self.message.arrival - second
         turned = delay >= -CLOCK_ERROR and (
-            delay <= CLOCK_ERROR or clocks.has_turned_back(local, *self.memory.get(key, (None, False)))
+            delay <= CLOCK_ERROR or clocks.has_turned_back(local, *self._turns.get(key, (None, False)))
         )
-        remember(self.memory, key, [local, turned])
+        if len(self._turns) >= _MAX_CLOCKS:
+            self._turns.clear()
+        self._turns[key] = local, turned
         return second if turned else first
 
 

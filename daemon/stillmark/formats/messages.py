@@ -12,7 +12,16 @@ import msgspec
 from stillmark.config.sources import Format, Source
 from stillmark.formats.checks import checked
 from stillmark.formats.clocks import from_unix
-from stillmark.formats.delivery import MAX_FAULTS, MAX_REJECTS, Delivery, GivenUp, Harvest, Naming, Refusal
+from stillmark.formats.delivery import (
+    MAX_FAULTS,
+    MAX_REJECTS,
+    Delivery,
+    GivenUp,
+    Harvest,
+    Naming,
+    Refusal,
+    Turns,
+)
 from stillmark.readings import Batch, Message, Reason
 from stillmark.times import micros, to_datetime
 from stillmark.topics import matches
@@ -72,6 +81,7 @@ class Decoder:
             for source in sources
         ]
         self._memory = memory
+        self._turns: Turns = {}
         self._routes: dict[str, _Route] = {}
 
     def decode(self, messages: Sequence[Message]) -> Batch:
@@ -123,7 +133,9 @@ class Decoder:
             harvest.reject(message, Reason.TOO_LARGE, f"the payload is over {MAX_PAYLOAD >> 20} MiB")
             return
         before = len(harvest.readings)
-        delivery = Delivery(message, route.source, route.template, route.naming, harvest, self._memory)
+        delivery = Delivery(
+            message, route.source, route.template, route.naming, harvest, self._memory, self._turns
+        )
         with suppress(GivenUp), delivery.item:
             if not message.payload.strip():
                 raise Refusal(Reason.MALFORMED, "the payload is empty")

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from stillmark.errors import InputError
 from stillmark.formats.tabular.dates import looks_like_date
 from stillmark.formats.tabular.numbers import is_missing, looks_like_number
-from stillmark.formats.tabular.sheet import MAX_COLUMNS, NoSeries, unnamed
+from stillmark.formats.tabular.sheet import MAX_COLUMNS, NoSeries, check_names, unnamed
 
 Kind = Literal["empty", "date", "number", "text"]
 _UNIT = re.compile(
@@ -146,7 +146,8 @@ def _names(cells: Sequence[str], width: int, where: str) -> list[str]:
         raise InputError(
             f'{where} is not UTF-8: save it so, or set `encoding` under [files], such as "cp1252"'
         )
-    if name := _repeated(cells):
+    names = [cell or unnamed(index) for index, cell in enumerate([*cells, *[""] * (width - len(cells))])]
+    if name := _repeated(names):
         raise InputError(f"{where} has two columns called {name[:60]!r}: rename one")
-    padded = [*cells, *[""] * (width - len(cells))]
-    return [cell or unnamed(index) for index, cell in enumerate(padded)]
+    check_names(names, where)
+    return names

@@ -12,7 +12,7 @@ from stillmark.config.sources import FileSettings
 from stillmark.errors import InputError
 from stillmark.formats.delivery import Refusal, leaves, load_json
 from stillmark.formats.part import line_blocks, open_text
-from stillmark.formats.tabular.sheet import LINE, MAX_COLUMNS, Chunk, Sheet
+from stillmark.formats.tabular.sheet import LINE, MAX_COLUMNS, Chunk, Sheet, check_names
 from stillmark.readings import Reason, Reject
 
 _FLAT_OBJECT = msgspec.json.Decoder(dict[str, str | int | float | bool | None])
@@ -64,6 +64,7 @@ def _frame(sheet: Sheet, rows: list[dict[str, Any]], numbers: Sequence[int]) -> 
     keys = dict.fromkeys(chain.from_iterable(rows))
     if len(keys) > MAX_COLUMNS or len(keys) * len(rows) > _MAX_CELLS:
         raise InputError(f"{sheet} has {len(keys)} different keys: write rows of time, channel and value")
+    check_names(keys, sheet)
     columns = {key: _column([row.get(key) for row in rows]) for key in keys}
     return pl.DataFrame({**columns, LINE: pl.Series(numbers, dtype=pl.Int64)})
 

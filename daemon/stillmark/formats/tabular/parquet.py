@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from stillmark.errors import InputError
-from stillmark.formats.tabular.sheet import LINE, Chunk, Sheet
+from stillmark.formats.tabular.sheet import LINE, Chunk, Sheet, check_names
 
 _CELLS_AT_A_TIME = 1_000_000
 
@@ -16,6 +16,7 @@ def open_parquet(path: Path) -> Sheet:
         try:
             scan = pl.scan_parquet(path.resolve(), glob=False)
             schema, height = scan.collect_schema(), scan.select(pl.len()).collect().item()
+            check_names(schema, path)
             columns = [
                 pl.nth(index) if dtype.is_numeric() or dtype == pl.Datetime else pl.nth(index).cast(pl.String)
                 for index, dtype in enumerate(schema.dtypes())

@@ -1,6 +1,6 @@
 """A table of named columns, whatever kind of file it is in."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -44,6 +44,13 @@ class Sheet:
 
     def at(self, line: int) -> str:
         return f"{self}, {'line' if self.separator else 'row'} {line}"
+
+
+def check_names(names: Iterable[str], where: object) -> None:
+    """Polars would take these for patterns."""
+    for name in names:
+        if name in ("*", LINE) or (name.startswith("^") and name.endswith("$")):
+            raise InputError(f"{where}: a column cannot be called {name[:60]!r}: rename it")
 
 
 def unnamed(index: int) -> str:

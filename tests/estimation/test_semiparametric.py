@@ -160,6 +160,25 @@ def test_robust_variant_follows_a_real_step():
     assert len(fit.suspects) < 16
 
 
+@pytest.mark.parametrize("noise", [0, 1e-6, 1e-4])
+@pytest.mark.parametrize("robust", [False, True])
+def test_a_bend_in_a_quiet_record_is_no_blunder(noise, robust):
+    design, _, t, smooth = semiparametric_case(0)
+    y = design @ SEMIPARAMETRIC_TRUTH + smooth + np.random.default_rng(1).normal(0, noise, 200)
+    y[77] += robust
+    fit = semiparametric_fit(design, y, t, robust=robust)
+    assert fit.suspects.tolist() == [77] * robust
+    assert np.abs(fit.smooth - smooth).max() < 0.01
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.1, 0.3])
+def test_a_collapse_is_not_rejected_as_blunders(noise):
+    t = np.linspace(0, 9.9, 300)
+    movement = -10 * np.log(1 - t / 10)
+    fit = semiparametric_fit(None, movement + np.random.default_rng(0).normal(0, noise, 300), t, robust=True)
+    assert fit.smooth[-1] > 0.95 * movement[-1]
+
+
 def test_nonlinear_variant_matches_a_general_optimiser(uneven):
     design, noise, t, _ = uneven
     level, root = np.abs(design[:, 0]), np.diff(np.eye(N), axis=0) / np.sqrt(np.diff(t))[:, None]

@@ -84,4 +84,4 @@ def _outline(rows: Ints, y: Floats) -> Ints:
     if len(rows) <= 3 * _MOST_STRETCHES:
         return rows
     parts = np.array_split(rows, _MOST_STRETCHES)
-    return np.concatenate([part[sorted({0, y[part].argmin(), y[part].argmax()})] for part in parts])
+    return np.concatenate([part[sorted({0, int(y[part].argmin()), int(y[part].argmax())})] for part in parts])

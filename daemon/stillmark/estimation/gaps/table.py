@@ -63,6 +63,7 @@ def clear_drifts(values: Floats) -> Floats:
         seen = np.flatnonzero(~np.isnan(column))
         change, span = column[seen[-1]] - column[seen[0]], seen[-1] - seen[0]
         wander = np.linalg.norm(np.diff(column[seen]) - change / span * np.diff(seen))
-        if len(seen) >= 5 and abs(change) > 5 * wander:
+        # A few readings can line up by chance, so more is asked of them.
+        if len(seen) > 2 and abs(change) > (5 + 100 / (len(seen) - 2) ** 2) * wander:
             drifts[j] = change / span
     return drifts

@@ -109,7 +109,7 @@ def _with_far_rows(data: Floats, near: Core, floor: float) -> Core:
     bend = np.linalg.norm(
         near.solution.triangle[:p, :p] @ (wider.solution.coefficients - near.solution.coefficients)
     )
-    allowed = student_limit(2 + p**0.5 / 1.2, np.count_nonzero(near.rows) - p) * near.scatter
+    allowed = student_limit(2 + p**0.5 / 1.2, int(near.rows.sum()) - p) * near.scatter
     return wider._replace(far=near.far) if bend <= allowed else near
 
 

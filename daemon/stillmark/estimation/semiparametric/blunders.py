@@ -5,14 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from stillmark.arrays import Floats
+from stillmark.arrays import Bools, Floats
 from stillmark.errors import InputError
-from stillmark.estimation.noise import clean_scatter
+from stillmark.estimation.noise import GATE, clean_scatter
 from stillmark.estimation.robust.fit import robust_fit
 from stillmark.estimation.semiparametric.rows import OrderedRows
 from stillmark.estimation.weights import WeightFunction, robust_weights
 
 LEAST_TRUST = 1e-8
+_SHORTEST_MOVEMENT = 4
 _NEIGHBOURS = 5
 """On each side of a row, for the running median."""
 
@@ -46,17 +47,40 @@ class Trust(NamedTuple):
     """From 1 down to LEAST_TRUST."""
     observed: Floats
     """With each rejected value replaced by its fitted one, so that its size no longer matters."""
-    count: float
+    effective_rows: float
     """How many rows' worth of noise the weights leave. Counting all would make the noise seem less."""
 
 
 def reweigh(
-    function: WeightFunction, observed: Floats, fitted: Floats, standard: Floats, floor: float
+    function: WeightFunction,
+    observed: Floats,
+    fitted: Floats,
+    standard: Floats,
+    floor: float,
+    moving: Bools | None,
 ) -> Trust:
-    """`standard` holds residuals of equal variance."""
+    """`standard` holds residuals of equal variance.
+
+    For a series, `moving` marks the rows that show real movement. They keep full trust, and more are marked.
+    """
     sizes = standard / max(clean_scatter(standard, 0, floor)[0], floor)
+    if moving is not None:
+        _mark_movement(sizes, moving)
+        sizes[moving] = 1
     # L1's weights have no upper limit, and would pin the smooth term to single rows.
     weights = np.minimum(robust_weights(function, sizes), 1)
     trusted = weights > LEAST_TRUST
     count = np.clip(weights[trusted] @ sizes[trusted] ** 2, weights.sum() / 2, len(weights))
     return Trust(np.maximum(weights, LEAST_TRUST), np.where(trusted, observed, fitted), float(count))
+
+
+def _mark_movement(sizes: Floats, moving: Bools) -> None:
+    """Blunders leap away from the fit. A run of misses that builds up gradually is the structure moving."""
+    sides = np.sign(sizes) * (np.abs(sizes) > GATE)
+    edges = np.flatnonzero(np.diff(sides, prepend=0, append=0))
+    runs = np.flatnonzero((np.diff(edges) >= _SHORTEST_MOVEMENT) & (sides[edges[:-1]] != 0))
+    for first, end in zip(edges[runs], edges[runs + 1], strict=True):
+        growth = np.log(np.abs(sizes[first:end]))
+        steps, rise = np.abs(np.diff(growth)), growth.max() - min(growth[0], growth[-1])
+        if rise > np.log(2) and steps.max() < min(0.75 * rise, np.log(8)):
+            moving[first:end] = True

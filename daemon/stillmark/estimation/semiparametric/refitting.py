@@ -38,7 +38,9 @@ class Smoother:
         """Given `alpha`, nothing is chosen anew."""
         smoothing, trials = alpha or self._smoothing, []
         for signal in self._signals[:1] if alpha else self._signals:
-            problem = PenalisedProblem(design, trust.observed, weights * trust.weights, signal, trust.count)
+            problem = PenalisedProblem(
+                design, trust.observed, weights * trust.weights, signal, trust.effective_rows
+            )
             chosen = (
                 choose_alpha(problem, smoothing) if isinstance(smoothing, str) else smoothing / problem.unit
             )
@@ -69,18 +71,21 @@ def refit(
     offset: Floats | float = 0.0,
 ) -> SemiparametricFit:
     """`offset` has been taken from the observations, and is added back for the variance function."""
-    y, weights, floor = rows.observed, rows.weights, noise_floor(rows.observed, rows.weights)
+    y, weights = rows.observed, rows.weights
+    floor = rounding = noise_floor(y, weights)
     function, trust, alpha = _weight_function(robust), Trust(np.ones(len(y)), y, len(y)), None
     fitted = y if function is None else first_fit(rows)
     standard = (y - fitted) * np.sqrt(weights)
+    moving = np.zeros(len(y), dtype=bool) if rows.places.shape[1] == 1 else None
     for done in range(_MOST_ROUNDS):
         if function is not None:
-            trust = reweigh(function, y, fitted, standard, floor)
+            trust = reweigh(function, y, fitted, standard, floor, moving)
         solved = smoother.solve(rows.design, weights, trust, alpha)
         before, fitted = fitted, trust.observed - solved.residuals
         if variance is not None:
             weights = rows.weights / variances_at(variance, fitted + offset)
         standard = _standardised((y - fitted) * np.sqrt(weights), solved.leverages, trust.weights)
+        floor = max(rounding, _unresolved(rows.places, solved.smooth, weights))
         moved = np.max(np.abs(fitted - before) * np.sqrt(weights * trust.weights))
         settled = (function is None and variance is None) or (
             done > 0 and moved <= _TOLERANCE * max(solved.sigma0, floor)
@@ -91,6 +96,8 @@ def refit(
     if function is not None:
         solved = solved._replace(sigma0=clean_scatter(standard, 0, floor)[0])
     suspect = suspect_rows(standard, solved.sigma0, len(y) - solved.leverages.sum(), floor)
+    if moving is not None:
+        suspect &= ~moving
     return _result(
         rows, solved, np.where(trust.weights > LEAST_TRUST, trust.weights, 0), suspect, bool(settled)
     )
@@ -100,6 +107,17 @@ def _weight_function(robust: bool | str) -> WeightFunction | None:
     if not robust:
         return None
     return weight_function(robust if isinstance(robust, str) and robust.lower() != "auto" else "tukey")
+
+
+def _unresolved(places: Floats, smooth: Floats, weights: Floats) -> float:
+    """How far S bends away from its neighbours' chord. With little noise, a miss so small is no blunder."""
+    if places.shape[1] > 1:
+        return 0.0
+    t = places[:, 0]
+    spans = t[2:] - t[:-2]
+    shares = (t[1:-1] - t[:-2]) / np.where(spans > 0, spans, 1)
+    bends = np.abs(smooth[1:-1] - smooth[:-2] - shares * (smooth[2:] - smooth[:-2])) * np.sqrt(weights[1:-1])
+    return float(np.partition(bends, rank := 3 * len(bends) // 4)[rank])
 
 
 def _standardised(residuals: Floats, leverages: Floats, trust: Floats) -> Floats:

@@ -8,7 +8,7 @@ their odds against a blunder are the same at ten sigma and at a million, and the
 import math
 
 from stillmark.compiled import piece
-from stillmark.estimation.tracker.models import LINE
+from stillmark.estimation.tracker.models import LINE, PRECISION, STILL
 from stillmark.estimation.tracker.state import (
     BENDS,
     FALLBACK,
@@ -21,26 +21,26 @@ from stillmark.estimation.tracker.state import (
 )
 
 FAR_OUT = 3.5
+"""Sizes are in sigmas."""
 STEP_SIGMAS = 5.0
 """The size of an ordinary step."""
-BEND_SIGMAS = 0.03
-"""The size of an ordinary change of rate, in a tick."""
+BEND_SIGMAS = (0.03, 0.12)
+"""Ordinary changes of rate, in a tick. They are tried in turn."""
 
 # Chances in a tick, and how many readings pass between challengers that no reading has provoked.
 BEND_HAZARD = 2e-4
-BEND_EVERY = 12.0
+BEND_EVERY = 12
 NOISE_HAZARD = 5e-4
 FAR_NOISE_HAZARD = 2e-4
 NOISE_EVERY = 8
 TUNING_HAZARD = 3e-3
-TUNING_EVERY = 24.0
+TUNING_EVERY = 24
 TUNING_FACTOR = 3.0
 
 # While the readings are away from where they were.
 UPSET_HAZARD = 0.02
 RETURN_HAZARD = 0.05
 LONGEST_UPSET = 14
-SHARP = 4.0
 
 
 @piece
@@ -76,31 +76,24 @@ def challenge(channel: Record, work: Record) -> None:
         )
 
     if far_out:
+        lane = _recruit(bank, work, leader, leader, BENDS, NOISES)
+        _bend(bank, work, lane, miss, spread, BEND_HAZARD * exposure)
+    elif work.ticks > BEND_EVERY or number % BEND_EVERY == 0:
+        sigmas = BEND_SIGMAS[number // BEND_EVERY % 2] * work.ticks
+        lane = _recruit(bank, work, leader, leader, BENDS, NOISES)
         _bend(
             bank,
             work,
-            _recruit(bank, work, leader, leader, BENDS, NOISES),
-            miss,
-            spread,
-            BEND_HAZARD * exposure,
-        )
-    elif work.ticks > BEND_EVERY or number % int(BEND_EVERY) == 0:
-        variance = bank.noise[leader] * work.usual_variance * (BEND_SIGMAS * work.ticks) ** 2
-        if number // int(BEND_EVERY) % 2:
-            variance *= SHARP**2
-        _bend(
-            bank,
-            work,
-            _recruit(bank, work, leader, leader, BENDS, NOISES),
+            lane,
             0.0,
-            variance,
+            sigmas**2 * bank.noise[lane] * work.usual_variance,
             BEND_HAZARD * BEND_EVERY,
         )
 
     _challenge_noise(bank, habits, work, miss * miss / spread)
-    if number % int(TUNING_EVERY) == 0 and bank.model[leader] > LINE:
+    if number % TUNING_EVERY == 0 and bank.model[leader] != STILL and bank.model[leader] != LINE:
         lane = _recruit(bank, work, leader, leader, TUNINGS, FALLBACK)
-        factor = TUNING_FACTOR if number // int(TUNING_EVERY) % 2 else 1 / TUNING_FACTOR
+        factor = TUNING_FACTOR if number // TUNING_EVERY % 2 else 1 / TUNING_FACTOR
         bank.tuning[lane] = min(max(bank.tuning[lane] * factor, 1e-3), 1e3)
         bank.weight[lane] = TUNING_HAZARD * TUNING_EVERY
     _keep_fallback(bank, habits, work, far_out)
@@ -122,6 +115,7 @@ def _recruit(bank: Record, work: Record, parent: int, leader: int, first: int, e
 def _step(bank: Record, work: Record, lane: int, hazard: float) -> None:
     """The size's prior is Normal(0, V), moved out to meet a larger miss at a price of V / miss²."""
     miss = work.value - bank.signal[lane]
+    bank.noise[lane] = max(bank.noise[lane], (PRECISION * work.value) ** 2)
     variance = STEP_SIGMAS**2 * (bank.p00[lane] + bank.noise[lane] * work.variance)
     left = min(max(miss, -math.sqrt(variance)), math.sqrt(variance))
     bank.weight[lane] = hazard * variance / max(variance, miss * miss)
@@ -146,7 +140,8 @@ def _bend(bank: Record, work: Record, lane: int, miss: float, variance: float, h
     bank.p00[lane] += variance
     bank.p01[lane] += variance / work.days
     bank.p11[lane] += variance / work.days**2
-    bank.model[lane], bank.bend_time[lane] = max(bank.model[lane], LINE), work.time
+    bank.model[lane] += LINE if bank.model[lane] < LINE else 0
+    bank.bend_time[lane] = work.time
 
 
 @piece

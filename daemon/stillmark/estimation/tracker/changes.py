@@ -4,6 +4,7 @@ import math
 
 from stillmark.compiled import piece
 from stillmark.estimation.tracker.events import report
+from stillmark.estimation.tracker.models import PRECISION
 from stillmark.estimation.tracker.results import NOISE_CHANGED, RATE_CHANGED
 from stillmark.estimation.tracker.state import Record
 from stillmark.times import DAY
@@ -29,12 +30,10 @@ def watch_rate(channel: Record, work: Record) -> None:
     clear = abs(change) > max(RATE_SIGMAS * sigma, 0.25 * max(abs(work.rate), abs(watch.reference)))
     watch.streak = watch.streak + 1 if clear and work.number > SETTLING else 0
     if watch.streak == RATE_PROOF:
+        # A bend in the leader's past dates the change better than the moment when the rate began to stray.
         bend = channel.bank.bend_time[int(channel.habits.leader)]
-        onset = (
-            bend
-            if bend > watch.onset - 300 * channel.sensor.tick * DAY and bend > watch.reported
-            else watch.onset
-        )
+        recent = bend and bend > max(watch.onset - 300 * channel.sensor.tick * DAY, watch.reported)
+        onset = bend if recent else watch.onset
         report(work, RATE_CHANGED, onset, watch.reference, work.rate, sigma, 0.0)
         watch.reference, watch.sigma, watch.streak = work.rate, work.rate_sigma, 0
         watch.onset = watch.reported = work.time
@@ -44,14 +43,17 @@ def watch_rate(channel: Record, work: Record) -> None:
 def watch_noise(channel: Record, work: Record) -> None:
     """Stated sigmas are not news, so it is the noise of a usual reading that is watched."""
     watch = channel.noise_watch
-    noise = work.noise * math.sqrt(work.usual_variance / work.variance)
+    noise = work.noise * math.sqrt(work.usual_variance / work.stated_variance)
+    reach = abs(work.estimate) + abs(work.rate) * (work.time - channel.sensor.first_time) / DAY
     if work.number <= SETTLING:
-        watch.reference = noise
-    elif channel.sensor.run > 2:  # equal readings say little of the noise
+        watch.reference, watch.reported = noise, work.number
+    elif (
+        channel.sensor.run > 2 or max(noise, watch.reference) < 30 * PRECISION * reach
+    ):  # no noise to speak of
         return
     elif watch.reference / NOISE_FACTOR < noise < watch.reference * NOISE_FACTOR:
         watch.streak = max(watch.streak - 2, 0)
-        watch.reference += (noise - watch.reference) / (work.number - watch.reported - SETTLING / 2)
+        watch.reference += (noise - watch.reference) / (work.number - watch.reported + SETTLING / 2)
     else:
         if not watch.streak:
             watch.onset = work.time
@@ -60,4 +62,4 @@ def watch_noise(channel: Record, work: Record) -> None:
             report(work, NOISE_CHANGED, watch.onset, watch.reference, noise, 0.0, 0.0)
             channel.shifts.scatter *= min(noise / watch.reference, 1.0)  # it grows soon enough by itself
             channel.shifts.count = NOISE_PROOF
-            watch.reference, watch.streak, watch.reported = noise, 0, work.number - SETTLING
+            watch.reference, watch.streak, watch.reported = noise, 0, work.number

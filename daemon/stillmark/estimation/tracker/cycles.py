@@ -20,10 +20,12 @@ EVIDENCE = 20.0
 """The χ², of two degrees of freedom, at which half of a harmonic is applied."""
 OVERTONE_EVIDENCE = 14.0
 """Likewise once the harmonic below it is applied, and for a swing to count."""
-DISAGREEMENT = 4.0
 CYCLE_MEMORY = 100.0
 RECENT_CYCLES = 1.5
 CHANGE_EVIDENCE = 9.0
+"""Likewise for the last cycles to differ from those before."""
+RESOLVED = 0.8
+"""Turns. A cycle must be seen for this long, and two cycles must drift this far apart."""
 
 
 @piece
@@ -75,6 +77,7 @@ def learn_cycles(channel: Record, harmonics: Rows, options: Record, work: Record
 def review_cycles(channel: Record, harmonics: Rows, options: Record, work: Record) -> None:
     """Apply each harmonic as far as the evidence for it goes."""
     bank, sensor, leader = channel.bank, channel.sensor, int(channel.habits.leader)
+    days = (work.time - sensor.first_time) / DAY
     for k in range(len(harmonics)):
         harmonic, period, overtone = harmonics[k], options.periods[k], options.orders[k] > 1
         turn = 2 * math.pi * sensor.tick * options.orders[k] / period
@@ -84,11 +87,10 @@ def review_cycles(channel: Record, harmonics: Rows, options: Record, work: Recor
         z = complex(math.cos(turn), math.sin(turn))
         harmonic.response = _respond(bank, work, leader, z, sensor.tick)[0]
         _reconsider(harmonic, REVIEW_EVERY * sensor.tick / period)
-        if work.time - sensor.first_time < 0.8 * period * DAY:
+        if days < RESOLVED * period:
             continue
 
-        needed = OVERTONE_EVIDENCE if overtone and harmonics[k - 1].applied else EVIDENCE
-        share = min(max((squared(harmonic.amplitude) * harmonic.information - needed) / 4 + 0.5, 0.0), 1.0)
+        share = _share(harmonics, options, k, days)
         change = share * harmonic.amplitude - harmonic.applied
         if squared(change) * harmonic.information > 0.02 or (harmonic.applied and not share):
             harmonic.applied = share * harmonic.amplitude
@@ -107,6 +109,16 @@ def review_cycles(channel: Record, harmonics: Rows, options: Record, work: Recor
 
 
 @piece
+def _share(harmonics: Rows, options: Record, k: int, days: float) -> float:
+    for other in range(k):  # until two harmonics can be told apart, the first speaks for both
+        apart = abs(options.orders[k] / options.periods[k] - options.orders[other] / options.periods[other])
+        if harmonics[other].applied and apart * days < RESOLVED:
+            return 0.0
+    needed = OVERTONE_EVIDENCE if options.orders[k] > 1 and harmonics[k - 1].applied else EVIDENCE
+    return min(max((squared(harmonics[k].amplitude) * harmonics[k].information - needed) / 4 + 0.5, 0.0), 1.0)
+
+
+@piece
 def _reconsider(harmonic: Record, cycles: float) -> None:
     """Forget slowly, or fast if the last cycles disagree with those before. A clear swing overrules."""
     changed = squared(harmonic.recent) > CHANGE_EVIDENCE * harmonic.recent_information
@@ -117,7 +129,7 @@ def _reconsider(harmonic: Record, cycles: float) -> None:
     harmonic.recent_information *= keep * keep
 
     amplitude, information = fit_swing(harmonic.swing)
-    disagrees = squared(amplitude - harmonic.amplitude) * information > DISAGREEMENT
+    disagrees = squared(amplitude - harmonic.amplitude) * information > 4
     if squared(amplitude) * information > OVERTONE_EVIDENCE and (
         disagrees or information > harmonic.information
     ):

@@ -28,7 +28,8 @@ def learn_habits(bank: Record, habits: Record, work: Record) -> None:
     beyond = 1 - 2 / (1 + z2 / habits.blunder_width**2)
     habits.blunder_width = min(max(habits.blunder_width * (1 + 0.1 * doubt * beyond), 2.5), 20.0)
 
-    # A step counts once it has stood for a while.
-    stepped = bank.step_number[leader] > 0 and work.number - bank.step_number[leader] == 15
+    # A step counts if it is clear once it has stood for a while.
+    clear = bank.size[leader] ** 2 > 25 * bank.size_variance[leader]
+    stepped = clear and work.number - bank.step_number[leader] == 15
     change = (stepped - habits.step_hazard) / min(work.number + 0.5 / FIRST_HAZARD, HAZARD_MEMORY)
     habits.step_hazard = max(habits.step_hazard + change, FIRST_HAZARD / 10)

@@ -3,14 +3,12 @@
 import math
 
 from stillmark.compiled import piece
-from stillmark.estimation.tracker.models import ALPHA, FADE, RATE_DRIVE, SIGNAL_DRIVE, THIRD_DRIVE
+from stillmark.estimation.tracker.models import ALPHA, FADE, PRECISION, RATE_DRIVE, SIGNAL_DRIVE, THIRD_DRIVE
 from stillmark.estimation.tracker.state import LANES, Record
 from stillmark.estimation.weights import weight
 
 NOISE_MEMORY = 400.0
 """Readings."""
-PRECISION = 1e-13
-"""Noise below this share of the signal is rounding."""
 CREEP_SLACK = 0.003
 """How loosely the creep law holds: the acceleration's relative variance while the rate grows e-fold."""
 CREEP_GUARD = 2.0
@@ -136,15 +134,27 @@ def update(bank: Record, work: Record) -> None:
         bank.size[i] += k_size * e
 
         kept = max(1 - k0, bank.noise[i] * work.variance * inverse)  # 1 − k₀ may round to nothing
-        bank.p00[i], bank.p01[i], bank.p02[i], bank.c0[i] = kept * p00, kept * p01, kept * p02, kept * c0
-        bank.p11[i] = max(bank.p11[i] - k1 * p01, 1e-14 * bank.p11[i])
-        bank.p12[i] -= k1 * p02
-        bank.p22[i] = max(bank.p22[i] - k2 * p02, 1e-14 * bank.p22[i])
-        bank.c1[i] -= k1 * c0
-        bank.c2[i] -= k2 * c0
-        bank.size_variance[i] = max(bank.size_variance[i] - k_size * c0, 1e-14 * bank.size_variance[i])
+        v0, v1, v2 = kept * p00, _less(bank.p11[i], k1 * p01), _less(bank.p22[i], k2 * p02)
+        v_size = _less(bank.size_variance[i], k_size * c0)
+        bank.p00[i], bank.p11[i], bank.p22[i], bank.size_variance[i] = v0, v1, v2, v_size
+        bank.p01[i], bank.p02[i] = _possible(kept * p01, v0, v1), _possible(kept * p02, v0, v2)
+        bank.p12[i] = _possible(bank.p12[i] - k1 * p02, v1, v2)
+        bank.c0[i] = _possible(kept * c0, v_size, v0)
+        bank.c1[i] = _possible(bank.c1[i] - k1 * c0, v_size, v1)
+        bank.c2[i] = _possible(bank.c2[i] - k2 * c0, v_size, v2)
 
         # The noise variance is a running mean that makes e² / S one.
         lesson = work.trust[i] * work.credence
         bank.noise_count[i] = min(bank.noise_count[i] + lesson, NOISE_MEMORY)
         bank.noise[i] *= 1 + lesson * (min(e * e * inverse, 100.0) - 1) / bank.noise_count[i]
+
+
+@piece
+def _less(variance: float, explained: float) -> float:
+    return max(variance - explained, 1e-14 * variance)
+
+
+@piece
+def _possible(covariance: float, one: float, other: float) -> float:
+    """After a huge gap or step, rounding can leave a correlation above one, which would then explode."""
+    return covariance if covariance * covariance <= 1.0001 * one * other else 0.0

@@ -7,13 +7,14 @@ has excursions that no Gaussian model expects. So a shift is held against the sc
 import math
 
 from stillmark.compiled import piece
+from stillmark.estimation.tracker.models import PRECISION
 from stillmark.estimation.tracker.state import KEPT, Record
 from stillmark.times import DAY
 
 WINDOW = 10
 WHITE_SCATTER = 0.52
 """Of the shift between two windows of white noise, in its sigmas."""
-SCATTER_MEMORY = 600.0
+SCATTER_MEMORY = 350
 DRIFT_MEMORY = 100.0
 ABRUPT = 0.06
 """By how much of the shift two levels must fit a reading better than a ramp does. A clean step has 0.25."""
@@ -64,7 +65,7 @@ def learn_scatter(channel: Record, work: Record) -> None:
     white = WHITE_SCATTER * math.sqrt(channel.bank.noise[int(channel.habits.leader)] * work.usual_variance)
     if first < 1:
         shifts.drift, shifts.scatter, shifts.count = work.rate, white, WINDOW
-    elif end % 2 and first >= channel.jump.last and not channel.sensor.stuck:
+    elif end % 2 and first >= max(channel.jump.last, channel.jump.number) and not channel.sensor.stuck:
         span = _span(channel, first, end) / 2
         if span < LONGEST_SPAN * WINDOW * channel.sensor.tick:
             shift = level(channel, work, end - WINDOW, end) - level(channel, work, first, end - WINDOW)
@@ -81,12 +82,12 @@ def learn_scatter(channel: Record, work: Record) -> None:
 
 @piece
 def measure(channel: Record, work: Record, onset: int, end: int) -> tuple[float, float]:
-    """The shift at an onset, from the readings up to `end`; and its sigma, which is infinite unless it is a step."""
+    """The shift at an onset, from the readings before `end`; and its sigma, infinite unless it is a step."""
     first = max(onset - WINDOW, int(channel.jump.last), int(work.number) + 1 - KEPT, 1)
     if onset - first < 3 or end - onset < 3:
         return 0.0, math.inf
     before, after = level(channel, work, first, onset), level(channel, work, onset, end)
-    shift, middle = after - before, (before + after) / 2
+    shift = after - before
     if not shift or _span(channel, first, end) > LONGEST_SPAN * 2 * WINDOW * channel.sensor.tick:
         return shift, math.inf
 
@@ -99,31 +100,24 @@ def measure(channel: Record, work: Record, onset: int, end: int) -> tuple[float,
         strays += (height > 0.5) != (number >= onset)
         advantage += abs(height - ramp) - miss
     lasting = (level(channel, work, end - 3, end) - before) / shift
-    if strays > STRAYS * (end - first) or advantage < ABRUPT * (end - first) or lasting < LASTING:
+    if strays > STRAYS * (end - first) or advantage < ABRUPT * (end - first) or lasting < 0.5:
         return shift, math.inf
 
     # The noise may have grown since the scatter was learned.
     for number in range(first, end):
         work.sample[number - first] = abs(_kept(channel, number) - (after if number >= onset else before))
-    local = LOCAL * WHITE_SCATTER * median(work, end - first)
-    digit = DIGIT_SCATTER * channel.rounding.digit
-    rounding = 1e-13 * abs(middle)
+    local = 1.48 * WHITE_SCATTER * median(work, end - first)
+    least = max(channel.rounding.digit / 4, PRECISION * abs(before), PRECISION * abs(after))
     short = math.sqrt(WINDOW / 2 * (1 / (onset - first) + 1 / (end - onset)))
-    return shift, short * max(channel.shifts.scatter, local, digit, rounding)
+    return shift, short * max(channel.shifts.scatter, local, least)
 
 
 @piece
-def is_edge(channel: Record, onset: int, least: float) -> bool:
-    """A quick test of whether `measure` is worth its time: is this a large move, and the largest nearby?"""
-    move = abs(_kept(channel, onset) - _kept(channel, onset - 1))
-    return (
-        move > least
-        and move >= abs(_kept(channel, onset + 1) - _kept(channel, onset)) * EDGE
-        and move >= abs(_kept(channel, onset - 1) - _kept(channel, onset - 2)) * EDGE
+def edge(channel: Record, onset: int) -> float:
+    """The move from the reading before, or 0 if a move next to it is much larger."""
+    move = _kept(channel, onset) - _kept(channel, onset - 1)
+    earlier, later = (
+        _kept(channel, onset - 1) - _kept(channel, onset - 2),
+        _kept(channel, onset + 1) - _kept(channel, onset),
     )
-
-
-LASTING = 0.5
-LOCAL = 1.48
-DIGIT_SCATTER = 0.25
-EDGE = 0.7
+    return move if abs(move) >= 0.7 * max(abs(earlier), abs(later)) else 0.0

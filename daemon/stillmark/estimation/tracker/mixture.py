@@ -3,13 +3,15 @@
 import math
 
 from stillmark.compiled import piece
-from stillmark.estimation.tracker.models import FIRST_CURVE, LINE, STILL
+from stillmark.estimation.tracker.models import FIRST_CURVE, LINE
 from stillmark.estimation.tracker.state import LANES, Record
 
-NEGLIGIBLE = 1e-3
+NEGLIGIBLE = 4e-4
+"""A lane with less of the vote has no say."""
 SOFTNESS = 4.0
-FARTHEST = 30.0
-SIGMA_SCALE = 1.0
+"""Within about this many variances of the leader, the median is a mean."""
+FARTHEST = 10.0
+"""No lane adds more than this many times the variance of a prediction to that of the estimate."""
 
 
 @piece
@@ -33,7 +35,6 @@ def summarise(bank: Record, habits: Record, work: Record) -> None:
     signal, rate, acceleration = centre + shift / total, rate / total, acceleration / total
 
     # A model that takes the rate or the acceleration for zero is no surer of that than the stiffest that asks.
-    still = bank.p11[LINE] + bank.rate[LINE] ** 2
     steady = bank.p22[FIRST_CURVE] + bank.third[FIRST_CURVE] ** 2
     total = variance = rate_variance = acceleration_variance = trust = noise = 0.0
     for i in range(LANES):
@@ -43,9 +44,8 @@ def summarise(bank: Record, habits: Record, work: Record) -> None:
             variance += vote * min(
                 bank.p00[i] + (bank.signal[i] - signal) ** 2, FARTHEST * work.spread[leader]
             )
-            rate_variance += vote * (
-                (bank.rate[i] - rate) ** 2 + (still if bank.model[i] == STILL else bank.p11[i])
-            )
+            asker = int(bank.model[i]) + LINE if bank.model[i] < LINE else i
+            rate_variance += vote * ((bank.rate[asker] - rate) ** 2 + bank.p11[asker])
             if bank.model[i] >= FIRST_CURVE:
                 acceleration_variance += vote * ((bank.third[i] - acceleration) ** 2 + bank.p22[i])
             else:
@@ -53,7 +53,7 @@ def summarise(bank: Record, habits: Record, work: Record) -> None:
             trust += vote * work.trust[i]
             noise += vote * min(bank.noise[i], 4 * bank.noise[leader])
 
-    work.estimate, work.sigma = signal + work.cycle, SIGMA_SCALE * math.sqrt(variance / total)
+    work.estimate, work.sigma = signal + work.cycle, math.sqrt(variance / total)
     work.rate, work.rate_sigma = rate, math.sqrt(rate_variance / total)
     work.acceleration, work.acceleration_sigma = acceleration, math.sqrt(acceleration_variance / total)
-    work.weight, work.noise = min(trust / total, 1.0), math.sqrt(noise / total * work.variance)
+    work.weight, work.noise = min(trust / total, 1.0), math.sqrt(noise / total * work.stated_variance)

@@ -12,6 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+PRECISION = 1e-13
+"""Noise below this share of the signal is the arithmetic's own."""
+
 
 class Model(NamedTuple):
     prior: float
@@ -37,22 +40,24 @@ def _wander(variance: float, memory: float, walk: float) -> Model:
 
 def _curve(memory: float, prior: float = 0.003, alpha: float = 0.0) -> Model:
     """A smooth path, which the filter follows by looking back about `memory` readings."""
-    return Model(prior, rate_drive=memory**-4, third_drive=0.3 * memory**-6, alpha=alpha)
+    return Model(prior, rate_drive=1.5 * memory**-4, third_drive=0.3 * memory**-6, alpha=alpha)
 
 
 _STEADY = (
     Model(1.0),  # still
+    Model(0.08, signal_drive=8e-4),  # a slow walk with no rate
     Model(0.1),  # a straight line
-    *(_walk(drive) for drive in (5e-4, 8e-3, 0.09, 1.0, 30.0)),
+    *(_walk(drive) for drive in (8e-4, 0.01, 0.09, 1.0, 30.0)),
     _wander(0.6, 8, 0.006),
     _wander(1.5, 2, 0.003),
     _wander(12.0, 10, 0.0),
 )
 _ACCELERATING = (
-    *(_curve(memory) for memory in (150, 45, 16, 6, 2.2, 0.7)),
+    *(_curve(memory) for memory in (90, 24, 7, 2.3, 0.7)),
     _curve(600, 0.01, alpha=1),  # exponential: settling, or running away
     _curve(600, 0.01, alpha=2),  # logarithmic: afterslip, or a slope whose inverse rate falls to zero
 )
 MODELS = _STEADY + _ACCELERATING
-STILL, LINE, FIRST_CURVE = 0, 1, len(_STEADY)
+STILL, LINE, FIRST_ROUGH, FIRST_CURVE = 0, 2, 4, len(_STEADY)
+"""The models before LINE have no rate. Each has a twin, LINE places on, that differs only in having one."""
 PRIOR, SIGNAL_DRIVE, RATE_DRIVE, THIRD_DRIVE, FADE, ALPHA = np.array(MODELS).T.copy()

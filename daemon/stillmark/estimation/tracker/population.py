@@ -2,13 +2,14 @@
 
 from stillmark.compiled import piece
 from stillmark.estimation.tracker.challengers import copy_lane
-from stillmark.estimation.tracker.models import ALPHA, FADE, FIRST_CURVE, STILL, THIRD_DRIVE
+from stillmark.estimation.tracker.models import ALPHA, FADE, FIRST_CURVE, LINE, THIRD_DRIVE
 from stillmark.estimation.tracker.state import FALLBACK, LANES, RESIDENTS, Record
 
 # The weight with which a beaten model starts anew: the chance that the channel has just turned to it.
 COMEBACK = 1.5e-4
+SLOW_COMEBACK = 5e-4
 STIFF_COMEBACK = 2e-3
-"""A stiffer model gains on the leader slowly even when it is right, so it starts nearer."""
+"""A model hardly suppler than the leader, or stiffer, gains slowly even when it is right. So it starts nearer."""
 AMNESTY = 0.05
 """Nearer still when a cycle has just been taken off."""
 MERIT_SHARE = 0.003
@@ -17,12 +18,10 @@ MERIT_MEMORY = 300.0
 BEATEN = 0.1
 """A resident is beaten when it has only this share left of the weight that it would start with."""
 DEPOSED = 0.002
+"""A challenger has won when its resident has only this share of its weight."""
 ALIKE = 0.1
 STEP_NEWS = 5
 """For this many readings, a step that the leader took is passed on to the residents."""
-OWN = 0.5
-INFLATE = 0.5
-RESTART_COUNT = 30.0
 
 
 @piece
@@ -52,8 +51,7 @@ def renew(bank: Record, habits: Record, work: Record) -> None:
         habits.merit[i] += ((i == model) - habits.merit[i]) * (1 / MERIT_MEMORY)
         # How much of what the leader puts down to movement this model would put down to noise.
         stiffer = work.spread[leader] * bank.noise[i] / (work.spread[i] * bank.noise[leader])
-        comeback = STIFF_COMEBACK if stiffer > 1 or ALPHA[i] else COMEBACK
-        comeback = AMNESTY if habits.amnesty and stiffer > 1 else comeback + MERIT_SHARE * habits.merit[i]
+        comeback = _comeback(habits, i, stiffer)
         due = min(habits.standing[i], 1.0) * bank.weight[leader]
         if just_stepped and i != model and bank.step_number[i] != step and bank.weight[i] < 0.01 * due:
             _follow_step(bank, i, leader)
@@ -61,9 +59,19 @@ def renew(bank: Record, habits: Record, work: Record) -> None:
         elif i != model and bank.weight[i] < BEATEN * comeback:
             _restart(bank, work, i, leader, stiffer)
             bank.weight[i] = comeback
-        if calm:
+        if calm:  # the odds to restore after a step
             habits.standing[i] = bank.weight[i] / bank.weight[leader]
     habits.amnesty = 0
+
+
+@piece
+def _comeback(habits: Record, model: int, stiffer: float) -> float:
+    if stiffer > 1 and habits.amnesty:
+        return AMNESTY
+    earned = MERIT_SHARE * habits.merit[model]
+    if stiffer > 1 or ALPHA[model]:
+        return STIFF_COMEBACK + earned
+    return (SLOW_COMEBACK if stiffer > 0.95 and model != LINE else COMEBACK) + earned
 
 
 @piece
@@ -99,12 +107,12 @@ def _follow_step(bank: Record, lane: int, leader: int) -> None:
 
 @piece
 def _restart(bank: Record, work: Record, lane: int, leader: int, stiffer: float) -> None:
-    """The model takes over the states that it shares with the leader, and is as unsure as both together."""
+    """The model takes over the states that it shares with the leader, and keeps some of its own uncertainty."""
     led, tick = int(bank.model[leader]), work.days / work.ticks
-    moves = 0.0 if lane == STILL else 1.0
+    moves = 0.0 if lane < LINE else 1.0
     shared = 1.0 if min(lane, led) >= FIRST_CURVE or min(FADE[lane], FADE[led]) > 0 else 0.0
-    noise = bank.noise[leader] * min(max(stiffer, 1.0), 100.0) ** INFLATE
-    own = OWN * min(noise / bank.noise[lane], 1.0)
+    noise = bank.noise[leader] * min(max(stiffer, 1.0), 100.0) ** 0.5
+    own = 0.4 * min(noise / bank.noise[lane], 1.0)
     p00, p01, p02 = own * bank.p00[lane], own * bank.p01[lane], own * bank.p02[lane]
 
     _follow_step(bank, lane, leader)
@@ -116,16 +124,18 @@ def _restart(bank: Record, work: Record, lane: int, leader: int, stiffer: float)
     bank.p11[lane] = own * bank.p11[lane] + moves * bank.p11[leader]
     bank.p12[lane] = own * bank.p12[lane] + shared * bank.p12[leader]
     bank.p22[lane] = own * bank.p22[lane] + shared * bank.p22[leader]
-    if moves and led == STILL:  # it is no surer of the rate than a line through all the readings would be
+    if moves and led < LINE:  # it is no surer of the rate than a line through all the readings would be
         bank.p11[lane] = max(
-            bank.p11[lane], STILL_RATE * bank.p00[leader] ** 3 / (noise * work.usual_variance * tick) ** 2
+            bank.p11[lane],
+            12 * bank.p00[leader] * min(bank.p00[leader] / (noise * work.usual_variance), 1.0) ** 2 / tick**2,
         )
     if lane >= FIRST_CURVE and not shared:
         usual = noise * work.usual_variance * THIRD_DRIVE[lane] ** (5 / 6) / tick**4
-        creeping = (bank.rate[lane] ** 2 + bank.p11[lane]) / (1000 * tick) ** 2 if ALPHA[lane] else 0.0
+        creeping = (
+            (bank.rate[leader] ** 2 + bank.p11[leader]) / (1000 * max(tick, work.days)) ** 2
+            if ALPHA[lane]
+            else 0.0
+        )
         bank.p22[lane] = max(bank.p22[lane], usual, creeping)
-    bank.noise[lane], bank.noise_count[lane] = noise, min(bank.noise_count[leader], RESTART_COUNT)
+    bank.noise[lane], bank.noise_count[lane] = noise, min(bank.noise_count[leader], 30.0)
     bank.tuning[lane], bank.bend_time[lane] = 1.0, bank.bend_time[leader]
-
-
-STILL_RATE = 12.0

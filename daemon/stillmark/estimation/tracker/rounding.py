@@ -13,12 +13,12 @@ import math
 from stillmark.compiled import piece
 from stillmark.estimation.tracker.state import LANES, Record
 
-FLICKERS_NEEDED = 2.0
+FLICKERS_NEEDED = 2
 FLICKER_VARIANCE = 0.2
 """In digits². A reading one digit off must not look like a blunder."""
 LEAST_DITHER = 0.27
 """The formulas above hold down to about this s."""
-BIAS_POWER = 6.0
+BIAS_POWER = 9
 
 
 @piece

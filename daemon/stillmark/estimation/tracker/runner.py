@@ -73,7 +73,7 @@ def _harmonics(periods: list[float]) -> list[tuple[float, int]]:
     if len(periods) > MAX_PERIODS or min(periods, default=1) <= 0:
         raise InputError(f"periods must be at most {MAX_PERIODS} durations, each longer than zero")
     found: list[tuple[float, int]] = []
-    for period, orders in (*USUAL_CYCLES, *((period, ORDERS) for period in sorted(periods))):
+    for period, orders in (*((period, ORDERS) for period in periods), *USUAL_CYCLES):
         for order in range(1, orders + 1):
             if all(abs(period / order * k / other - 1) > 1e-3 for other, k in found):
                 found.append((period, order))

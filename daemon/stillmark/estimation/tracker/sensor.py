@@ -26,7 +26,7 @@ def note_reading(channel: Record, work: Record, time: float, value: float, sigma
     work.number, work.time, work.value = sensor.count, time, value
     work.days = _note_interval(sensor, time)
     work.ticks = work.days / sensor.tick
-    work.variance = _relative_variance(sensor, sigma)
+    work.variance = work.stated_variance = _relative_variance(sensor, sigma)
     work.usual_variance = sensor.usual_variance
     _note_repeats(channel, work, value)
     work.floor = max(FLICKER_VARIANCE * channel.rounding.digit**2 / work.usual_variance, LEAST_VARIANCE)
@@ -71,9 +71,12 @@ def _note_repeats(channel: Record, work: Record, value: float) -> None:
         sensor.value, sensor.run, sensor.run_start, sensor.stuck = value, 0, work.time, 0
     sensor.run += 1
 
-    # Where readings seldom repeat, a repeat says that the sensor froze, not that it grew precise.
+    # Where readings seldom repeat, a repeat says that the sensor froze, not that it grew precise or that the
+    # signal is at just this value.
     lively = sensor.changes >= STUCK_RUN
     work.credence = 0.0 if lively and sensor.run > 2 and sensor.usual_run < 1.5 else 1.0
+    if not work.credence:
+        work.variance *= sensor.run
     if lively and not sensor.stuck and sensor.run >= STUCK_RUN + 40 * (sensor.usual_run - 1):
         sensor.stuck = 1
         report(work, GOT_STUCK, sensor.run_start, value, 0.0, 0.0, 0.0)

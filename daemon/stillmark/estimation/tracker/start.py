@@ -11,6 +11,7 @@ from stillmark.estimation.tracker.models import (
     FADE,
     FIRST_CURVE,
     LINE,
+    PRECISION,
     PRIOR,
     RATE_DRIVE,
     STILL,
@@ -19,7 +20,7 @@ from stillmark.estimation.tracker.models import (
 from stillmark.estimation.tracker.state import LANE_FIELDS, LANES, RESIDENTS, Record
 from stillmark.times import DAY
 
-FIRST_RATE = 0.05
+FIRST_RATE = 0.035
 FIRST_ACCELERATION = 1e-5
 """Sigmas of the priors, in the noise's sigmas and in ticks."""
 
@@ -29,7 +30,7 @@ def start(channel: Record, work: Record) -> None:
     """Leave the bank as it would be one tick before the first reading."""
     bank, tick = channel.bank, channel.sensor.tick
     level, slope, noise = _first_guess(channel, work)
-    noise = max(noise, work.floor, (1e-13 * level) ** 2)
+    noise = max(noise, work.floor, (PRECISION * level) ** 2)
     r = noise * work.usual_variance
     for i in range(LANES):
         for field in range(LANE_FIELDS):
@@ -39,7 +40,7 @@ def start(channel: Record, work: Record) -> None:
         bank.noise[i], bank.noise_count[i] = noise, 2 + channel.sensor.count / 2
         bank.signal[i], bank.p00[i] = level, 9 * r
         # A driven state starts with about the variance that it would settle at.
-        if model != STILL:
+        if model >= LINE:
             bank.signal[i], bank.rate[i] = level - slope * tick, slope
             bank.p11[i] = r * (FIRST_RATE**2 + RATE_DRIVE[model] ** 0.75) / tick**2 + min(
                 slope**2, r / tick**2
@@ -70,15 +71,16 @@ def _first_guess(channel: Record, work: Record) -> tuple[float, float, float]:
     slope = median(work, n - 1) if abs(rising) >= max(3, 0.6 * n) else 0.0
 
     # Successive differences are blind to steps and trends, but for the few that they spoil.
-    least = 1e300
-    for i in range(1, n):
-        difference = values[i + 1] - values[i] - slope * (times[i + 1] - times[i]) / DAY
-        work.sample[i - 1] = difference**2 / (variances[i] + variances[i + 1])
+    pairs, least = n - 1 if n != 3 else 3, 1e300  # of three readings, the outer two are a pair too
+    for i in range(1, pairs + 1):
+        j = i % n + 1
+        difference = values[j] - values[i] - slope * (times[j] - times[i]) / DAY
+        work.sample[i - 1] = difference**2 / (variances[i] + variances[j])
         least = min(least, work.sample[i - 1])
-    work.sample[n - 1] = 0.0  # makes it the lower median: one blunder spoils two differences
-    limit = 40 * (least if n <= 4 else median(work, n if n % 2 else n - 1))
+    work.sample[pairs] = 0.0  # to give an even number of pairs their lower median
+    limit = 40 * (least if n <= 4 else median(work, pairs | 1))
     total = count = 0.0
-    for i in range(n - 1):
+    for i in range(pairs):
         if work.sample[i] <= limit:
             total, count = total + work.sample[i], count + 1
     noise = max(total / count, stated if n <= 4 else 0.0)

@@ -66,7 +66,9 @@ CHANNEL = np.dtype(
         ("shifts", _floats("drift scatter count")),
         (
             "jump",
-            _floats("number onset suspected_number suspected_onset suspected_size by_bank settled last"),
+            _floats(
+                "number onset suspected_number suspected_onset suspected_size by_bank rate_before settled last"
+            ),
         ),
         ("rate_watch", _WATCH),
         ("noise_watch", _WATCH),
@@ -91,7 +93,7 @@ HARMONIC = np.dtype(
 WORK = np.dtype(
     [
         *_floats(
-            "number time value days ticks variance usual_variance floor credence cycle threshold step_chance"
+            "number time value days ticks variance stated_variance usual_variance floor credence cycle threshold step_chance"
         ),
         *_floats("signal_drive rate_drive third_drive fade innovation spread trust pull vote", LANES),
         *_floats("sample", KEPT),

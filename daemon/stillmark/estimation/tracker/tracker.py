@@ -89,7 +89,7 @@ class Tracker:
         now = _microseconds(time)
         if now <= self._time:
             raise InputError(_BAD_ORDER.format(iso(now), iso(self._time)))
-        if not -MAX_MAGNITUDE <= value <= MAX_MAGNITUDE:
+        if isinstance(value, str) or not -MAX_MAGNITUDE <= value <= MAX_MAGNITUDE:
             raise InputError(_BAD_VALUE.format(value))
         if sigma is not None and sigma < 0:
             raise InputError(_BAD_SIGMA.format(sigma))
@@ -109,7 +109,10 @@ class Tracker:
 
         If any reading is refused, none is taken.
         """
-        values = np.asarray(values, np.float64)
+        try:
+            values = np.asarray(values, np.float64)
+        except ValueError as error:
+            raise InputError(f"one of the values is no reading: {error}") from None
         sigmas = np.asarray(math.nan if sigmas is None else sigmas, np.float64)
         if values.ndim != 1 or np.shape(times) != values.shape or sigmas.shape not in ((), values.shape):
             shapes = f"{np.shape(times)}, {values.shape} and {sigmas.shape}"

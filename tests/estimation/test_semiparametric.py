@@ -101,6 +101,14 @@ def test_thin_plate_separates_a_surface():
     assert np.std(fit.smooth - surface) < 0.06
 
 
+@pytest.mark.parametrize("noise", [0.002, 0.05])
+def test_robust_thin_plate_keeps_the_surface(noise):
+    rng = np.random.default_rng(1)
+    points = rng.random((150, 2))
+    y = np.sin(4 * points[:, 0]) + rng.normal(0, noise, 150) + 5 * (np.arange(150) % 15 == 0)
+    assert semiparametric_fit(None, y, points, robust=True).suspects.tolist() == list(range(0, 150, 15))
+
+
 def test_chosen_smoothing_meets_its_criterion(uneven):
     design, y, t, _ = uneven
     fit = semiparametric_fit(design, y, t)

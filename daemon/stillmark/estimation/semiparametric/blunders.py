@@ -10,6 +10,7 @@ from stillmark.errors import InputError
 from stillmark.estimation.noise import GATE, clean_scatter
 from stillmark.estimation.robust.fit import robust_fit
 from stillmark.estimation.semiparametric.rows import OrderedRows
+from stillmark.estimation.semiparametric.thin_plate import nearest_points
 from stillmark.estimation.weights import WeightFunction, robust_weights
 
 LEAST_TRUST = 1e-8
@@ -19,7 +20,7 @@ _NEIGHBOURS = 5
 
 
 def first_fit(rows: OrderedRows) -> Floats:
-    """Rough fitted values that blunders cannot reach: a robust linear fit, and a running median of the rest."""
+    """Rough fitted values that blunders cannot reach: a robust linear fit, and local medians of the rest."""
     trends = rows.places - rows.places.mean(axis=0)
     for extra in (
         np.column_stack([np.ones(len(trends)), trends]),
@@ -35,7 +36,8 @@ def first_fit(rows: OrderedRows) -> Floats:
         except InputError:  # the design holds that term already
             linear = np.full(len(trends), np.median(rows.observed))
     if rows.places.shape[1] > 1:
-        return linear
+        nearest = nearest_points(rows.places, 2 * _NEIGHBOURS)
+        return linear + np.median((rows.observed - linear)[nearest], axis=1)
     # Each row is left out of its own median, or its residual would too often be exactly zero.
     padded = np.pad(rows.observed - linear, _NEIGHBOURS, mode="reflect")
     windows = np.delete(sliding_window_view(padded, 2 * _NEIGHBOURS + 1), _NEIGHBOURS, axis=1)
@@ -82,5 +84,8 @@ def _mark_movement(sizes: Floats, moving: Bools) -> None:
     for first, end in zip(edges[runs], edges[runs + 1], strict=True):
         growth = np.log(np.abs(sizes[first:end]))
         steps, rise = np.abs(np.diff(growth)), growth.max() - min(growth[0], growth[-1])
-        if rise > np.log(2) and steps.max() < min(0.75 * rise, np.log(8)):
+        gradual = rise > np.log(2) and steps.max() < min(0.75 * rise, np.log(8))
+        # Beside a sharp movement the fit overshoots, and leaves a lesser run of its own making.
+        around = slice(max(first - 2 * _NEIGHBOURS, 0), end + 2 * _NEIGHBOURS)
+        if gradual or np.abs(sizes[first:end]).max() < np.abs(sizes[around][moving[around]]).max(initial=0):
             moving[first:end] = True

@@ -15,6 +15,7 @@ from stillmark.estimation.semiparametric.result import SemiparametricFit
 from stillmark.estimation.semiparametric.rows import OrderedRows
 from stillmark.estimation.semiparametric.signal import Signal
 from stillmark.estimation.semiparametric.solver import PenalisedProblem, Solved
+from stillmark.estimation.semiparametric.thin_plate import nearest_points
 from stillmark.estimation.weight_names import WeightFunction, weight_function
 
 _MOST_ROUNDS = 50
@@ -110,9 +111,10 @@ def _weight_function(robust: bool | str) -> WeightFunction | None:
 
 
 def _unresolved(places: Floats, smooth: Floats, weights: Floats) -> float:
-    """How far S bends away from its neighbours' chord. With little noise, a miss so small is no blunder."""
+    """How far S bends away from its neighbours. With little noise, a miss so small is no blunder."""
     if places.shape[1] > 1:
-        return 0.0
+        offsets = np.abs(smooth - smooth[nearest_points(places, 4)].mean(axis=1))
+        return float(np.median(offsets * np.sqrt(weights))) / 2
     t = places[:, 0]
     spans = t[2:] - t[:-2]
     shares = (t[1:-1] - t[:-2]) / np.where(spans > 0, spans, 1)

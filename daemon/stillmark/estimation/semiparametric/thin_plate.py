@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stillmark.arrays import Floats
+from stillmark.arrays import Floats, Ints
 from stillmark.errors import InputError
 from stillmark.estimation.semiparametric.signal import Whitened
 
@@ -23,7 +23,7 @@ class ThinPlateSignal:
         planes, triangle = np.linalg.qr(self.free)
         if len(x) < 3 or np.abs(triangle.diagonal()).min() < 1e-8:
             raise InputError("the points lie on one line; give t as the distance along it")
-        squared = (x[:, None] - x) ** 2 + (y[:, None] - y) ** 2
+        squared = _squared_distances(self.free[:, 1:])
         self._covariance = squared * np.log(np.where(squared > 0, squared, 1)) / 2
         self._covariance -= planes @ (planes.T @ self._covariance)
         self._covariance -= (self._covariance @ planes) @ planes.T
@@ -43,3 +43,16 @@ class ThinPlateSignal:
         white = columns @ basis * shrink
         log_determinant = float(np.log(variances).sum() - 2 * np.log(shrink).sum())
         return Whitened(white, log_determinant, lambda: ((white * shrink) @ basis.T, basis**2 @ shrink**2))
+
+
+def nearest_points(points: Floats, count: int) -> Ints:
+    """For each point, the indices of the nearest others."""
+    apart = _squared_distances(points)
+    np.fill_diagonal(apart, np.inf)
+    count = min(count, len(points) - 1)
+    return apart.argpartition(count - 1, axis=1)[:, :count]
+
+
+def _squared_distances(points: Floats) -> Floats:
+    x, y = points.T
+    return (x[:, None] - x) ** 2 + (y[:, None] - y) ** 2

@@ -42,6 +42,7 @@ def test_the_whole_record(data, tmp_path):
     assert by_channel(path, "alarms", 1)["dam/joint"][4:] == ["still open", "no"]
     jumps = [row for row in table(path, "events") if row[1:3] == ["dam/joint", "Jump"]]
     assert [row[0] for row in jumps] == ["2024-01-21 20:00"]
+    assert jumps[0][3].endswith(", at 2024-01-21 20:00 UTC")
     assert sum(row[2] == "Forecast" for row in table(path, "events")) == 2
     completeness = by_channel(path, "completeness", 0)
     assert [completeness["dam/joint"][i] for i in (1, 3, 4, 5)] == ["900", "1", "4.2 d", "89.9 %"]

@@ -84,7 +84,7 @@ class Demo:
             raise OperationError("the demo's broker has stopped") from None
 
     async def _until_ready(self, daemon: Daemon) -> None:
-        waiting = "Waiting for the tracker to compile. Only the first run does this: about ten seconds."
+        waiting = "Waiting for the tracker to compile. Only the first run does this; it takes 10 to 30 s."
         slow = asyncio.get_running_loop().call_later(1.5, self._say, waiting)
         while not daemon.health()["connected"]:  # noqa: ASYNC110
             await asyncio.sleep(0.05)

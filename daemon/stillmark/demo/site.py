@@ -1,4 +1,4 @@
-"""An invented site, whose sensors each tell one part of the story. Days count from the demo's start."""
+"""An invented site, whose sensors each tell one part of the story. Day 0 ends a sensor's history."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -57,7 +57,7 @@ def crest(day: float) -> float:
 
 def joint(day: float) -> float:
     """The textbook record: 20 for 500 hourly readings, and then 30."""
-    return 20.0 if day * 24 < -500.5 else 30.0
+    return 20.0 if day * 24 < -499.5 else 30.0
 
 
 def wall(day: float) -> float:

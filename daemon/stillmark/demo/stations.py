@@ -28,7 +28,7 @@ def history(sensor: Sensor) -> Iterator[range]:
     """For each message of the rush, its readings' distances from the start, in intervals."""
     beats = round(sensor.rush / BEAT)
     for beat in range(beats):
-        first, stop = (sensor.history * share // beats - sensor.history for share in (beat, beat + 1))
+        first, stop = (sensor.history * share // beats - sensor.history + 1 for share in (beat, beat + 1))
         yield range(first, stop)
 
 

@@ -147,7 +147,7 @@ def _template() -> Template:
         lstrip_blocks=True,
     )
     pages.filters["digits"] = "{:,}".format
-    pages.filters["prose"] = lambda text: Markup(_TIME.sub(r"<time>\g<0></time>", escape(text)))
+    pages.filters["prose"] = lambda text: Markup(_TIME.sub(r"<time>\g<0></time>", str(escape(text))))
     pages.filters["name"] = _breakable
     pages.globals |= {
         "wording": wording,
@@ -163,7 +163,9 @@ def _template() -> Template:
 
 
 def _breakable(name: str) -> Markup:
-    """A line may break after each slash, and within a part that is too long for a column."""
+    """A name too long for a column may break after each slash, and within a part that is still too long."""
+    if len(name) <= 24:
+        return escape(name)
     return Markup("<wbr>").join(re.findall(r"[^/]{1,24}/?|/", name))
 
 

@@ -138,7 +138,7 @@ def _telling(sigma: float | None, value: float) -> float:
 
 def _fact(value: object) -> str:
     if isinstance(value, Mapping):
-        return ", ".join(f"{key} {_fact(part)}" for key, part in value.items())
+        return _fact([f"{key} {_fact(part)}" for key, part in value.items()])
     if isinstance(value, list | tuple):
         return ", ".join(map(_fact, value[:8])) + (f" and {len(value) - 8} more" if len(value) > 8 else "")
     if isinstance(value, float):
@@ -151,6 +151,12 @@ def _jump(event: Record, unit: str) -> str:
     before, after = (as_precise_as(event[key], event["sigma"], "") for key in ("before", "after"))
     size = amount(event["size"], unit, event["sigma"], signed=True)
     return f"{size}, from {before} to {after}, at {when(event['onset'])}"
+
+
+def _group_jump(event: Record, unit: str) -> str:
+    members, size = list(event["members"]), amount(event["size"], unit, signed=True)
+    share = f"{len(members)} of {event['reporting']} channels"
+    return f"{share} stepped by about {size} at {when(event['onset'])}: {_fact(members)}"
 
 
 def _suspicion(event: Record, unit: str) -> str:
@@ -191,6 +197,7 @@ def _forecast(event: Record, unit: str) -> str:
 
 _WORDINGS: dict[str, Callable[[Record, str], str]] = {
     "jump": _jump,
+    "group_jump": _group_jump,
     "jump_suspected": _suspicion,
     "jump_withdrawn": lambda event, unit: f"the jump suspected at {when(event['onset'])} did not last",
     "rate_change": _change("rate"),

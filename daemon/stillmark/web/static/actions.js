@@ -36,7 +36,7 @@ const KINDS = {
     effect: "Says that this was work on the sensor, and no movement. It is taken out of the displacement; the readings stay.",
     fields: ({ event, choices }) => !event && [
       field("What", h("select", { name: "event" },
-        choices.map(({ id, text }) => h("option", { value: id }, `The jump of ${text}`)),
+        choices.map(({ id, text }) => h("option", { value: id }, `Jump of ${text}`)),
         h("option", { value: "" }, "A span of time"),
       )),
       h("fieldset", { name: "span" }, spanFields()),

@@ -73,8 +73,10 @@ function eventItem(event, { actions }) {
   return part.eventItem(event, false, canMark && part.actionButton("Mark as maintenance", mark));
 }
 
+const choice = ({ id, onset, text }) => ({ id, text: `${text.split(",")[0]} at ${part.utc(onset)}` });
+
 function buttons({ unit, jumps, actions, retired }) {
-  const choices = jumps.filter((jump) => unmarked(jump, actions)).map(({ id, text }) => ({ id, text }));
+  const choices = jumps.filter((jump) => unmarked(jump, actions)).map(choice);
   return h("div", { class: "line" },
     part.actionButton("Set baseline", { kind: "baseline", channel: name, unit }),
     part.actionButton("Mark maintenance", { kind: "maintenance", channel: name, choices }),

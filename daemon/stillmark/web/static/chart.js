@@ -3,7 +3,7 @@
 import { h, show } from "./dom.js";
 import { inversePanel, panelsOf, plotTime } from "./panels.js";
 
-const COLOURS = ["ink", "quiet", "rule", "paper", "accent", "band", "reading", "second", "watch", "warning", "critical"];
+const COLOURS = "ink quiet rule paper veil accent band reading second watch warning critical".split(" ");
 const TITLE = 26;
 const AXIS = 44;
 
@@ -11,7 +11,7 @@ const AXIS = 44;
 export function drawChannel(frame, data, { still = false } = {}) {
   const colour = coloursOf(frame);
   const [main, ...others] = panelsOf(data, colour);
-  const heights = still ? [190, 85] : frame.clientWidth < 600 ? [220, 100] : [290, 115];
+  const heights = still ? [170, 75] : frame.clientWidth < 600 ? [220, 100] : [290, 115];
   const panels = [{ ...main, height: heights[0] }, ...others.map((panel) => ({ ...panel, height: heights[1] }))];
   draw(frame, panels, data, colour, { still, zooms: !still });
 }
@@ -73,7 +73,7 @@ function layoutOf(panels, { start, end }, colour, width) {
       hoverformat: "%Y-%m-%d %H:%M:%S UTC",
       linecolor: colour.quiet,
       tickangle: 0,
-      nticks: Math.max(3, Math.floor(width / 90)),
+      nticks: Math.max(5, Math.floor(width / 90)),
     },
     shapes: [],
     annotations: [label("UTC", { x: 0, y: 0, xanchor: "right", yanchor: "top", xshift: -6, yshift: -16 })],
@@ -90,7 +90,7 @@ function layoutOf(panels, { start, end }, colour, width) {
     layout.shapes.push(...panel.shapes.map(placed));
     layout.annotations.push(
       label(`<b>${panel.title}</b>`, { x: 0, y: top, xanchor: "left", yanchor: "bottom", font: { size: 12 } }),
-      ...panel.labels.map((note) => placed({ showarrow: false, bgcolor: colour.paper, opacity: 0.9, ...note })),
+      ...panel.labels.map((note) => placed({ showarrow: false, bgcolor: colour.veil, ...note })),
     );
     top = domain[0] - TITLE / inner;
   });

@@ -58,8 +58,8 @@ class Panel {
     });
   }
 
-  /** The next limit beyond each end of the range is named at that end. */
-  limits(limits) {
+  /** Of the limits that are being approached, the next beyond the range is named at its edge. */
+  limits(limits, latest) {
     const [low, high] = this.range;
     const place = { xref: "paper", x: 0, xanchor: "left", xshift: 4 };
     const text = (limit) => `${limit.level} ${escaped(limit.text)}`;
@@ -73,13 +73,12 @@ class Panel {
       place.xshift = crowded && place.xshift < 200 ? place.xshift + 140 : 4;
       this.labels.push({ ...place, y: (labelled = limit.value), text: text(limit), font: font(limit) });
     }
-    const beyond = [
-      [rising.find(({ value }) => value > high), "↑", 1, "top"],
-      [rising.findLast(({ value }) => value < low), "↓", 0, "bottom"],
-    ];
-    for (const [limit, arrow, y, yanchor] of beyond.filter(([limit]) => limit)) {
-      const corner = { xref: "paper", x: 1, xanchor: "right", y, yanchor, spanning: true };
-      this.labels.push({ ...corner, text: `${arrow} ${text(limit)}`, font: font(limit) });
+    const ahead = rising.filter(({ value }) => approached(limits, latest).includes(value));
+    const next = ahead.find(({ value }) => value > high) ?? ahead.findLast(({ value }) => value < low);
+    if (next) {
+      const edge = next.value > high ? { y: 1, yanchor: "top" } : { y: 0, yanchor: "bottom" };
+      const arrow = next.value > high ? "↑" : "↓";
+      this.labels.push({ ...place, ...edge, xshift: 4, spanning: true, text: `${arrow} ${text(next)}`, font: font(next) });
     }
   }
 
@@ -129,7 +128,7 @@ function mainPanel(data, colour) {
   if (lower) panel.keys.push(["bound", "guaranteed interval"]);
   if (blunder) addBlunders(panel, blunder);
   addJumps(panel, data);
-  panel.limits(limits);
+  panel.limits(limits, estimate?.y.at(-1));
   panel.edits(data);
   if (!data.count) {
     panel.traces.push({ x: [], y: [] });
@@ -175,7 +174,7 @@ function curvePanel(name, title, data, colour) {
   const panel = new Panel(title, rangeOf(telling, approached(limits, y.at(-1))), colour);
   panel.band(low, high, holes);
   panel.line(curves[name], holes, name, { color: name === "effect" ? colour.second : colour.accent, width: 1.3 });
-  panel.limits(limits);
+  panel.limits(limits, y.at(-1));
   if (name === "displacement") panel.edits(data);
   return panel;
 }

@@ -104,7 +104,7 @@ function alarmItem(alarm, named) {
   const by = (action) => [`by ${action.author}`, action.comment && `: ${action.comment}`];
   return h("li", { "data-key": which },
     h("div", { class: "line" }, level(alarm.level), h("b", null, name), named && channelLink(channel)),
-    alarm.text && h("div", null, prose(alarm.text)),
+    alarm.text && h("div", null, prose(alarm.text.replace(`${alarm.quantity} `, "$&was "))),
     acknowledged && h("div", { class: "quiet" }, "✓ Acknowledged ", by(acknowledged)),
     shelved && h("div", { class: "quiet" }, "Shelved until ", moment(shelved.end), " ", by(shelved)),
     h("div", { class: "line" },

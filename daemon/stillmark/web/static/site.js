@@ -63,8 +63,8 @@ function row(entry, now) {
   return h("tr", { "data-key": entry.channel },
     h("td", null, part.state(entry)),
     h("th", { scope: "row" }, part.channelLink(entry.channel)),
-    h("td", null, figures?.estimate),
-    h("td", null, figures?.rate),
+    h("td", null, unbroken(figures?.estimate)),
+    h("td", null, unbroken(figures?.rate)),
     h("td", null, latest ? part.moment(latest.time, part.age(latest.time, now)) : "never"),
     h("td", null, trend && [
       h("svg", { class: "trend", viewBox: "-2 -2 124 28", role: "img" },
@@ -75,6 +75,9 @@ function row(entry, now) {
     ]),
   );
 }
+
+/** If a figure must break, it does so before its unit. */
+const unbroken = (figure) => figure?.replace(" ± ", "\u00a0±\u00a0");
 
 function firstReading({ broker, topics }) {
   const [, scheme, host, port] = broker.match(/^(\w+):\/\/\[?(.*?)\]?:(\d+)$/);

@@ -81,7 +81,7 @@ def write_tenv(path, count):
 
 
 def pandas_csv(**options):
-    return "pandas", lambda path: pd.read_csv(path, parse_dates=[0], **options)
+    return "pandas, load only", lambda path: pd.read_csv(path, parse_dates=[0], **options)
 
 
 def pandas_pos(path):

@@ -45,8 +45,10 @@ class Sentences:
     _last: int | None = None
 
     def read(self, lines: Sequence[str], first: int) -> None:
-        found: list[tuple[int, str, str, str]] = [
-            (n, *parts) for n, line in enumerate(lines, first) for parts in SENTENCE.findall(line)
+        found = [
+            (number, body, kind, stated)
+            for number, line in enumerate(lines, first)
+            for body, kind, stated in SENTENCE.findall(line)
         ]
         for (line, body, kind, stated), actual in zip(found, _checksums([f[1] for f in found]), strict=True):
             if not stated or int(stated, 16) != actual:

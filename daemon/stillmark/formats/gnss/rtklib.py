@@ -65,7 +65,7 @@ def _solutions(numbers: Ints, text: str, header: Header) -> tuple[Rows, list[int
     clock, coordinates = 6 if "/" in text.lstrip()[:5] else 2, 7 if header.layout == "dms" else 3
     # Reading the age too shows that the line was not cut short within a sigma.
     table = numeric_columns(text.translate(_TO_SPACES).split("\n"), range(clock + coordinates + 9))
-    good: Bools = np.isfinite(table.sum(axis=1))
+    good = ~np.isnan(table).any(axis=1)
     table[~good] = 0
     when, where, quality, spread = np.split(table, np.cumsum([clock, coordinates, 2]), axis=1)[:4]
     local = _local_times(when)
@@ -84,9 +84,9 @@ def _local_times(when: Floats) -> Ints:
     if when.shape[1] == 2:
         real = (whole >= 0).all(axis=1) & (whole[:, 0] < 12_000) & (whole[:, 1] <= 7 * 86_400)
         return np.where(real, GPS_EPOCH + whole[:, 0] * 7 * DAY + whole[:, 1] * SECOND + fraction, LATEST)
-    real = ((whole[:, 3:] >= 0) & (whole[:, 3:] <= [23, 59, 60])).all(axis=1)
+    on_clock = ((whole[:, 3:] >= 0) & (whole[:, 3:] <= [23, 59, 60])).all(axis=1)
     return np.where(
-        real, from_calendar(*whole.T[:3]) + whole[:, 3:] @ [3600, 60, 1] * SECOND + fraction, LATEST
+        on_clock, from_calendar(*whole.T[:3]) + whole[:, 3:] @ [3600, 60, 1] * SECOND + fraction, LATEST
     )
 
 

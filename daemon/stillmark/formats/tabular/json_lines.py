@@ -1,13 +1,16 @@
 """JSON Lines, or one JSON list of objects. Each object is a row, and nested keys are joined by dots."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 import polars as pl
 
+from stillmark.arrays import Ints
 from stillmark.config.sources import FileSettings
 from stillmark.errors import InputError
 from stillmark.formats.delivery import Refusal, leaves, load_json
@@ -15,7 +18,6 @@ from stillmark.formats.part import line_blocks, open_text
 from stillmark.formats.tabular.sheet import LINE, MAX_COLUMNS, Chunk, Sheet, check_names
 from stillmark.readings import Reason, Reject
 
-_FLAT_OBJECT = msgspec.json.Decoder(dict[str, str | int | float | bool | None])
 _MAX_CELLS = 20_000_000
 
 
@@ -23,11 +25,11 @@ def open_json(path: Path, settings: FileSettings, *, is_list: bool) -> Sheet:
     def from_lines() -> Iterator[Chunk]:
         for first, lines, done in line_blocks(path, settings):
             try:
-                rows: list[Any] = list(map(_FLAT_OBJECT.decode, lines))
+                columns = _regular_columns(lines)
             except (ValueError, RecursionError):
                 yield _chunk(sheet, [(n, line) for n, line in enumerate(lines, first) if line.strip()], done)
             else:
-                yield Chunk(_frame(sheet, rows, range(first, first + len(rows))), done)
+                yield Chunk(_frame(sheet, columns, first + np.arange(len(lines))), done)
 
     def from_list() -> Iterator[Chunk]:
         with open_text(path, settings) as file:
@@ -41,6 +43,17 @@ def open_json(path: Path, settings: FileSettings, *, is_list: bool) -> Sheet:
     return sheet
 
 
+def _regular_columns(lines: list[str]) -> dict[str, list[Any]]:
+    """Fast, for flat objects with no keys beyond the first one's. Anything else is a ValueError."""
+    keys = {f"f{index}": key for index, key in enumerate(msgspec.json.decode(lines[0], type=dict[str, Any]))}
+    if len(keys) > MAX_COLUMNS or len(keys) * len(lines) > _MAX_CELLS:
+        raise ValueError
+    fields: list[Any] = [(field, str | int | float | bool | None, None) for field in keys]
+    row = msgspec.defstruct("Row", fields, rename=keys, forbid_unknown_fields=True, gc=False)
+    rows = list(map(msgspec.json.Decoder(row).decode, lines))
+    return {key: list(map(attrgetter(field), rows)) for field, key in keys.items()}
+
+
 def _chunk(sheet: Sheet, items: list[tuple[int, object]], done: float) -> Chunk:
     rows, numbers, rejects = [], [], []
     for number, item in items:
@@ -52,7 +65,11 @@ def _chunk(sheet: Sheet, items: list[tuple[int, object]], done: float) -> Chunk:
             numbers.append(number)
         except Refusal as refusal:
             rejects.append(Reject(refusal.reason, refusal.detail, sheet.at(number)))
-    return Chunk(_frame(sheet, rows, numbers), done, rejects)
+    keys = dict.fromkeys(chain.from_iterable(rows))
+    if len(keys) > MAX_COLUMNS or len(keys) * len(rows) > _MAX_CELLS:
+        raise InputError(f"{sheet} has {len(keys)} different keys: write rows of time, channel and value")
+    columns = {key: [row.get(key) for row in rows] for key in keys}
+    return Chunk(_frame(sheet, columns, np.array(numbers, np.int64)), done, rejects)
 
 
 def _valid(text: str) -> str:
@@ -60,13 +77,9 @@ def _valid(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
-def _frame(sheet: Sheet, rows: list[dict[str, Any]], numbers: Sequence[int]) -> pl.DataFrame:
-    keys = dict.fromkeys(chain.from_iterable(rows))
-    if len(keys) > MAX_COLUMNS or len(keys) * len(rows) > _MAX_CELLS:
-        raise InputError(f"{sheet} has {len(keys)} different keys: write rows of time, channel and value")
-    check_names(keys, sheet)
-    columns = {key: _column([row.get(key) for row in rows]) for key in keys}
-    return pl.DataFrame({**columns, LINE: pl.Series(numbers, dtype=pl.Int64)})
+def _frame(sheet: Sheet, columns: dict[str, list[Any]], numbers: Ints) -> pl.DataFrame:
+    check_names(columns, sheet)
+    return pl.DataFrame({**{key: _column(cells) for key, cells in columns.items()}, LINE: pl.Series(numbers)})
 
 
 def _column(cells: list[Any]) -> pl.Series:

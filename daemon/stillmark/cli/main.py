@@ -1,5 +1,7 @@
 """The `stillmark` command: its subcommands, and the exit status of each kind of failure."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable
 
@@ -39,6 +41,9 @@ for command in COMMANDS:
 
 
 def main() -> None:
+    # The libraries and a batch of readings are a great many objects, and hardly any of them are garbage.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (InputError, OperationError) as error:

@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 REPORT = "report.html"
-_READINGS_A_WORKER = 50_000
-"""With fewer than this, a part costs more to set up than it saves."""
 
 
 def replay(
@@ -41,13 +39,10 @@ def replay(
     from stillmark.cli.terminal import print_summaries, print_tally, progress_bar
     from stillmark.formats.files import read_files
     from stillmark.pipeline.export import ESTIMATES, EVENTS, REJECTS, output_folder, write_rejects
-    from stillmark.pipeline.replay import Replay
+    from stillmark.pipeline.replay import WORTH_A_THREAD, Replay
 
-    if clashes := [
-        file
-        for file in files
-        if file.resolve() in ((out / name).resolve() for name in (ESTIMATES, EVENTS, REJECTS))
-    ]:
+    outputs = {(out / name).resolve() for name in (ESTIMATES, EVENTS, REJECTS)}
+    if clashes := [file for file in files if file.resolve() in outputs]:
         raise InputError(f"the results would overwrite {clashes[0]}: choose another --out")
     with (
         output_folder(out),
@@ -60,7 +55,7 @@ def replay(
             print_tally(run.tally)
             raise InputError(f"there is no reading in {', '.join(map(str, files[:3]))}")
         advance = partial(bar.advance, bar.add_task("Tracking", total=run.tally.readings))
-        cores = min(_cores(), run.tally.readings // _READINGS_A_WORKER)
+        cores = min(_cores(), run.tally.readings // WORTH_A_THREAD)
         if scheduler or (cores > 1 and not report):
             with _executor(scheduler, cores) as (executor, workers):
                 summaries = run.run_in_parts(executor, workers, None if scheduler else advance)

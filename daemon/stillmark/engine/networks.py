@@ -58,7 +58,7 @@ class NetworkEpochs(Derivation):
         self.inputs = tuple(self._channels[index] for index in self._arriving)
         self.outputs = {
             **{
-                f"{self._points[point]}/{AXES[axis]}": Output("m")
+                f"{self._points[point]}/{AXES[axis]}": Output("m", vital=True)
                 for point, axis in np.argwhere(self._observed)
             },
             **{f"{settings.name}/{figure}": Output(tracked=False) for figure in ("sigma_ratio", "missing")},

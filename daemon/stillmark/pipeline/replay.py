@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -14,8 +14,12 @@ from stillmark.pipeline.export import ESTIMATES, EVENTS, Summary, write_results
 from stillmark.pipeline.offline import Offline, Progress, Tally
 from stillmark.pipeline.plan import Plan
 from stillmark.pipeline.results import Results, latest_reading
+from stillmark.pipeline.warmup import warm_up
 from stillmark.readings import Batch
 from stillmark.store.store import Store
+
+WORTH_A_THREAD = 50_000
+"""With fewer readings than this, a thread costs more to set up than it saves."""
 
 
 class Replay:
@@ -38,7 +42,12 @@ class Replay:
             yield cls(site, out, Path(scratch), store, max_channels)
 
     def load(self, batches: Iterable[Batch]) -> None:
-        self._offline.load(batches)
+        with ThreadPoolExecutor(1) as beside:
+            warming = None
+            for batch in batches:
+                if warming is None and len(batch.rows) >= WORTH_A_THREAD:
+                    warming = beside.submit(warm_up, self._site)
+                self._offline.load([batch])
 
     def never_seen(self) -> list[str]:
         return [name for name in self._plan.expected() if name not in self._store.channels.ids]

@@ -145,9 +145,8 @@ class Daemon:
             )
             await asyncio.to_thread(warm_up, self._first)
             slow.cancel()
-            # What is loaded by now lives for good, and a batch's many small objects hold no cycles.
+            # What is loaded by now lives for good, and need not be searched for garbage again.
             gc.freeze()
-            gc.set_threshold(100_000)
             systemd.notify("READY=1")
             await self._connect()
 

@@ -335,3 +335,9 @@ def test_real_stations_given_together_stay_apart():
             for axis in ("East", "North")
         ),
     ]
+
+
+@pytest.mark.parametrize("first", ["height_difference,A,C,", "fixed,A,,n/a"])
+def test_a_first_row_without_numbers_is_not_taken_for_units(tmp_path, first):
+    (tmp_path / "table.csv").write_text(f"kind,from,to,value\n{first}\ndistance,A,B,1.5\ndistance,B,C,2.5\n")
+    assert read_table(tmp_path / "table.csv").height == 3

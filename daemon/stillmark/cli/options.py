@@ -28,3 +28,7 @@ From = Annotated[
     str | None, Option("--from", metavar="TIME", help="A date or a time in ISO 8601; UTC unless it says.")
 ]
 To = Annotated[str | None, Option("--to", metavar="TIME", help="Likewise. It is included.")]
+Station = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Take all the files as this station's, and put NAME/ before each channel."),
+]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from stillmark.cli.options import Config, DateOrder, Files, Out, Timezone
+from stillmark.cli.options import Config, DateOrder, Files, Out, Station, Timezone
 from stillmark.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ def replay(
     config: Config = None,
     timezone: Timezone = None,
     date_order: DateOrder = None,
+    station: Station = None,
     report: Annotated[bool, Option("--report", help=f"Also write {REPORT}.")] = False,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Share the work over this Dask cluster.")
@@ -32,7 +33,9 @@ def replay(
     """Run files through the daemon's engine, to see what it would have said."""
     from stillmark.config.settings import load_settings
 
-    settings = load_settings(config, files__timezone=timezone, files__date_order=date_order)
+    settings = load_settings(
+        config, files__timezone=timezone, files__date_order=date_order, files__station=station
+    )
     if report and scheduler:
         raise InputError("a report is drawn on one machine: leave out --report or --scheduler")
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from stillmark.cli.options import Config, Data, DateOrder, Files, Out, Timezone
+from stillmark.cli.options import Config, Data, DateOrder, Files, Out, Station, Timezone
 from stillmark.errors import InputError
 
 
@@ -39,12 +39,14 @@ def import_(
     config: Config = None,
     timezone: Timezone = None,
     date_order: DateOrder = None,
-    prefix: Annotated[str, Option(metavar="TEXT", help="Put before each channel's name, such as dam/.")] = "",
+    station: Station = None,
 ) -> None:
     """Load history into a stopped daemon's store. Nothing is published for it."""
     from stillmark.config.settings import load_settings
 
-    settings = load_settings(config, data=data, files__timezone=timezone, files__date_order=date_order)
+    settings = load_settings(
+        config, data=data, files__timezone=timezone, files__date_order=date_order, files__station=station
+    )
 
     from stillmark.cli.terminal import print_tally, progress_bar
     from stillmark.formats.files import read_files
@@ -57,8 +59,7 @@ def import_(
         run.load(
             read_files(
                 files, settings.files, store.format_memory, lambda share: bar.update(reading, completed=share)
-            ),
-            prefix,
+            )
         )
         run.catch_up(partial(bar.advance, bar.add_task("Tracking", total=run.tally.readings)))
         channels = len(store.measured())

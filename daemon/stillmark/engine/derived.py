@@ -55,7 +55,7 @@ class DerivedChannelRule(Derivation):
         self.name = f"derived {settings.name}"
         self.definition = settings.model_dump_json(exclude={"unit"})
         self.inputs = self._expression.channels
-        self.outputs = {settings.name: Output(settings.unit)}
+        self.outputs = {settings.name: Output(settings.unit, vital=True)}
         self.lookback = micros(settings.max_age)
 
     def derive(

@@ -37,7 +37,6 @@ class Recipe:
 
     @property
     def silence_matters(self) -> bool:
-        """A derived channel's silence is usually its inputs', which have alarms of their own."""
         usually = self.output.vital if self.output else self.settings.track
         return usually or self.settings.stale_after is not None
 

@@ -85,7 +85,7 @@ class Output(NamedTuple):
     flags: Flag = Flag(0)
     baseline: float | None = None
     vital: bool = False
-    """Its silence is an alarm, since that of its inputs is none."""
+    """Its silence is an alarm, since it can fall silent while its inputs raise none."""
 
 
 class Derived(NamedTuple):

@@ -1,10 +1,8 @@
 """Loads history into a daemon's own store."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from stillmark.config.settings import Settings
-from stillmark.errors import InputError
 from stillmark.pipeline.actions import Actions
 from stillmark.pipeline.admission import set_aside_early
 from stillmark.pipeline.intake import make_plan
@@ -12,7 +10,6 @@ from stillmark.pipeline.offline import Offline, Progress
 from stillmark.pipeline.results import note_progress, note_settings, noted_settings
 from stillmark.readings import Batch
 from stillmark.store.store import Store
-from stillmark.topics import channel_name
 
 
 class Import:
@@ -27,12 +24,8 @@ class Import:
         self._offline = Offline(store, plan, Actions(store.db), settings.max_channels)
         self.tally = self._offline.tally
 
-    def load(self, batches: Iterable[Batch], prefix: str) -> None:
-        if channel_name(prefix) != prefix:
-            raise InputError(f"the prefix {prefix!r} cannot hold wildcards or control characters")
-        self._offline.load(
-            set_aside_early(self._store, _prefixed(batch, prefix), self._now) for batch in batches
-        )
+    def load(self, batches: Iterable[Batch]) -> None:
+        self._offline.load(set_aside_early(self._store, batch, self._now) for batch in batches)
 
     def catch_up(self, progress: Progress) -> None:
         """Readings that the daemon still owes an estimate are left for it to run."""
@@ -41,8 +34,3 @@ class Import:
         with self._store.transaction():
             note_progress(self._store, behind=bool(self._store.channels.owed))
             self._store.memory["imported"] = True
-
-
-def _prefixed(batch: Batch, prefix: str) -> Batch:
-    units = {prefix + name: unit for name, unit in batch.units.items()}
-    return replace(batch, names=[prefix + name for name in batch.names], units=units)

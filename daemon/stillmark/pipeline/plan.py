@@ -118,12 +118,13 @@ class Plan:
         return self.maker.get(name, "").startswith(f"{DERIVATION}group ")
 
     def expected(self) -> list[str]:
-        """The stations' channels that the settings name in full."""
+        """The channels that the settings name in full, and that must not stay silent."""
         entries = self.site.channels
         named = self.site.patterns()
         named += [covariate.channel for entry in entries for covariate in entry.covariates]
         named += [name for made in self.derivations.values() if made.tracks_inputs for name in made.inputs]
-        return [name for name in dict.fromkeys(named) if is_literal(name) and name not in self.maker]
+        vital = [name for name, node in self.maker.items() if self.derivations[node].outputs[name].vital]
+        return [name for name in dict.fromkeys(named) if is_literal(name) and name not in self.maker] + vital
 
     def families(self, names: Iterable[str]) -> list[list[str]]:
         """The nodes, split into sets that need nothing from each other, all in one fixed order."""

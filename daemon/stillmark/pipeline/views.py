@@ -79,8 +79,7 @@ def _worst(monitor: Monitor, name: str) -> int:
 
 
 def _forecast(monitor: Monitor, name: str) -> dict[str, Any] | None:
-    withdrawn = monitor.store.events.standing(name, "forecast_withdrawn")
-    since = monitor.store.events.standing(
-        name, "forecast", withdrawn[-1].time + 1 if withdrawn else BEGINNING
-    )
-    return since[-1].record() if since else None
+    said = "SELECT max(time) FROM events WHERE channel = ? AND kind IN (?, ?) AND standing"
+    (last,) = monitor.store.db.execute(said, (name, "forecast", "forecast_withdrawn")).fetchone()
+    standing = [] if last is None else monitor.store.events.standing(name, "forecast", last)
+    return standing[-1].record() if standing else None

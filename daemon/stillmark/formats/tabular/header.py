@@ -123,7 +123,13 @@ def _is_comment(row: Sequence[str]) -> bool:
 
 
 def _are_units(row: Sequence[str]) -> bool:
-    cells = [cell for cell in row if cell]
+    cells = [cell for cell in row if cell and cell.lower() != "n/a"]
+    if (
+        row[0]
+        and not _UNIT.fullmatch(row[0][:40])
+        and all(len(cell) == 1 and cell.isupper() for cell in cells[1:])
+    ):
+        return False  # after a word, A and C are rather points than amperes and degrees
     units = sum(bool(_UNIT.fullmatch(cell[:40])) for cell in cells)
     return units > 0 and (not row[0] or 2 * units > len(cells) or units == len(cells))
 

@@ -44,7 +44,7 @@ def test_the_site_is_ranked_searched_and_paged_by_keyboard(page, served):
     expect(names).to_have_count(50)
     assert names.all_text_contents()[:4] == ["slope", "dam/joint", HOSTILE, "absent"]
     joint = page.locator("tr", has_text="dam/joint")
-    expect(joint).to_contain_text(re.compile(r"warning opening.*(29|30)\.\d+ ± 0\.\d+ mm.*mm/day.* ago"))
+    expect(joint).to_contain_text(re.compile(r"warning opening.*(29|30)\.\d+\s±\s0\.\d+ mm.*mm/day.* ago"))
     expect(joint.locator("polyline")).to_be_visible()
     expect(page.locator("tr", has_text="absent")).to_contain_text("no data")
     expect(page.locator("#attention")).to_contain_text("failure about 2024-02-13")

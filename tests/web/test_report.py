@@ -118,3 +118,18 @@ def test_replay_reports_a_real_station(tmp_path):
         sum(int(row[1].replace(",", "")) for row in table(tmp_path / "report.html", "completeness")) == rows
     )
     assert any(row[2] == "Jump" for row in table(tmp_path / "report.html", "events"))
+
+
+def test_records_with_next_to_nothing_in_them_are_drawn(tmp_path, page):
+    fill(
+        tmp_path,
+        {"one": [5.0], "zeros": [0.0] * 50, "tiny": [1e-15, 3e-15, 2e-15], "huge": [1e29, -1e29, 1e29]},
+    )
+    report(out=tmp_path, data=tmp_path)
+    page.goto((tmp_path / "report.html").as_uri())
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    points = page.locator("figure").evaluate_all(
+        "all => all.map(f => f.querySelectorAll('path.point').length)"
+    )
+    assert sorted(points) == [1, 3, 3, 50]
+    assert "nan" not in page.locator("main").inner_text().casefold().split()

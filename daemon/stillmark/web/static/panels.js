@@ -71,7 +71,8 @@ class Panel {
       this.shapes.push({ type: "line", xref: "paper", x0: 0, x1: 1, y0: limit.value, y1: limit.value, line });
       const crowded = limit.value - labelled < (high - low) / 7;
       place.xshift = crowded && place.xshift < 200 ? place.xshift + 140 : 4;
-      this.labels.push({ ...place, y: (labelled = limit.value), text: text(limit), font: font(limit) });
+      labelled = limit.value;
+      this.labels.push({ ...place, y: limit.value, text: text(limit), font: font(limit), bgcolor: this.colour.paper });
     }
     const ahead = rising.filter(({ value }) => approached(limits, latest).includes(value));
     const next = ahead.find(({ value }) => value > high) ?? ahead.findLast(({ value }) => value < low);

@@ -33,7 +33,8 @@ export async function update(status, signal) {
   const site = await get("page/site", { search, offset, limit: PAGE }, signal);
   const raised = Object.values(status.alarms).reduce((sum, some) => sum + some);
   show(byId("attention"), part.attention(site.alarms, site.forecasts, site.alarms.length < MOST_ALARMS ? 0 : raised, true));
-  show(byId("channels"), status.channels ? table(site, status.time) : firstReading(status));
+  const isNew = !status.readings && site.channels.length === status.channels && !site.channels.some((c) => c.latest);
+  show(byId("channels"), isNew && firstReading(status), status.channels > 0 && table(site, status.time));
   show(byId("site-side"),
     part.panel("Recent events", part.list(site.events, (event) => part.eventItem(event, true), "None yet.")),
     part.panel("Rejected messages", part.list(site.rejects, rejectItem, "None.")),
@@ -80,10 +81,9 @@ function row(entry, now) {
 const unbroken = (figure) => figure?.replace(" ± ", "\u00a0±\u00a0");
 
 function firstReading({ broker, topics }) {
-  const [, scheme, host, port] = broker.match(/^(\w+):\/\/\[?(.*?)\]?:(\d+)$/);
+  const [, host, port] = broker.match(/:\/\/\[?(.*?)\]?:(\d+)$/);
   const topic = (topics[0] ?? "sensors/#").replace("#", "dam/crest").replaceAll("+", "dam");
-  const flags = [scheme.startsWith("ws") && " --ws", /^(mqtts|wss)$/.test(scheme) && " --tls-use-os-certs"];
-  const command = `mosquitto_pub -h ${host} -p ${port}${flags.filter(Boolean).join("")} -t '${topic}'`;
+  const command = `mosquitto_pub -h ${host} -p ${port} -t '${topic}'`;
   return h("div", { id: "first-reading" },
     h("h2", null, "No readings yet"),
     h("p", null, "Stillmark listens to ", h("code", null, topics.join(", ")), " on ", h("code", null, broker),
@@ -91,7 +91,8 @@ function firstReading({ broker, topics }) {
     h("pre", null, `${command} -m 20.1`),
     h("p", null, "A bare number is stamped on arrival. To give the time of the measurement:"),
     h("pre", null, `${command} -m '{"time": "${new Date().toISOString().slice(0, 19)}Z", "value": 20.1}'`),
-    h("p", null, "If your stations publish already, see whether their messages are rejected, and why."),
+    h("p", null, "Add any options that your broker needs for TLS or a login. ",
+      "If your stations publish already, see whether their messages are rejected, and why."),
   );
 }
 

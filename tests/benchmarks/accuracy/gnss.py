@@ -121,8 +121,7 @@ def report(folder):
     rows["river's Page-Hinkley"] = best(partial(detector, peers.page_hinkley), (50, 150, 500))
     rows["FOCuS"] = best(partial(detector, peers.focus), (200, 1000, 4000))
     rows["Stillmark, on four other stations"] = score(other_stations(folder), listed, ours)
-    print(
-        f"| {len(stations)} stations | Recall | Unlisted, a station-decade | F1 | Median delay, days |\n|---|{'---:|' * 4}"
-    )
+    print(f"| {len(stations)} stations | Recall | Unlisted, a station-decade | F1 | Median delay, days |")
+    print(f"|---|{'---:|' * 4}")
     for name, (recall, unlisted, f1, delay) in rows.items():
         print(f"| {name} | {recall:.2f} | {unlisted:.1f} | {f1:.2f} | {delay:.0f} |")

@@ -106,7 +106,8 @@ def test_neither_white_nor_coloured_noise_jumps():
 
 
 def test_sensitivity_changes_the_reports_and_not_the_estimates():
-    values = np.repeat([0, 1.2] * 10, 200) + noise(4000)
+    values = np.repeat([0, 2.0] * 5, 400) + noise(4000)
     eager, wary = (follow(values, readings_per_false_jump=n) for n in (1e3, 1e12))
-    assert len(events(eager, "jump")) > len(events(wary, "jump"))
+    soon = [sum(index(jump.time) % 400 < 12 for jump in events(result, "jump")) for result in (eager, wary)]
+    assert soon[0] > soon[1] + 2
     assert np.array_equal(eager.estimate, wary.estimate)

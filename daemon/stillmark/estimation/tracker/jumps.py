@@ -42,7 +42,7 @@ def judge_jump(channel: Record, options: Record, work: Record) -> None:
         onset, size = _ask_readings(channel, work, end)
         time = channel.kept.times[onset % KEPT]
     if onset and jump.number:  # the open suspicion is decided first, on the readings that it had
-        if onset - jump.number < WINDOW and _is_back(channel, work, onset, end):
+        if onset - jump.number < WINDOW and _is_back(channel, work, max(onset, end - 3), end):
             _close(jump, work, 0.0, 0.0, 0.0)
             jump.settled = jump.last = end - 1
             return
@@ -111,7 +111,7 @@ def _ask_readings(channel: Record, work: Record, end: int) -> tuple[int, float]:
 def _decide(channel: Record, work: Record, end: int) -> None:
     jump = channel.jump
     age = end - jump.number
-    if 3 < age <= WINDOW + NEAR and _is_back(channel, work, end - 3, end):
+    if age > 3 and _is_back(channel, work, end - 3, end):
         _close(jump, work, 0.0, 0.0, 0.0)
         jump.settled = jump.last = end - 1
         return
@@ -126,6 +126,8 @@ def _decide(channel: Record, work: Record, end: int) -> None:
 def _is_back(channel: Record, work: Record, first: int, end: int) -> bool:
     """Whether these readings have returned to the level before the suspected jump, by more than their noise."""
     onset, size = int(channel.jump.number), abs(channel.jump.suspected_size)
+    if end - onset > KEPT - 5:
+        return False
     shift = abs(level(channel, work, first, end) - level(channel, work, max(onset - 5, 1), onset))
     scatter = max(channel.shifts.scatter, 1e-6 * size)
     return shift < min(0.3 * size, 7 * scatter) and (size - shift > 5 * scatter or work.step_chance < 0.05)

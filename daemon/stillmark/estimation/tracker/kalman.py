@@ -1,4 +1,4 @@
-"""One robust Kalman filter, run in every lane. The three main loops have no branches, so they compile to vector code."""
+"""One robust Kalman filter, run in every lane. Its loops have no branches, so they compile to vector code."""
 
 import math
 
@@ -109,11 +109,18 @@ def weigh(bank: Record, habits: Record, work: Record) -> None:
 
 
 @piece
+def named_weight(options: Record, work: Record, lane: int) -> float:
+    constants = (options.weight_constants[0], options.weight_constants[1], options.weight_constants[2])
+    return min(
+        1.0, weight(options.weight_code, work.innovation[lane] / math.sqrt(work.spread[lane]), constants)
+    )
+
+
+@piece
 def reweigh_by_name(bank: Record, options: Record, work: Record) -> None:
     """Let a classical weight w decide how hard the reading pulls: its variance R counts as R / w."""
-    constants = (options.weight_constants[0], options.weight_constants[1], options.weight_constants[2])
     for i in range(LANES):
-        w = min(1.0, weight(options.weight_code, work.innovation[i] / math.sqrt(work.spread[i]), constants))
+        w = named_weight(options, work, i)
         work.pull[i] = w * work.spread[i] / (w * bank.p00[i] + bank.noise[i] * work.variance)
 
 

@@ -7,9 +7,9 @@ from stillmark.estimation.tracker.changes import watch_noise, watch_rate
 from stillmark.estimation.tracker.cycles import REVIEW_EVERY, learn_cycles, review_cycles, sum_cycles
 from stillmark.estimation.tracker.habits import learn_habits
 from stillmark.estimation.tracker.jumps import judge_jump
-from stillmark.estimation.tracker.kalman import predict, prepare, reweigh_by_name, update, weigh
+from stillmark.estimation.tracker.kalman import named_weight, predict, prepare, reweigh_by_name, update, weigh
 from stillmark.estimation.tracker.levels import learn_scatter
-from stillmark.estimation.tracker.mixture import summarise
+from stillmark.estimation.tracker.mixture import summarise, summarise_motion
 from stillmark.estimation.tracker.population import elect, renew
 from stillmark.estimation.tracker.results import BLUNDER, EVENT_COLUMNS, WARMING_UP
 from stillmark.estimation.tracker.rounding import undo_rounding
@@ -69,6 +69,7 @@ def track(
             learn_habits(bank, habits, work)
 
         summarise(bank, habits, work)
+        summarise_motion(bank, habits, work)
         learn_cycles(channel, harmonics, options, work)
         if channel.rounding.digit:
             undo_rounding(channel, work)
@@ -85,6 +86,8 @@ def track(
         numbers[4, i], numbers[7, i] = work.weight, work.noise
         numbers[5, i], numbers[6, i] = work.acceleration, work.acceleration_sigma
         flags[i] = work.flags | WARMING_UP * warming_up | BLUNDER * (work.weight < 0.5)
+        if options.weight_code >= 0:
+            numbers[4, i] = named_weight(options, work, int(habits.leader))
         for event in range(work.event_count):
             work.events[event, 0] = i
             for column in range(EVENT_COLUMNS):

@@ -12,48 +12,69 @@ SOFTNESS = 4.0
 """Within about this many variances of the leader, the median is a mean."""
 FARTHEST = 10.0
 """No lane adds more than this many times the variance of a prediction to that of the estimate."""
+WILDEST = 60.0
+"""Nor more than this many times the leader's variance to that of the rate or the acceleration."""
 
 
 @piece
 def summarise(bank: Record, habits: Record, work: Record) -> None:
-    """The estimates are near the mixture's medians, so that a far and unlikely lane moves nothing.
+    """The estimate is near the mixture's median, so that a far and unlikely lane moves nothing.
 
     One step of Weiszfeld's iteration leads there from the leader: a mean with each lane's vote divided by
-    its distance. The sigmas are the mixture's spread about the estimates.
+    its distance. The sigma is the mixture's spread about the estimate.
     """
     leader = int(habits.leader)
     centre, own = bank.signal[leader], bank.p00[leader] + 1e-6 * work.spread[leader]
-    total = shift = rate = acceleration = 0.0
-    for i in range(LANES):
-        if work.vote[i] > NEGLIGIBLE:
-            distance = bank.signal[i] - centre
-            say = work.vote[i] / math.sqrt(distance * distance + SOFTNESS * (own + bank.p00[i]))
-            total += say
-            shift += say * distance
-            rate += say * bank.rate[i]
-            acceleration += say * bank.third[i] if bank.model[i] >= FIRST_CURVE else 0.0
-    signal, rate, acceleration = centre + shift / total, rate / total, acceleration / total
-
-    # A model that takes the rate or the acceleration for zero is no surer of that than the stiffest that asks.
-    steady = bank.p22[FIRST_CURVE] + bank.third[FIRST_CURVE] ** 2
-    total = variance = rate_variance = acceleration_variance = trust = noise = 0.0
+    total = says = shift = trust = noise = 0.0
     for i in range(LANES):
         vote = work.vote[i]
         if vote > NEGLIGIBLE:
-            total += vote
-            variance += vote * min(
-                bank.p00[i] + (bank.signal[i] - signal) ** 2, FARTHEST * work.spread[leader]
-            )
-            asker = int(bank.model[i]) + LINE if bank.model[i] < LINE else i
-            rate_variance += vote * ((bank.rate[asker] - rate) ** 2 + bank.p11[asker])
-            if bank.model[i] >= FIRST_CURVE:
-                acceleration_variance += vote * ((bank.third[i] - acceleration) ** 2 + bank.p22[i])
-            else:
-                acceleration_variance += vote * (acceleration**2 + steady)
+            distance = bank.signal[i] - centre
+            say = vote / math.sqrt(distance * distance + SOFTNESS * (own + bank.p00[i]))
+            total, says, shift = total + vote, says + say, shift + say * distance
             trust += vote * work.trust[i]
             noise += vote * min(bank.noise[i], 4 * bank.noise[leader])
-
+    signal, variance = centre + shift / says, 0.0
+    for i in range(LANES):
+        if work.vote[i] > NEGLIGIBLE:
+            variance += work.vote[i] * min(
+                bank.p00[i] + (bank.signal[i] - signal) ** 2, FARTHEST * work.spread[leader]
+            )
     work.estimate, work.sigma = signal + work.cycle, math.sqrt(variance / total)
-    work.rate, work.rate_sigma = rate, math.sqrt(rate_variance / total)
-    work.acceleration, work.acceleration_sigma = acceleration, math.sqrt(acceleration_variance / total)
     work.weight, work.noise = min(trust / total, 1.0), math.sqrt(noise / total * work.stated_variance)
+
+
+@piece
+def summarise_motion(bank: Record, habits: Record, work: Record) -> None:
+    """The rate and the acceleration. A supple lane's are wilder than a stiff one's by orders of magnitude.
+
+    So their means count each vote squared, and their spreads limit what any one lane can add.
+    """
+    leader = int(habits.leader)
+    total = rate = acceleration = 0.0
+    for i in range(LANES):
+        if work.vote[i] > 0.03 * work.vote[leader]:
+            say = work.vote[i] ** 2
+            total, rate = total + say, rate + say * bank.rate[i]
+            acceleration += say * bank.third[i] if bank.model[i] >= FIRST_CURVE else 0.0
+    work.rate, work.acceleration = rate / total, acceleration / total
+
+    rate_limit, acceleration_limit = _unsure(bank, work, leader)
+    rate_variance = acceleration_variance = 0.0
+    for i in range(LANES):
+        if work.vote[i] > NEGLIGIBLE:
+            of_rate, of_acceleration = _unsure(bank, work, i)
+            rate_variance += work.vote[i] * min(of_rate, WILDEST * rate_limit)
+            acceleration_variance += work.vote[i] * min(of_acceleration, WILDEST * acceleration_limit)
+    work.rate_sigma, work.acceleration_sigma = math.sqrt(rate_variance), math.sqrt(acceleration_variance)
+
+
+@piece
+def _unsure(bank: Record, work: Record, lane: int) -> tuple[float, float]:
+    """Mean squares about the estimates. A model that takes a state for zero asks one that estimates it."""
+    moving = int(bank.model[lane]) + LINE if bank.model[lane] < LINE else lane
+    curving = FIRST_CURVE if bank.model[lane] < FIRST_CURVE else lane
+    return (
+        bank.p11[moving] + (bank.rate[moving] - work.rate) ** 2,
+        bank.p22[curving] + (bank.third[curving] - work.acceleration) ** 2,
+    )

@@ -90,6 +90,7 @@ def _review_challenger(bank: Record, habits: Record, work: Record) -> None:
         if bank.weight[lane] > bank.weight[resident]:
             copy_lane(bank, lane, resident)
             work.spread[resident], work.trust[resident] = work.spread[lane], work.trust[lane]
+            work.innovation[resident] = work.innovation[lane]
         bank.weight[resident], bank.weight[lane] = total, 0.0
         if habits.leader == lane:
             habits.leader = resident

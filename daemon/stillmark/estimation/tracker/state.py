@@ -93,8 +93,11 @@ HARMONIC = np.dtype(
 WORK = np.dtype(
     [
         *_floats(
-            "number time value days ticks variance stated_variance usual_variance floor credence cycle threshold step_chance"
-        ),
+            "number time value cycle days ticks"
+        ),  # the value is less the cycle; days and ticks have passed
+        *_floats("variance stated_variance usual_variance"),  # as multiples of a lane's noise
+        *_floats("floor credence"),  # the least noise, and whether the reading may teach the noise
+        *_floats("threshold step_chance"),
         *_floats("signal_drive rate_drive third_drive fade innovation spread trust pull vote", LANES),
         *_floats("sample", KEPT),
         *_floats(" ".join(COLUMNS)),

@@ -4,8 +4,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from stillmark.store.database import FILE_NAME
+from tests.benchmarks.faults.firehose import CHANNELS, Firehose
 from tests.benchmarks.faults.forked import ForkedDaemon, megabytes
-from tests.benchmarks.faults.overload import CHANNELS, Firehose
 from tests.service.rig import Mosquitto, wait_for
 
 READINGS = 300_000

@@ -11,6 +11,8 @@ from tests.service.rig import Embedded, wait_for
 
 HOUR, DAY = 3600, 86_400
 STALE_AFTER = 4
+CONNECTIONS_LOST = "connections lost"
+"""rumqttd answers no ping while 100 of its messages await our acknowledgement."""
 
 
 def kills(broker, folder, seed, rounds):
@@ -123,7 +125,7 @@ def slow_disk(broker, folder, seed, rounds):
         longest = max(wait for _, wait in waits)
         outcome = trial.audit(f"commits of up to {STALE_AFTER + 1.5} s; /healthz within {longest:.2f} s")
         outcome.check("failed health checks", (status for status, _ in waits if status != 200))
-        outcome.check("connections lost", range(1, int(connections)))
+        outcome.check(CONNECTIONS_LOST, range(1, int(connections)))
         outcome.check("sensors blamed for the disk", blamed)
         return outcome
 

@@ -57,7 +57,7 @@ class Trial(ExitStack):
         """Until every estimate is heard. If some never are, the audit says which."""
         with suppress(AssertionError):
             sent = len(self.station.readings) + self.station.rounds
-            wait_for(lambda: len(self.peer.heard) >= sent and not self._unheard(), 60)
+            wait_for(lambda: len(self.peer.heard) >= sent and not self._unheard(), 40)
         self.daemon.wait_for_rest()
 
     def audit(self, what):

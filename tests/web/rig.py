@@ -36,7 +36,7 @@ def fill(folder, records, config="", interval=HOUR, start=START):
         parts.append(rows[~np.isnan(rows["value"])])
     with Store.writing(folder, durable=False) as store:
         run = Import(store, Settings(**tomllib.loads(config)), wall_clock())
-        run.load([Batch(list(records), np.concatenate(parts))], "")
+        run.load([Batch(list(records), np.concatenate(parts))])
         run.catch_up(lambda readings: None)
 
 

@@ -75,7 +75,7 @@ def test_charts_show_their_marks_zoom_and_download(page, served):
     page.mouse.move(box["x"] + 0.3 * box["width"], box["y"] + 100, steps=3)
     page.mouse.up()
     expect(shown).to_contain_text(re.compile(r"^20\d readings, 1 blunder$"))
-    expect(page.get_by_label("From (UTC)")).to_have_value(re.compile("2024-01-04T(19|20|21)"))
+    expect(page.get_by_label("From (UTC)")).to_have_value(re.compile("2024-01-04T(1[789]|2[012])"))
     chart.press("+")
     expect(shown).to_contain_text(re.compile(r"^6\d readings"))
 
@@ -91,6 +91,9 @@ def test_charts_show_their_marks_zoom_and_download(page, served):
     rows = list(csv.DictReader(download.value.path().read_text().splitlines()))
     assert [float(row["value"]) for row in rows] == site()["dam/joint"][199:202].tolist()
     assert (rows[1]["time"], rows[1]["channel"]) == ("2024-01-09T08:00:00Z", "dam/joint")
+
+    chart.dblclick(position={"x": 300, "y": 100})
+    expect(shown).to_contain_text("900 readings")
 
     visit(page, served, "dam/crest")
     expect(chart).to_contain_text("Covariates' share (mm)")

@@ -35,8 +35,8 @@ def test_the_whole_record(data, tmp_path):
     states = [row[:2] for row in table(path, "summary")]
     assert states[:4] == [
         ["forecast", "slope"],
-        ["warning", "dam/joint"],
-        ["watch", HOSTILE],
+        ["warning opening", "dam/joint"],
+        ["watch <i>high", HOSTILE],
         ["no data", "absent"],
     ]
     assert by_channel(path, "alarms", 1)["dam/joint"][4:] == ["still open", "no"]

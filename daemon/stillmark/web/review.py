@@ -46,6 +46,10 @@ class Review:
         return max((episode.level for episode in self.episodes), key=LEVELS.index, default="normal")
 
     @property
+    def open_alarms(self) -> list[str]:
+        return [episode.raised.fields["name"] for episode in self.episodes if episode.cleared is None]
+
+    @property
     def state(self) -> str:
         quiet = "forecast" if self.forecast else "normal" if self.readings else "no_data"
         return "retired" if self.retired else quiet if self.level == "normal" else self.level

@@ -21,6 +21,8 @@ let shown = null;
 /** All that the charts depend on, as it was when they were drawn. */
 let drawn = null;
 let pressed = false;
+/** The last answer for the opening view, shown at once on the way back to it while the new one is read. */
+let opening = null;
 
 export function setUp() {
   const chart = byId("chart");
@@ -65,12 +67,13 @@ export function open(channelName, { from, to, last }) {
   show(byId("spans"), Object.entries(SPANS).map(button));
   byId("chart").ariaBusy = true;
   drawn = null;
+  if (opening && isOpening()) paint(opening);
   redraw();
 }
 
 export function close() {
   poller.stop();
-  name = channel = drawn = shown = null;
+  name = channel = drawn = shown = opening = null;
   for (const id of ["chart", "inverse"]) erase(byId(id));
   byId("forecast").hidden = true;
   show(byId("shown"));
@@ -103,7 +106,9 @@ async function draw(signal) {
   const chart = byId("chart");
   const { latest, actions, limits, forecast, behind } = channel;
   const theme = document.documentElement.dataset.theme;
-  const state = JSON.stringify([span, latest, actions[0], limits, forecast, behind, chart.clientWidth, theme]);
+  // A late reading can change the past and leave the latest estimate as it was, so each minute is news too.
+  const minute = Math.floor(Date.now() / 60_000);
+  const state = JSON.stringify([span, latest, actions[0], limits, forecast, behind, chart.clientWidth, theme, minute]);
   if (state === drawn || pressed) return;
   const buckets = Math.min(Math.max(chart.clientWidth, 200), 1200);
   const ask = (times) => get("page/chart", { channel: name, buckets, ...times }, signal);
@@ -111,9 +116,9 @@ async function draw(signal) {
     const [data, since] = await Promise.all([ask(span), forecast && ask({ from: forecast.onset }), loadPlotly()]);
     if (signal.aborted || pressed) return;
     byId("forecast").hidden = !forecast;
-    drawChannel(chart, data);
+    paint(data);
+    if (isOpening()) opening = data;
     if (forecast) drawInverseVelocity(byId("inverse"), since, forecast);
-    describe(data);
     [drawn, chart.ariaBusy] = [state, false];
   } catch (error) {
     if (signal.aborted) return;
@@ -121,7 +126,10 @@ async function draw(signal) {
   }
 }
 
-function describe(data) {
+const isOpening = () => !span.from && !span.to && !span.last;
+
+function paint(data) {
+  drawChannel(byId("chart"), data);
   const form = byId("span");
   shown = { start: data.start, end: data.end };
   if (!form.contains(document.activeElement)) {

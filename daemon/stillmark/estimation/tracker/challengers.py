@@ -28,10 +28,10 @@ BEND_SIGMAS = (0.03, 0.12)
 """Ordinary changes of rate, in a tick. They are tried in turn."""
 
 # Chances in a tick, and how many readings pass between challengers that no reading has provoked.
-BEND_HAZARD = 2e-4
+BEND_HAZARD = 1.3e-4
 BEND_EVERY = 12
-NOISE_HAZARD = 5e-4
-FAR_NOISE_HAZARD = 2e-4
+NOISE_HAZARD = 2e-4
+FAR_NOISE_HAZARD = 1e-3
 NOISE_EVERY = 8
 TUNING_HAZARD = 3e-3
 TUNING_EVERY = 24
@@ -158,7 +158,8 @@ def _challenge_noise(bank: Record, habits: Record, work: Record, z2: float) -> N
         )
         habits.recent_misses = 0.0
     if z2 > FAR_OUT**2:
-        ratio, count, chance = z2, 1.0, FAR_NOISE_HAZARD * FAR_OUT / math.sqrt(z2)
+        # The chance is kept low at sizes where the noise would hide a step for a few readings.
+        ratio, count, chance = z2, 1.0, FAR_NOISE_HAZARD * FAR_OUT / math.sqrt(z2) * min(0.1 + z2 / 900, 1.0)
     if not 0.5 < ratio < 2:
         lane = _recruit(bank, work, leader, leader, NOISES, TUNINGS)
         bank.noise[lane] *= ratio

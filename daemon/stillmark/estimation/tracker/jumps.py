@@ -96,7 +96,7 @@ def _ask_readings(channel: Record, work: Record, end: int) -> tuple[int, float]:
     bank, away = channel.bank, int(channel.habits.fallback_age)
     if 2 <= away <= 3 and _is_new(channel.jump, end - away):
         size = work.estimate - work.cycle - bank.signal[FALLBACK]
-        if size * size > SUSPECT_SIGMAS**2 * (work.spread[FALLBACK] + work.sigma**2):
+        if size * size > SUSPECT_SIGMAS**2 * (work.spread[FALLBACK] + (work.sigma**2 if away == 2 else 0.0)):
             return end - away, size
     for age in (4, WINDOW):
         move = edge(channel, end - age) if _is_new(channel.jump, end - age) else 0.0

@@ -9,7 +9,7 @@ from stillmark.estimation.weights import weight
 
 NOISE_MEMORY = 400.0
 """Readings."""
-CREEP_SLACK = 0.003
+CREEP_SLACK = 0.004
 """How loosely the creep law holds: the acceleration's relative variance while the rate grows e-fold."""
 CREEP_GUARD = 2.0
 

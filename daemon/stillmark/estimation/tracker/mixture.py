@@ -3,7 +3,7 @@
 import math
 
 from stillmark.compiled import piece
-from stillmark.estimation.tracker.models import FIRST_CURVE, LINE
+from stillmark.estimation.tracker.models import ALPHA, FIRST_CURVE, LINE
 from stillmark.estimation.tracker.state import LANES, Record
 
 NEGLIGIBLE = 4e-4
@@ -12,8 +12,10 @@ SOFTNESS = 4.0
 """Within about this many variances of the leader, the median is a mean."""
 FARTHEST = 10.0
 """No lane adds more than this many times the variance of a prediction to that of the estimate."""
+CREEP_MARGIN = 1.6
+"""A creep law is linearised and never holds exactly, so its lanes understate their variance."""
 WILDEST = 60.0
-"""Nor more than this many times the leader's variance to that of the rate or the acceleration."""
+"""No lane adds more than this many times the leader's variance to that of the rate or the acceleration."""
 
 
 @piece
@@ -40,6 +42,8 @@ def summarise(bank: Record, habits: Record, work: Record) -> None:
             variance += work.vote[i] * min(
                 bank.p00[i] + (bank.signal[i] - signal) ** 2, FARTHEST * work.spread[leader]
             )
+    if ALPHA[int(bank.model[leader])]:
+        variance *= CREEP_MARGIN
     work.estimate, work.sigma = signal + work.cycle, math.sqrt(variance / total)
     work.weight, work.noise = min(trust / total, 1.0), math.sqrt(noise / total * work.stated_variance)
 

@@ -45,7 +45,7 @@ def _curve(memory: float, prior: float = 0.003, alpha: float = 0.0) -> Model:
 
 _STEADY = (
     Model(1.0),  # still
-    Model(0.08, signal_drive=8e-4),  # a slow walk with no rate
+    Model(0.04, signal_drive=8e-4),  # a slow walk with no rate
     Model(0.1),  # a straight line
     *(_walk(drive) for drive in (8e-4, 0.01, 0.09, 1.0, 30.0)),
     _wander(0.6, 8, 0.006),
@@ -54,8 +54,8 @@ _STEADY = (
 )
 _ACCELERATING = (
     *(_curve(memory) for memory in (90, 24, 7, 2.3, 0.7)),
-    _curve(600, 0.01, alpha=1),  # exponential: settling, or running away
-    _curve(600, 0.01, alpha=2),  # logarithmic: afterslip, or a slope whose inverse rate falls to zero
+    _curve(600, 0.025, alpha=1),  # exponential: settling, or running away
+    _curve(600, 0.025, alpha=2),  # logarithmic: afterslip, or a slope whose inverse rate falls to zero
 )
 MODELS = _STEADY + _ACCELERATING
 STILL, LINE, FIRST_ROUGH, FIRST_CURVE = 0, 2, 4, len(_STEADY)

@@ -6,7 +6,7 @@ from stillmark.estimation.tracker.models import ALPHA, FADE, FIRST_CURVE, LINE, 
 from stillmark.estimation.tracker.state import FALLBACK, LANES, RESIDENTS, Record
 
 # The weight with which a beaten model starts anew: the chance that the channel has just turned to it.
-COMEBACK = 1.5e-4
+COMEBACK = 1.2e-4
 SLOW_COMEBACK = 5e-4
 STIFF_COMEBACK = 2e-3
 """A model hardly suppler than the leader, or stiffer, gains slowly even when it is right. So it starts nearer."""

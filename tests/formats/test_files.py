@@ -341,3 +341,86 @@ def test_real_stations_given_together_stay_apart():
 def test_a_first_row_without_numbers_is_not_taken_for_units(tmp_path, first):
     (tmp_path / "table.csv").write_text(f"kind,from,to,value\n{first}\ndistance,A,B,1.5\ndistance,B,C,2.5\n")
     assert read_table(tmp_path / "table.csv").height == 3
+
+
+TIMES = {
+    "clock first": table("%H:%M %d/%m/%Y"),
+    "ctime": table("%a %b %d %H:%M:%S UTC %Y"),
+    "no separators": table("%d%b%Y:%H:%M:%S"),
+    "file name": table("%Y-%m-%d_%H-%M-%S"),
+    "hour alone": table("%Y-%m-%d %H"),
+    "compact hour": table("%Y%m%d%H"),
+    "named zone": table("%Y-%m-%dT%H:%M:%S+00:00[Europe/London]"),
+    "hhmm": table(lambda t: f"{t:%F},{t.hour * 100}", header="Date,Time,gap,level"),
+    "hhmmss": table("%Y%m%d,%H%M%S", header="Date,Time,gap,level"),
+    "dotted clock": table("%d.%m.%Y,%H.%M.%S", header="Datum,Zeit,gap,level"),
+    "hour and minute": table("%F,%H,%M", header="Date,Hour,Minute,gap,level"),
+    "fraction of a day": table(lambda t: f"{t:%F},{t.hour / 24:.6f}", header="Date,Time,gap,level"),
+    "midnight and clock": table("%m/%d/%Y 12:00:00 AM,%H:%M", header="Date,Time,gap,level"),
+    "day and Unix time": table(lambda t: f"{t:%F},{t.timestamp():.0f}", header="date,timestamp,gap,level"),
+    "zone column": table(
+        lambda t: f"{t.astimezone(ZoneInfo('America/New_York')):%F %R,%Z}", header="datetime,tz_cd,gap,level"
+    ),
+    "another date first": table("2020-01-01,%F %T", header="installed,measured_at,gap,level"),
+    "UTC and local": table(
+        lambda t: f"{t:%F %T},{t + timedelta(hours=1):%F %T}", header="Time (UTC),Time (local),gap,level"
+    ),
+    "keys with gaps": table(lambda t: f"{(t - START) // timedelta(hours=1)},{t}", header="id,time,gap,level"),
+}
+
+
+@pytest.mark.parametrize("spelling", TIMES)
+def test_the_time_of_day_is_never_lost(tmp_path, spelling):
+    result = read(saved(tmp_path, TIMES[spelling]))
+    assert (result.readings, result.rejects) == (CLEAN, [])
+
+
+def test_a_humidity_is_no_hour_and_a_minimum_no_minute(tmp_path):
+    assert read(saved(tmp_path, "Date,HR\n2024-01-01,65\n2024-01-02,71\n")).values == [65, 71]
+    result = read(saved(tmp_path, "Date,Hour,Min,Max\n2024-01-01,3,5,7\n2024-01-01,24,6,8\n"))
+    assert result.names == ["Max", "Min"]
+    assert result.times[:2] == [at("2024-01-01T03:00Z"), at("2024-01-02T00:00Z")]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Date,Time,gap\n2024-01-01,7200,1\n2024-01-01,10800,2\n2024-01-01,39600,2\n", "no time of day"),
+        ("time 1,a,time 2,b\n2024-01-01,1,2024-02-01,2\n2024-01-02,1,2024-02-02,2\n", "times in both"),
+        ("time a,a,time b,b\n2024-01-01,1,2024-02-01,2\n2024-01-02,1,2024-02-02,2\n", "times in both"),
+        (
+            "time;a\n" + "".join(f"2024-01-{i + 1:02};{996 + i:,}\n" for i in range(9)),
+            "fraction or thousands",
+        ),
+    ],
+)
+def test_a_table_that_would_be_misread_is_refused(tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(saved(tmp_path, text))
+
+
+@pytest.mark.parametrize("name", ["reading", "count", "N"])
+def test_an_exact_ramp_is_no_record_number(tmp_path, name):
+    text = f"time,{name}\n" + "".join(f"{t},{i}\n" for i, (t, *_) in enumerate(ROWS))
+    assert read(saved(tmp_path, text)).values == list(range(len(ROWS)))
+
+
+@pytest.mark.parametrize(("name", "ids"), [("point", [101, 102, 102, 101, 102]), ("sensor", ["1.1", "1.2"])])
+def test_numbered_points_that_are_read_in_turn_stay_apart(tmp_path, name, ids):
+    text = f"time,{name},dx\n" + "".join(f"{t},{ids[i % len(ids)]},{v}\n" for i, (t, v, _) in enumerate(ROWS))
+    assert read(saved(tmp_path, text)).names == [f"{label}/dx" for label in sorted(set(ids))]
+
+
+def test_names_in_another_encoding_do_not_run_together(tmp_path):
+    path = saved(
+        tmp_path, "time,channel,value\n2024-01-01,ä,1\n2024-01-02,ö,2\n2024-01-03,a,3\n".encode("cp1252")
+    )
+    result = read(path)
+    assert result.names == ["a"]
+    assert ["`encoding`" in reject.detail for reject in result.rejects] == [True, True]
+    assert read(path, encoding="cp1252").names == ["a", "ä", "ö"]
+
+
+def test_columns_that_are_left_out_are_named(tmp_path, caplog):
+    read(saved(tmp_path, "time,record,gap,sigma,note,empty\n2024-01-01,1,0.5,0.1,wet,\n"))
+    assert caplog.messages == ["Columns not read as channels: 'record', 'note'."]

@@ -1,5 +1,6 @@
 """Files of any known format to readings."""
 
+import logging
 from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 from stillmark.config.sources import FileSettings
 from stillmark.errors import InputError
-from stillmark.formats.checks import checked
+from stillmark.formats.checks import checked, quoted
 from stillmark.formats.gnss import daily, logs
 from stillmark.formats.part import Part
 from stillmark.formats.stations import Station, find_stations
@@ -16,9 +17,12 @@ from stillmark.formats.tabular.series import open_series
 from stillmark.formats.tabular.sheet import NoSeries
 from stillmark.readings import Batch, Reason, Reject
 
+log = logging.getLogger(__name__)
+
 _RECOGNISERS = (logs.open_rtklib, logs.open_nmea, daily.open_nevada, daily.open_spotgins)
 """Each looks at a file's first lines, and returns None unless it is of its format. The rest are tables."""
 _OWNERS = "stations of files"
+_SHOWN = 30
 
 
 def read_files(
@@ -29,9 +33,9 @@ def read_files(
 ) -> Iterator[Batch]:
     """The files' readings, in no particular order and with any repeats. Memory does not grow with a table.
 
-    A bad cell or line is a reject. An unreadable or ambiguous file is an InputError. `memory` is the
-    decoder's,
-    and keeps GNSS origins and whose channels are whose. `progress` is called with the share of the work done.
+    A bad cell or line is a reject. An unreadable or ambiguous file is an InputError. Columns that are
+    left out are named in one warning. `memory` is the decoder's, and keeps GNSS origins and whose channels
+    are whose. `progress` is called with the share of the work done.
     """
     is_empty = True
     try:
@@ -66,10 +70,13 @@ def _batches(
                     yield _prefixed(batch, prefix, part)
         if solutions := [part for part in members if isinstance(part, logs.Log)]:
             yield from (
-                _prefixed(batch, prefix, log)
-                for log, batch in logs.locate(solutions, prefix, settings, memory)
+                _prefixed(batch, prefix, part)
+                for part, batch in logs.locate(solutions, prefix, settings, memory)
             )
     progress(1.0)
+    if left_out := list(dict.fromkeys(name for part in parts for name in part.left_out)):
+        more = f" and {len(left_out) - _SHOWN} more" if len(left_out) > _SHOWN else ""
+        log.warning("Columns not read as channels: %s%s.", ", ".join(map(quoted, left_out[:_SHOWN])), more)
 
 
 def _open_all(paths: Sequence[Path], settings: FileSettings) -> tuple[list[Part], list[Reject]]:

@@ -1,6 +1,6 @@
 """What the reader of a kind of file hands back."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
@@ -24,6 +24,8 @@ class Part:
     sheet: str = ""
     names_channels: bool = False
     """True if each row names its channel, as opposed to each column."""
+    left_out: Collection[str] = ()
+    """Once it has been read: the columns that hold something, and served for nothing."""
 
 
 def open_text(path: Path, settings: FileSettings) -> TextIO:

@@ -9,11 +9,11 @@ from stillmark.config.sources import FileSettings
 from stillmark.errors import InputError
 from stillmark.formats.checks import EARLIEST, LATEST, quoted
 from stillmark.formats.clocks import LocalClock
-from stillmark.formats.tabular.dates import parse_stamps
+from stillmark.formats.tabular.dates import holds_dates, parse_stamps
 from stillmark.formats.tabular.numbers import MISSING, find_styles, is_numeric, parse_numbers, sample
 from stillmark.formats.tabular.recognise import open_sheets, read_head
 from stillmark.formats.tabular.sheet import LINE, Sheet, unnamed
-from stillmark.formats.tabular.timeline import date_order, holds_dates
+from stillmark.formats.tabular.timeline import date_order
 from stillmark.readings import Reason, Reject
 
 _DEFAULTS = FileSettings()

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,20 +19,39 @@ _MONTHS = {name: number for number, name in enumerate(MONTHS, 1)} | {
     "ene": 1, "gen": 1, "fév": 2, "fev": 2, "mär": 3, "mrz": 3, "avr": 4, "abr": 4, "mai": 5, "mag": 5, "giu": 6,
     "lug": 7, "aoû": 8, "ago": 8, "set": 9, "okt": 10, "ott": 10, "out": 10, "dez": 12, "déc": 12, "dic": 12,
 }  # fmt: skip
-_ZONES = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "mez": 1, "cest": 2, "mesz": 2, "jst": 9}
+_ZONES = {
+    "z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "mez": 1, "cest": 2, "mesz": 2, "eet": 2, "eest": 3,
+    "jst": 9, "aest": 10, "aedt": 11, "edt": -4, "est": -5, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8,
+}  # fmt: skip
 
 _WORD = r"[a-zäéû]{3,9}"
+_ZONE = rf"(?P<zone>{'|'.join(_ZONES)})? ?(?:(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?)?"
 _CLOCK = (
     r"(?P<hour>\d{1,2})[:.h](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
-    r" ?(?:(?P<half>[ap])\.?m\.?)?"
-    rf" ?(?P<zone>{'|'.join(_ZONES)})? ?(?:(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?)?"
+    rf" ?(?:(?P<half>[ap])\.?m\.?)? ?{_ZONE}"
 )
 _STAMP = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
     rf"(?P<a>\d{{1,4}}|{_WORD})(?:st|nd|rd|th)?[-/. 年]{{1,2}}(?P<b>\d\d?|{_WORD})(?:st|nd|rd|th)?[-/., 月]{{1,2}}"
     rf"(?P<c>\d{{1,4}})[日.]?(?:(?:[t _,-]+| at ){_CLOCK}|z)?$"
 )
-_COMPACT = r"^([12]\d{3})(\d\d)(\d\d)(?:[t _-]?(\d\d):?(\d\d):?(\d\d)?)?"
+_LEADING_CLOCK = r"^(\d\d?:\d\d(?::[\d.]+)?(?: ?[ap]m)?),? "
+_RESPELLINGS = {
+    rf"{_LEADING_CLOCK}(.{{6,}})$": "$2 $1",
+    r"^([a-z]{3} [a-z]{3} \d\d?) (\d\d:\d\d\S*(?: \S+)?) (\d{4})$": "$1 $3 $2",  # Sun Mar 10 09:00:00 2024
+    r"^(\d\d?)([a-z]{3})(\d{4})(?::| |$)": "$1-$2-$3 ",  # 10Mar2024:09:00
+    r"^([12]\d{3})(\d\d)(\d\d)[t _-]?(\d\d):?(\d\d):?(\d\d)": "$1-$2-$3 $4:$5:$6",
+    r"^([12]\d{3})(\d\d)(\d\d)[t _-]?(\d\d):?(\d\d)": "$1-$2-$3 $4:$5",
+    r"^([12]\d{3})(\d\d)(\d\d)[t _-]?(\d\d)$": "$1-$2-$3 $4",
+    r"^([12]\d{3})(\d\d)(\d\d)": "$1-$2-$3",
+    r"^(\d{4}-\d\d-\d\d)[t _](\d\d)-(\d\d)-(\d\d)": "$1 $2:$3:$4",
+    r"^(\d{4}-\d\d-\d\d[t ]\d\d)$": "$1:00",
+    r"^((?:19|20)\d\d-(?:0[1-9]|1[0-2]))$": "$1-01",
+    r"(:\d\d:\d\d):(\d{3})$": "$1.$2",
+    r"(:\d\d)\[[a-z_/]+\]$": "$1",  # Java names the zone after the offset.
+}
+"""Rarer spellings, in turn, as _STAMP takes them."""
+_EXCEL_NO_DATE = r"^1899-12-3[01] |^1904-01-01 "
 _YEAR_LAST = r"^(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4}|\d\d)(?:\D|$)"
 
 
@@ -43,11 +62,43 @@ class Stamps(NamedTuple):
 
 
 def _tidy(cell: str) -> str:
-    return unicodedata.normalize("NFKC", cell).strip(" '").lower()
+    text = " ".join(unicodedata.normalize("NFKC", cell).lower().split()).strip(" '")
+    if re.search(r"\d\d\D+\d|\d{8}", text) and not re.match(_STAMP, text):
+        for spelling, usual in _RESPELLINGS.items():
+            text = re.sub(spelling, usual.replace("$", "\\"), text)
+    return text.strip()
+
+
+def mostly(test: Callable[[str], bool], cells: list[str]) -> bool:
+    some = cells[:: len(cells) // 8 + 1]
+    return 2 * sum(map(test, some)) > len(some)
+
+
+def holds_dates(cells: list[str]) -> bool:
+    return mostly(looks_like_date, cells) and not holds_clocks(cells)
+
+
+def holds_clocks(cells: list[str]) -> bool:
+    return mostly(lambda cell: looks_like_clock(re.sub(_EXCEL_NO_DATE, "", cell)), cells)
+
+
+def is_after_midnight(cell: str) -> bool:
+    if not (found := re.match(_STAMP, _tidy(cell))):
+        return False
+    hour, minute, second = (int(found[part] or 0) for part in ("hour", "minute", "second"))
+    return bool((hour % 12 if found["half"] == "a" else hour) or minute or second)
+
+
+def holds_zones(cells: list[str]) -> bool:
+    return mostly(lambda cell: re.fullmatch(_ZONE, cell.lower()) is not None, cells)
+
+
+def without_excel_date(clocks: pl.Series) -> pl.Series:
+    return clocks.cast(pl.String).str.replace(_EXCEL_NO_DATE, "").str.strip_chars()
 
 
 def looks_like_date(cell: str) -> bool:
-    if re.fullmatch(r"-?\d*[.,]?\d*", cell):
+    if re.fullmatch(r"-?\d*[.,]?\d*([eE][+-]?\d+)?", cell):
         return False
     text = _tidy(cell)
     if found := re.match(_STAMP, text):
@@ -56,7 +107,7 @@ def looks_like_date(cell: str) -> bool:
             return len(words) == 1 and words[0][:3] in _MONTHS
         # Neither "1 234.5" nor "1.234.567" is a date.
         return bool(re.match(rf"{_YEAR_LAST}|\d{{4}}[-/.年]|\d{{4}} \d\d \d\d", text))
-    return bool(re.match(r"[12]\d{7}[t _-]\d\d:?\d\d", text))
+    return False
 
 
 def looks_like_clock(cell: str) -> bool:
@@ -71,9 +122,8 @@ def find_order(columns: Iterable[pl.Series], where: str) -> DateOrder:
     """Whether the day or the month comes first. Reads on through the chunks of a column until a date tells."""
     seen: set[tuple[int, str, int, str]] = set()
     for column in columns:
-        starts = (
-            column.cast(pl.String).str.strip_chars().str.extract(r"^(.{5,12}?)(?:[ T,]+\d\d?[:.h]\d\d|$)")
-        )
+        dates = column.cast(pl.String).str.strip_chars().str.replace(f"(?i){_LEADING_CLOCK}", "")
+        starts = dates.str.extract(r"^(.{5,12}?)(?:[ T,]+\d\d?[:.h]\d\d|$)")
         found = (re.match(_YEAR_LAST, _tidy(cell)) for cell in starts.drop_nulls().unique())
         seen |= {(int(f[1]), f[2], int(f[3]), f[4]) for f in found if f}
         day_first = sum(12 < a <= 31 and b <= 12 for a, _, b, _ in seen)
@@ -144,8 +194,10 @@ def _pattern(cell: str, order: DateOrder | None) -> str | None:
 
 def _parse_any(cells: pl.Series, order: DateOrder | None) -> Stamps:
     text = cells.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars(" '")
-    if text.str.contains(_COMPACT).any():
-        text = text.str.replace(_COMPACT, "${1}-${2}-${3} ${4}:${5}:${6}").str.replace(r" ::$|:$", "")
+    if not text.str.contains(_STAMP).all():
+        for spelling, usual in _RESPELLINGS.items():
+            text = text.str.replace(spelling, usual)
+        text = text.str.strip_chars()
     parts = text.str.extract_groups(_STAMP).struct.unnest()
 
     def number(name: str) -> Ints:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from stillmark.errors import InputError
 from stillmark.formats.tabular.dates import looks_like_date
 from stillmark.formats.tabular.numbers import is_missing, looks_like_number
-from stillmark.formats.tabular.sheet import MAX_COLUMNS, NoSeries, check_names, unnamed
+from stillmark.formats.tabular.sheet import MAX_COLUMNS, NOT_UTF8, NoSeries, check_names, unnamed
 
 Kind = Literal["empty", "date", "number", "text"]
 _UNIT = re.compile(
@@ -149,9 +149,7 @@ def _under_groups(groups: Sequence[str], cells: Sequence[str]) -> list[str]:
 
 def _names(cells: Sequence[str], width: int, where: str) -> list[str]:
     if any("\ufffd" in cell or "\0" in cell for cell in cells):
-        raise InputError(
-            f'{where} is not UTF-8: save it so, or set `encoding` under [files], such as "cp1252"'
-        )
+        raise InputError(f"{where} {NOT_UTF8}")
     names = [cell or unnamed(index) for index, cell in enumerate([*cells, *[""] * (width - len(cells))])]
     if name := _repeated(names):
         raise InputError(f"{where} has two columns called {name[:60]!r}: rename one")

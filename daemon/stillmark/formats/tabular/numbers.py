@@ -6,8 +6,10 @@ from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
+from stillmark.arrays import Floats
 from stillmark.errors import InputError
 
 MISSING = ("", "nan", "na", "n/a", "n.a.", "#n/a", "null", "none", "nil", "-", "--", "---", "–", "—", "?")
@@ -57,6 +59,12 @@ def sample(column: pl.Series) -> list[str]:
     return present
 
 
+def plain_numbers(cells: list[str]) -> Floats:
+    """Those of the sampled cells that are plain numbers, with either decimal mark."""
+    column = pl.Series(cells, dtype=pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
+    return column.to_numpy()[np.isfinite(column.to_numpy())]
+
+
 def is_numeric(cells: list[str]) -> bool:
     """A sensor that mostly wrote "ERR" is still numeric; notes with an odd number among them are not."""
     if _are_plain(cells):
@@ -99,6 +107,16 @@ def _marks(cells: list[str]) -> Counter[str]:
     return votes
 
 
+def _could_be_thousands(cells: list[str], votes: Counter[str], separator: str) -> bool:
+    """For a column in which every mark is followed by three digits."""
+    hundreds = {cell for cell in cells if re.fullmatch(r"-?[1-9]\d\d", cell)}
+    if len(hundreds) > 2 and any(re.fullmatch(r"-?1[.,]\d{3}", cell) for cell in cells):
+        return True  # 998, 999, 1.000
+    if separator == ";":
+        return bool(votes["either ."] and votes["whole"] + votes["either ,"])
+    return bool(votes["either ,"])
+
+
 def find_styles(
     samples: dict[str, list[str]], separator: str, decimal: str | None, where: str
 ) -> dict[str, Style]:
@@ -110,7 +128,7 @@ def find_styles(
         witness = next((v for v in (own, overall) if v["."] or v[","]), None)
         if decimal or witness:
             mark = decimal or max(".,", key=(witness or own).__getitem__)
-        elif own["either ,"] if separator != ";" else own["either ."] and own["whole"] + own["either ,"]:
+        elif _could_be_thousands(samples[name], own, separator):
             example = next(cell for cell in samples[name] if re.search(r"[.,]", cell))
             raise InputError(
                 f"{where}: {example!r} in column {name!r} could be a fraction or thousands: "

@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from stillmark.config.sources import FileSettings
+from stillmark.formats.tabular.dates import holds_dates, mostly
 from stillmark.formats.tabular.numbers import is_numeric, sample
 from stillmark.formats.tabular.sheet import LINE, NoSeries, Sheet, stripped
-from stillmark.formats.tabular.timeline import Timeline, holds_dates, mostly
+from stillmark.formats.tabular.timeline import Timeline
 from stillmark.formats.vocabulary import plain, sigma_fields
 
 _SUFFIX = "(id|name|code|no|nr)?"
@@ -18,10 +19,12 @@ _CHANNEL = re.compile(
     "|field|measurement|topic|kanal|punkt|messpunkt|piezo|gauge|well|benchmark|marker|monument|pillar|pendulum"
     f"|[a-z]{{3,9}}meter){_SUFFIX}|name|id"
 )
+_PLACE = re.compile("point|prism|target|punkt|messpunkt|benchmark|marker|monument|pillar")
 _VALUE = re.compile("(raw|measured)?(value|val|reading|wert|messwert|valeur|valor|valore)")
 _UNIT = re.compile("units?|einheit")
 _COUNTER = re.compile("(rec|record|recnbr|row|line|index|idx|seq|sequence|scan)(no|nr|id|num|number)?|rn")
-_PERHAPS_COUNTER = re.compile("|n|no|nr|num|number|id|count|sample|reading|column1|unnamed0|indexlevel0")
+_PERHAPS_COUNTER = re.compile("|no|nr|num|number|id|sample|column1|unnamed0|indexlevel0")
+_COUNTER_IF_FIRST = re.compile("n|count|reading")
 _CALENDAR = re.compile(
     "year|yr|month|day|days|doy|dayofyear|dayfraction|week|gpsweek|weekday|hour|minute|mjd|jd|julianday"
     "|decimalyear|decyear|minutesinyear|epoch|unix|unixtime|timestamp|time|date"
@@ -41,7 +44,7 @@ class Roles:
         if not self._numeric and not self._named(_VALUE):
             raise NoSeries(f"{sheet} has no column of numbers")
         self.timeline = Timeline(sheet, self.samples, settings)
-        self.bookkeeping = {name for name in self.samples if _is_bookkeeping(frame[name])}
+        self.bookkeeping = {name for name in self.samples if _is_bookkeeping(frame, name, self.timeline)}
         self.station = sheet.station
         """The one station that the whole table is of, if it says."""
         self.keys = self._find_keys(frame)
@@ -69,15 +72,22 @@ class Roles:
 
     def _is_label(self, name: str, frame: pl.DataFrame) -> bool:
         cells = self.samples[name]
+        if plain(name) == "channel" and self._named(_VALUE) and frame[name].count():
+            return True
         if name in self.timeline.columns or not cells or holds_dates(cells):
             return False
-        if name not in self._numeric or (plain(name) == "channel" and self._named(_VALUE)):
+        if name not in self._numeric:
             return True
-        if not mostly(str.isdigit, cells) or name in self.bookkeeping or self._measured([]) == [name]:
+        if name in self.bookkeeping or self._measured([]) == [name]:
+            return False
+        if _takes_turns(frame[name]):
+            return True
+        if not mostly(str.isdigit, cells):
             return False
         # Whole numbers under "Sensor" may as well be its readings.
         is_id = _STATION.fullmatch(plain(name)) or plain(name).endswith(("id", "no", "nr", "code"))
-        return bool(is_id or self._named(_VALUE) or self._splits(frame, name, []))
+        is_place = _PLACE.fullmatch(plain(name)) and len(set(cells)) < len(cells)
+        return bool(is_id or is_place or self._named(_VALUE) or self._splits(frame, name, []))
 
     def _find_keys(self, frame: pl.DataFrame) -> list[str]:
         stations, channels = (
@@ -115,15 +125,30 @@ class Roles:
         return labels.pop() if len(labels) == 1 else None
 
 
-def _is_bookkeeping(column: pl.Series) -> bool:
+def _takes_turns(column: pl.Series) -> bool:
+    """Whether its values come round and round, as those of sensors that are read one after another."""
+    cells = column.drop_nulls()
+    count = cells.n_unique()
+    if count < 2 or len(cells) < max(3 * count, 10):
+        return False
+    recurs, stays = (float(np.mean((cells[step:] == cells[:-step]).to_numpy())) for step in (count, 1))
+    return recurs > 0.7 and stays < 0.2
+
+
+def _is_bookkeeping(frame: pl.DataFrame, header: str, timeline: Timeline) -> bool:
     """Record numbers, and the time over again in other terms."""
-    name = plain(column.name)
+    name, column = plain(header), frame[header]
     if _CALENDAR.fullmatch(name):
         return True
     if _COUNTER.fullmatch(name):
         return mostly(str.isdigit, sample(column))
-    if not _PERHAPS_COUNTER.fullmatch(name):
+    is_first = frame.get_column_index(header) < frame.get_column_index(timeline.name)
+    if not (_PERHAPS_COUNTER.fullmatch(name) or (is_first and _COUNTER_IF_FIRST.fullmatch(name))):
         return False
     # "N" may be north, and "No" nitric oxide.
     numbers = np.sort(stripped(column).cast(pl.Int64, strict=False).drop_nulls().to_numpy())
-    return len(numbers) > max(column.count() / 2, 2) and bool(np.mean(np.diff(numbers) == 1) > 0.8)
+    if len(numbers) <= max(column.count() / 2, 2):
+        return False
+    # A filtered export keeps its keys, with gaps.
+    is_key = name == "id" and 10 < len(numbers) == len(set(numbers)) == frame[timeline.columns].n_unique()
+    return is_key or bool(np.mean(np.diff(numbers) == 1) > 0.8)

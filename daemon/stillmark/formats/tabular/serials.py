@@ -25,9 +25,9 @@ def guess_unit(header: str, numbers: Floats) -> str | None:
     for unit, (start, end) in _USUAL_RANGES.items():
         if start <= low and high <= end:
             return unit
-    for scale in (1, 10**4, 10**6):
-        days = numbers[(numbers >= low) & (numbers <= high)] // scale
-        if days.min() > 19e6 and days.max() < 21e6:
+    for scale in (1, 100, 10**4, 10**6):
+        days, clock = np.divmod(numbers[(numbers >= low) & (numbers <= high)], scale)
+        if days.min() > 19e6 and days.max() < 21e6 and (scale == 1 or clock.max() <= 0.24 * scale):
             whole = days.astype(np.int64)
             if (from_calendar(whole // 10_000, whole // 100 % 100, whole % 100) < LATEST).all():
                 return "compact"

@@ -12,10 +12,10 @@ from stillmark.config.sources import FileSettings
 from stillmark.errors import InputError
 from stillmark.formats.checks import LATEST, checked, clip, quoted
 from stillmark.formats.part import Part
+from stillmark.formats.tabular.dates import holds_dates
 from stillmark.formats.tabular.numbers import MISSING, Style, find_styles, is_numeric, parse_numbers, sample
 from stillmark.formats.tabular.roles import Roles
-from stillmark.formats.tabular.sheet import LINE, Chunk, Sheet, stripped
-from stillmark.formats.tabular.timeline import holds_dates
+from stillmark.formats.tabular.sheet import LINE, NOT_UTF8, Chunk, Sheet, stripped
 from stillmark.formats.vocabulary import plain, sigma_fields, unit_in
 from stillmark.readings import READING, Batch, Reason, Reject
 from stillmark.topics import MAX_NAME_LENGTH, channel_name
@@ -24,7 +24,7 @@ from stillmark.topics import MAX_NAME_LENGTH, channel_name
 def open_series(sheet: Sheet, settings: FileSettings) -> Part:
     roles = Roles(sheet, settings)
     reader = _Reader(sheet, roles, settings)
-    return Part(sheet.path, reader.batches, roles.station, sheet.name, names_channels=bool(roles.keys))
+    return Part(sheet.path, reader.batches, roles.station, sheet.name, bool(roles.keys), reader.left_out)
 
 
 class _Rows(NamedTuple):
@@ -44,6 +44,9 @@ class _Reader:
         self._styles: dict[str, Style] = {}
         self._codes: dict[str, int] = {}
         self._samples = dict(roles.samples)
+        self.left_out = dict.fromkeys(name for name, cells in roles.samples.items() if cells)
+        for name in (*roles.timeline.columns, *roles.keys, roles.unit or ""):
+            self.left_out.pop(name, None)
 
     def batches(self) -> Iterator[tuple[Batch, float]]:
         self._roles.timeline.restart()
@@ -63,7 +66,17 @@ class _Reader:
         times, causes = roles.timeline.times(frame, series)
         rows, timed = _Rows(frame, times, labels, owners), times < LATEST
         rejects = [*chunk.rejects, *self._time_rejects(frame, np.flatnonzero(~timed), causes)]
+        if garbled := [index for index, label in enumerate(labels) if "\ufffd" in label]:
+            # Names that differ only in a letter that was lost would run together.
+            unnamed = np.isin(owners, garbled) & timed
+            rejects += [
+                Reject(Reason.BAD_NAME, f"the name {NOT_UTF8}", self._sheet.at(n))
+                for n in frame[LINE].filter(unnamed)
+            ]
+            timed &= ~unnamed
         fields, sigmas = self._fields(frame)
+        for name in (*fields, *sigmas.values()):
+            self.left_out.pop(name, None)
         if not fields:
             return Batch(rejects=rejects)
         numbers = self._numbers(frame, [*fields, *sigmas.values()])

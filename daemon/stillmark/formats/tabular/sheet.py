@@ -15,6 +15,7 @@ LINE = "\0line"
 HEAD = 500
 """How many rows are searched for the header."""
 MAX_COLUMNS = 20_000
+NOT_UTF8 = 'is not UTF-8: save the file so, or set `encoding` under [files], such as "cp1252"'
 
 
 class NoSeries(InputError):

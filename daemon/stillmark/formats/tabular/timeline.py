@@ -1,7 +1,8 @@
 """Which columns of a table tell the time, and the time in UTC of each row."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from string import digits
 
 import numpy as np
 import polars as pl
@@ -15,15 +16,18 @@ from stillmark.formats.tabular import serials
 from stillmark.formats.tabular.dates import (
     Stamps,
     find_order,
-    looks_like_clock,
-    looks_like_date,
+    holds_dates,
+    holds_zones,
+    is_after_midnight,
+    mostly,
     needs_order,
     parse_stamps,
 )
-from stillmark.formats.tabular.numbers import Style, is_numeric, parse_numbers
-from stillmark.formats.tabular.sheet import NoSeries, Sheet
+from stillmark.formats.tabular.numbers import Style, is_numeric, parse_numbers, plain_numbers
+from stillmark.formats.tabular.sheet import NoSeries, Sheet, stripped
+from stillmark.formats.tabular.time_of_day import TimeOfDay, find_time_of_day
 from stillmark.formats.vocabulary import plain
-from stillmark.times import DAY, SECOND
+from stillmark.times import DAY
 
 _TIME_NAME = re.compile(
     r"(reading|measurement|sample|obs|unix|utc|local|gps)?"
@@ -31,28 +35,8 @@ _TIME_NAME = re.compile(
     r"|zeit|zeitstempel|datum|datumzeit|datumuhrzeit|fecha|fechahora|data|horodatage|dateheure|时间|日期|日時)"
     r"(utc|gmt\d*|local|(?<!epoch)s|ms|us|ns)?"
 )
-_CALENDAR = (
-    ("year", "yr", "yyyy"),
-    ("month", "mon"),
-    ("day", "dd"),
-    ("hour", "hr"),
-    ("minute", "min"),
-    ("second", "sec"),
-)
-_EXCEL_NO_DATE = r"^1899-12-3[01] |^1904-01-01 "
-
-
-def mostly(test: Callable[[str], bool], cells: list[str]) -> bool:
-    some = cells[:: len(cells) // 8 + 1]
-    return 2 * sum(map(test, some)) > len(some)
-
-
-def holds_dates(cells: list[str]) -> bool:
-    return mostly(looks_like_date, cells) and not _holds_clocks(cells)
-
-
-def _holds_clocks(cells: list[str]) -> bool:
-    return mostly(lambda cell: looks_like_clock(re.sub(_EXCEL_NO_DATE, "", cell)), cells)
+_CALENDAR = ("year", "yr", "yyyy"), ("month", "mon"), ("day", "dd")
+_ZONE_NAME = re.compile("timezone|tz|tzcd|utcoffset|zeitzone")
 
 
 def date_order(sheet: Sheet, name: str, cells: list[str], settings: FileSettings) -> DateOrder | None:
@@ -70,7 +54,7 @@ class Timeline:
         self._order: DateOrder | None = None
         self._unit = ""
         self._calendar: list[str] = []
-        self._clock: str | None = None
+        self._clock: TimeOfDay | None = None
         self.name = self._find(samples)
         cells = samples[self.name]
         if not self._calendar and not holds_dates(cells):
@@ -79,12 +63,45 @@ class Timeline:
             self._order = date_order(sheet, self.name, cells, settings)
         self._style = Style("," if any("," in cell for cell in cells) else ".")
         self._decimals = max((len(re.sub(r"^[^.,]*[.,]?", "", cell)) for cell in cells), default=0)
-        if self._unit != "unix" and not any(
-            re.search(r":(?!00(:00)?(\.0+)?$)|[ T](?!00:)\d\d?:", c) for c in cells
-        ):
-            self._clock = next((n for n, c in samples.items() if n != self.name and _holds_clocks(c)), None)
-        self.columns = [*(self._calendar or [self.name]), *filter(None, [self._clock])]
+        others = {name: some for name, some in samples.items() if name not in (self.name, *self._calendar)}
+        if self._lacks_clock(cells):
+            self._clock = find_time_of_day(others, len(set(cells)) < len(cells), str(sheet))
+        zones = [name for name in others if _ZONE_NAME.fullmatch(plain(name)) and holds_zones(others[name])]
+        self._zone = zones[:1] if not (self._calendar or self._unit) else []
+        self.columns = [*(self._calendar or [self.name]), *(self._clock.columns if self._clock else ())]
+        self.columns += self._zone
         self._local = clocks.LocalClock(self._stated_zone() or settings.timezone or "UTC")
+        if not settings.time_column:
+            self._refuse_rival_times(samples)
+
+    def _lacks_clock(self, cells: list[str]) -> bool:
+        if self._calendar:
+            return True
+        if self._unit == "compact":
+            return max(map(len, cells)) <= 8
+        if self._unit:
+            return self._unit in serials.DAY_ZERO and not (plain_numbers(cells) % 1).any()
+        return not any(map(is_after_midnight, cells))
+
+    def _refuse_rival_times(self, samples: dict[str, list[str]]) -> None:
+        """As in `time 1, a, time 2, b`, where b would get the times of a."""
+        names = list(samples)
+        for before, name, after in zip(names, names[1:], names[2:], strict=False):
+            # Either `time 2`, or `time b` before `b`.
+            bare = plain(name).replace(plain(after), "", 1).rstrip(digits)
+            is_own = bare != plain(name) and _TIME_NAME.fullmatch(bare)
+            if (
+                (is_own or plain(name) == plain(self.name))
+                and not {before, name} & set(self.columns)
+                and samples[name] != samples[self.name]
+                and holds_dates(samples[name])
+                and is_numeric(samples[before])
+                and is_numeric(samples[after])
+            ):
+                raise InputError(
+                    f"{self._sheet} has times in both {self.name!r} and {name!r}: split it into "
+                    "a table for each, or set `time_column` under [files] if one serves all the columns"
+                )
 
     def _find(self, samples: dict[str, list[str]]) -> str:
         if wanted := self._settings.time_column:
@@ -99,18 +116,19 @@ class Timeline:
         # "T" may be a temperature, and "data" anything.
         counted = [name for name in named if is_numeric(samples[name]) and plain(name) not in ("t", "data")]
         if dated and (dated[0] in named or not counted):
-            return next((n for n in dated if n in named and any(":" in c for c in samples[n][:5])), dated[0])
+            # Of several, the finest is the reading's. The others are its day, or when it was installed.
+            unix = [name for name in counted if plain_numbers(samples[name]).min(initial=np.inf) > 3e8]
+            timed = [name for name in dated if any(map(is_after_midnight, samples[name]))]
+            choices = [name for name in (*timed, *unix) if name in named] or [n for n in dated if n in named]
+            return choices[0] if choices else max(dated, key=lambda name: len(set(samples[name])))
         if counted:
             return counted[0]
-        for words in _CALENDAR:
-            if not (part := next((name for name in samples if plain(name) in words), None)):
-                break
-            self._calendar.append(part)
-        if len(self._calendar) >= 3:
-            return self._calendar[0]
-        self._calendar = []
+        calendar = [next((name for name in samples if plain(name) in words), "") for words in _CALENDAR]
+        if all(calendar):
+            self._calendar = calendar
+            return calendar[0]
         first = next((name for name in samples if samples[name]), "")
-        numbers = self._sampled_numbers(samples.get(first, []))
+        numbers = plain_numbers(samples.get(first, []))
         if len(numbers) and (first in named or self._settings.time_unit or _could_be_times(numbers)):
             return first
         if unread := [name for name in named if samples[name] and not is_numeric(samples[name])]:
@@ -120,15 +138,8 @@ class Timeline:
             "call it `time`, and write it as in 2024-05-01T10:00:00Z, or set `time_column` under [files]"
         )
 
-    @staticmethod
-    def _sampled_numbers(cells: list[str]) -> Floats:
-        numbers = (
-            pl.Series(cells, dtype=pl.String).str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
-        )
-        return numbers[np.isfinite(numbers)]
-
     def _find_unit(self, cells: list[str]) -> str:
-        numbers = self._sampled_numbers(cells)
+        numbers = plain_numbers(cells)
         if not len(numbers):
             example = cells[0][:60] if cells else ""
             raise InputError(
@@ -174,9 +185,8 @@ class Timeline:
         if self._calendar:
             times = _from_calendar_columns(frame, self._calendar)
         elif self._unit in ("", "compact"):
-            if self._clock and not self._unit:
-                dates = cells.cast(pl.String).str.replace(r"[ T]00:00(:00(\.0+)?)?\s*$", "").str.strip_chars()
-                return parse_stamps(dates + " " + self._clock_cells(frame), self._order)
+            if not self._unit and (self._clock or self._zone):
+                return parse_stamps(self._joined(frame), self._order)
             times, zoned = parse_stamps(cells, self._order)
             if not self._clock:
                 return Stamps(times, zoned)
@@ -184,15 +194,26 @@ class Timeline:
             numbers = parse_numbers(cells, self._style).to_numpy()
             times = serials.from_serials(cells, numbers, self._unit, self._decimals)
         if self._clock:
-            clock, zoned = parse_stamps("1970-01-01 " + self._clock_cells(frame), None)
+            clock, zoned = parse_stamps("1970-01-01 " + self._clock.cells(frame), None)
             return Stamps(
                 np.where((clock < LATEST) & (times < LATEST), times // DAY * DAY + clock, LATEST), zoned
             )
         is_absolute = self._unit in ("unix", "mjd", "jd", "year", *clocks.NANOSECONDS)
         return Stamps(times, np.full(len(times), is_absolute))
 
-    def _clock_cells(self, frame: pl.DataFrame) -> pl.Series:
-        return frame[self.columns[-1]].cast(pl.String).str.replace(_EXCEL_NO_DATE, "").str.strip_chars()
+    def _joined(self, frame: pl.DataFrame) -> pl.Series:
+        """The date, the time of day and the zone as one text."""
+        text = stripped(frame[self.name])
+        if self._clock:
+            text = (
+                text.str.replace(r"(?i)[ T](00?:00(:00(\.0+)?)?|12:00(:00)? ?AM)$", "")
+                + " "
+                + self._clock.cells(frame)
+            )
+        for name in self._zone:
+            is_bare = text.str.contains(r"(?i)^.*?\d:\d\d(:[\d.,]+)?( ?[ap]m)?$")
+            text = (text + " " + stripped(frame[name]).fill_null("")).zip_with(is_bare.fill_null(False), text)
+        return text
 
 
 def _could_be_times(numbers: Floats) -> bool:
@@ -205,7 +226,5 @@ def _from_calendar_columns(frame: pl.DataFrame, names: list[str]) -> Ints:
     parts = np.array([parse_numbers(frame[name], Style()).to_numpy() for name in names])
     real = (np.abs(parts) < 10_000).all(axis=0)
     parts[:, ~real] = 0
-    midnight = clocks.from_calendar(*parts[:3].astype(np.int64))
-    seconds = np.array([3600, 60, 1])[: len(names) - 3] @ parts[3:]
-    real &= (midnight < LATEST) & (seconds >= 0) & (seconds <= 86_400)
-    return np.where(real, midnight + np.round(seconds * SECOND).astype(np.int64), LATEST)
+    midnight = clocks.from_calendar(*parts.astype(np.int64))
+    return np.where(real, midnight, LATEST)

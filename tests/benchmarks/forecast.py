@@ -4,11 +4,15 @@ python -m tests.benchmarks.forecast [SEED]
 """
 
 import sys
+import time
 from datetime import datetime
 
 import numpy as np
 import polars as pl
 
+from stillmark.config.models import ModelSettings
+from stillmark.engine.forecast import Forecasting
+from stillmark.engine.stage import Run
 from stillmark.times import DAY, micros
 from tests.engine.live_site import HOUR, START, Site, every
 from tests.engine.slopes import CALM_KINDS, calm, failing
@@ -26,7 +30,7 @@ FAILURES = {
 STAGES = (0.75, 0.8, 0.85, 0.9, 0.95)
 """Shares of the acceleration that have passed when the standing forecast is judged."""
 WINDOWS = (3, 7, 15, 31, 63, 127)
-RECORDS = 60
+RECORDS = 40
 
 
 def forecasts(times, values):
@@ -41,7 +45,7 @@ def standing(events, tick):
     if not said or said[-1].kind != "forecast":
         return np.full(3, np.inf)
     times = [datetime.fromisoformat(said[-1].fields[name]) for name in ("failure_time", "earliest", "latest")]
-    return (np.array([micros(time) for time in times]) - START) / HOUR
+    return (np.array([micros(moment) for moment in times]) - START) / HOUR
 
 
 def moving_average_forecast(values, onset, window):
@@ -61,9 +65,9 @@ def judge(rng, **kind):
         events = forecasts(every(HOUR, len(values)), values)
         counts.append(len(events))
         for tick in (int(onset + stage * (failure - onset)) for stage in STAGES):
-            time, earliest, latest = standing(events, tick)
-            errors.append(abs(time - failure) / (failure - tick))
-            covered += [earliest <= failure <= latest] if np.isfinite(time) else []
+            forecast, earliest, latest = standing(events, tick)
+            errors.append(abs(forecast - failure) / (failure - tick))
+            covered += [earliest <= failure <= latest] if np.isfinite(forecast) else []
             theirs = [moving_average_forecast(values[: tick + 1], onset, window) for window in WINDOWS]
             peers.append(np.abs(np.array(theirs) - failure) / (failure - tick))
     first = np.array(errors[:: len(STAGES)])
@@ -85,6 +89,14 @@ def gnss_records():
                 yield days * DAY, table[:, column].to_numpy()
 
 
+def cost(values):
+    """Microseconds of processor time that the stage takes for each reading."""
+    rows, stage = Site().feed("gauge", every(HOUR, len(values)), values), Forecasting(ModelSettings())
+    run, start = Run(rows, values, np.zeros(len(rows), np.int64), ["gauge"], Site()), time.process_time()
+    stage.run(stage.initial[None].copy(), run)
+    return (time.process_time() - start) / len(rows) * 1e6
+
+
 def main(seed=0):
     rng = np.random.default_rng(seed)
     print("| Failures | Error at 75% | Error, 75 to 95% | Moving average | Issued by 75% | Cover | Events |")
@@ -97,6 +109,9 @@ def main(seed=0):
         print(f"| {kind.capitalize()} | {RECORDS} | {false} |", flush=True)
     if real := [bool(forecasts(*record)) for record in gnss_records()]:
         print(f"| Real GNSS | {len(real)} | {sum(real)} |")
+    print("\n| 300,000 readings | µs a reading |\n|---|---|")
+    for kind in ("steady", "daily cycle", "wandering"):
+        print(f"| {kind.capitalize()} | {cost(calm(rng, kind, 300_000)):.2f} |")
 
 
 if __name__ == "__main__":

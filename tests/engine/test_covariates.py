@@ -55,12 +55,17 @@ def test_the_effect_is_separated_and_only_the_real_step_is_a_jump(name):
     assert rms(error(rows["estimate"], effect + DRIFT)) < 0.4
     assert error(rows["drift"], DRIFT).std() < 0.6
     assert rows["effect"] + rows["drift"] == pytest.approx(rows["estimate"])
-    assert np.median(rows["rate"][600:]) == pytest.approx(0.004 * 24, abs=0.05)
+    assert np.mean(abs(rows["rate"] - 0.004 * 24)[600:] < 2 * rows["rate_sigma"][600:]) > 0.8
     assert np.isnan(rows["residual"]).all()
     assert onsets(site) == [iso(TIMES[1100])]
     (jump,) = site.events("crest", "jump")
     assert jump.fields["size"] == pytest.approx(6, abs=1.5)
     assert rows["time"][rows["flags"] & Flag.JUMP > 0].tolist() == [jump.time]
+
+
+def test_the_rate_is_the_drifts():
+    rows, _ = track(AIR, 2 * AIR + DRIFT)
+    assert np.median(rows["rate"][600:]) == pytest.approx(0.004 * 24, abs=0.02)
 
 
 @pytest.mark.parametrize(("interval", "scale"), [(SECOND, 1e-9), (7 * DAY, 1e6)])
@@ -87,6 +92,15 @@ def test_the_preset_learns_the_level_and_the_seasons():
     effect = 30 * ((level - 170) / 50) ** 4 + 8 * np.cos(2 * np.pi * (TICKS / 365.25 + 0.2))
     rows, site = track(level, effect + DRIFT, times=every(DAY, COUNT), preset="hydrostatic-season-time")
     assert (rows["drift"] - DRIFT)[1120:].std() < 0.5
+    assert len(onsets(site)) == 1
+
+
+def test_a_covariate_that_is_read_less_often_than_the_channel():
+    level = 20 * np.sin(TICKS / 40) + 10 * np.sin(TICKS / 17)
+    rows, site = track(np.where(TICKS % 6 == 0, level, np.nan), 2 * level + DRIFT)
+    assert rms(error(rows["estimate"], 2 * level + DRIFT)) < 1
+    assert (rows["drift"] - DRIFT)[400:1100].std() < 1
+    assert not (rows["flags"][10:] & Flag.COVARIATE_MISSING).any()
     assert len(onsets(site)) == 1
 
 
@@ -153,6 +167,14 @@ def test_no_wind_up_while_a_covariate_is_constant():
     assert np.isfinite(rows["estimate"]).all()
     assert rms((rows["estimate"] - 2 * load)[-1000:]) < 0.3
     assert not onsets(site)
+
+
+def test_a_stuck_sensor_is_told_and_not_learned_from():
+    site, values = Site(), 2 * AIR + WHITE
+    site.feed("air", TIMES, AIR)
+    rows = site.feed("crest", TIMES, np.where(LAPSE, values[699], values), covariates=["air"])
+    assert len(site.events("crest", "stuck")) == 1
+    assert rms((rows["estimate"] - 2 * AIR)[900:]) < 0.4
 
 
 def test_exact_readings():

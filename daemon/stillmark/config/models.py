@@ -43,7 +43,7 @@ class ModelSettings(Section):
     freeze_at: Moment | None = None
     """The covariates' coefficients are learned until then. Later readings have a `residual` from that model."""
     covariate_age: Annotated[Duration, Field(gt=timedelta(0))] | None = None
-    """A covariate older than this is missing. If unset, three times its own usual interval."""
+    """A covariate older than this is missing. If unset, 3.5 times its own usual interval."""
     error_bound: Annotated[float, Field(gt=0)] | None = None
     """No reading is further than this from the truth. Gives the guaranteed interval `lower` to `upper`."""
     rate_bound: Annotated[float, Field(ge=0)] | None = None

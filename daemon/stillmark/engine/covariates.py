@@ -33,7 +33,9 @@ from stillmark.times import DAY, micros
     SUSPECTED,
 ) = range(12)
 """The stage's own state. MEAN, VARIANCE and STRIDE (the largest change between readings) are the effect's."""
-_OWN = np.array([0.0, np.nan, np.nan, 0.0, 0.0, 0.0, 0.0] + [-np.inf] * 5)
+RATE, RATE_SIGMA, ACCELERATION, ACCELERATION_SIGMA, NOISE = range(SUSPECTED + 1, SUSPECTED + 6)
+"""The corrected tracker's last numbers."""
+_OWN = np.array([0.0, np.nan, np.nan, 0.0, 0.0, 0.0, 0.0] + [-np.inf] * 5 + [np.nan] * 5)
 _STRIDES = 3.0
 """With a covariate missing, a step is a jump only if it is this many times what the effect has ever made."""
 _LEARNING_SIGMAS = 40.0
@@ -84,14 +86,33 @@ class Covariates(Stage):
     def _separate(self, states: Floats, run: Run) -> Rows:
         rows, parts = run.rows, np.empty(len(run.rows), SEPARATION)
         plausible = (rows["weight"] >= 0.5) & (rows["flags"] & _WARMING_UP == 0)
+        # A stuck sensor would teach that the loads have no effect.
+        values = np.where(rows["flags"] & _STUCK, np.nan, rows["value"])
         fetch = self._feeds.reader(run.history)
         order = np.argsort(run.slots, kind="stable")
         for these in np.split(order, np.flatnonzero(np.diff(run.slots[order])) + 1):
             state, times = self._separator.unpack(states[run.slots[these[0]]]), rows["time"][these]
             samples, ends = fetch(state.cursor, int(times[0]), int(times[-1]))
-            readings = times.astype(np.float64), rows["value"][these], plausible[these]
+            readings = times.astype(np.float64), values[these], plausible[these]
             parts[these] = self._separator.separate(state, *readings, samples, ends)
         return parts
+
+
+@piece
+def _tell_motion(state: Floats, row: np.void) -> None:
+    row["rate"], row["rate_sigma"], row["noise"] = state[RATE], state[RATE_SIGMA], state[NOISE]
+    row["acceleration"], row["acceleration_sigma"] = state[ACCELERATION], state[ACCELERATION_SIGMA]
+
+
+@piece
+def _speak_vaguely(state: Floats, row: np.void) -> None:
+    """Between a slow covariate's readings the drift waits, and the effect is what remains of the estimate."""
+    if row["sigma"] > 3 * state[NOISE]:
+        row["estimate"], row["sigma"], row["weight"] = row["value"], state[NOISE], 1.0
+        row["flags"] &= _STUCK
+    row["drift"], row["effect"] = state[DRIFT], row["estimate"] - state[DRIFT]
+    row["flags"] &= ~_JUMP_FLAGS
+    _tell_motion(state, row)
 
 
 @piece
@@ -101,10 +122,10 @@ def _speak_corrected(state: Floats, row: np.void, part: np.void, tracked: np.voi
         row["drift"] + row["effect"],
         np.sqrt(tracked["sigma"] ** 2 + part["variance"]),
     )
-    row["rate"] = tracked["rate"]
-    row["rate_sigma"] = np.sqrt(tracked["rate_sigma"] ** 2 + part["rate_variance"] * float(DAY) ** 2)
-    row["acceleration"], row["acceleration_sigma"] = tracked["acceleration"], tracked["acceleration_sigma"]
-    row["weight"], row["noise"] = tracked["weight"], tracked["noise"]
+    row["weight"], state[NOISE], state[RATE] = tracked["weight"], tracked["noise"], tracked["rate"]
+    state[RATE_SIGMA] = np.sqrt(tracked["rate_sigma"] ** 2 + part["rate_variance"] * float(DAY) ** 2)
+    state[ACCELERATION], state[ACCELERATION_SIGMA] = tracked["acceleration"], tracked["acceleration_sigma"]
+    _tell_motion(state, row)
     # Only the readings as they come can show that the sensor is stuck.
     row["flags"] = row["flags"] & _STUCK | tracked["flags"] & ~_STUCK & ~np.uint32(Flag.JUMP.value)
 
@@ -128,7 +149,9 @@ def _speak_plain(state: Floats, row: np.void, part: np.void) -> None:
     unexplained = row["estimate"] - state[DRIFT] if state[COUNT] else 0.0
     row["effect"] = min(max(unexplained, state[MEAN] - reach), state[MEAN] + reach)
     row["drift"] = row["estimate"] - row["effect"]
-    row["flags"] = row["flags"] & ~_JUMP_FLAGS | (np.uint32(0) if part["missing"] else _WARMING_UP)
+    row["flags"] = row["flags"] & ~_JUMP_FLAGS | (
+        np.uint32(0) if part["missing"] or row["flags"] & _STUCK else _WARMING_UP
+    )
     if state[LAPSE_END] < np.inf:
         state[LAPSE_START], state[LAPSE_END] = row["time"], np.inf
 
@@ -139,7 +162,9 @@ def _combine(states: Floats, slots: Ints, rows: Rows, parts: Rows, tracked: Rows
     k = 0
     for i in range(len(rows)):
         state, row, part = states[slots[i]], rows[i], parts[i]
-        if np.isnan(part["corrected"]):
+        if part["vague"] and state[COUNT]:
+            _speak_vaguely(state, row)
+        elif np.isnan(part["corrected"]):
             _speak_plain(state, row, part)
         else:
             _speak_corrected(state, row, part, tracked[k])
@@ -153,6 +178,7 @@ def _combine(states: Floats, slots: Ints, rows: Rows, parts: Rows, tracked: Rows
         context[i, 0] = _STRIDES * state[STRIDE]
         if not np.isnan(part["corrected"]):
             context[i, 0] = min(context[i, 0], _LEARNING_SIGMAS * row["noise"] / np.sqrt(state[COUNT]))
+            context[i, 0] = max(context[i, 0], 3 * np.sqrt(part["variance"]))
         context[i, 1], context[i, 2] = state[LAPSE_START], state[LAPSE_END]
 
 

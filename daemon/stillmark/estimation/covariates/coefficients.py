@@ -9,8 +9,8 @@ from stillmark.estimation.covariates.drift import Bank
 
 FREE, SMALLEST, FIRST_GUESS = 1e8, 3.0, 30.0
 """Prior variances of a term's effect over its range, in units of the noise's variance."""
-_ROUNDS = 3
-_FAMILY_WEIGHT = 1.0
+_ROUNDS = 10
+_FAMILY_WEIGHT = 0.2
 """How many well-determined coefficients a term's family counts for, when its own size is judged."""
 
 

@@ -68,7 +68,7 @@ def settle_dispute(state: State, terms: Ints, j: int, time: float, work: Floats)
 
 @piece
 def unknown_effect(state: State, terms: Ints, time: float) -> tuple[float, float]:
-    """Variances of the effect: for want of the covariates' readings, and from blunders among them."""
+    """Variances of the effect: for want of the covariates' readings, and from doubts of the latest."""
     lost, doubted = 0.0, 0.0
     for j in range(len(state.loads)):
         # The means of one load lack the same readings, so their errors add before they are squared.
@@ -78,5 +78,7 @@ def unknown_effect(state: State, terms: Ints, time: float) -> tuple[float, float
                 k = terms[i, MEAN]
                 error += state.coefficients[i] * unsure(load, k, time)
                 gain += state.coefficients[i] * newest_share(load, k)
-        lost, doubted = lost + error * error, doubted + (gain * doubt(load, time)) ** 2
+        # An effect that is not yet known may be large.
+        gain_squared = gain * gain + state.covariance[j, j] * state.facts[NOISE]
+        lost, doubted = lost + error * error, doubted + gain_squared * doubt(load, time) ** 2
     return lost, doubted

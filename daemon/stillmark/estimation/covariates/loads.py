@@ -18,12 +18,13 @@ WIDTH = 1 + MEANS
 CLEANED, AS_READ, UNSURE, TIME_CONSTANTS, FACTS, LEARNED, ROWS = range(7)
 COUNT, ORIGIN, TIME, INTERVAL, STRIDE, LAST_READ, DISPUTED, DOUBT, MAX_AGE = range(9)
 """Columns of the FACTS row. STRIDE is the usual change between readings; DOUBT is a cleaned value's sigma."""
-LOW, HIGH, SCALE, CREDIT, USUAL_AGE, READ_AT = range(6)
+LOW, HIGH, SCALE, CREDIT, USUAL_AGE, USED, READ_AT = range(7)
 """Columns of the LEARNED row, which is what the structure's readings have shown of the load.
 
 LOW to HIGH is the range learned from, and SCALE its width when the priors were last set. CREDIT is the log of
-the odds that a doubted reading is true: high for rain, and low for a faulty thermometer. READ_AT is
-the time of the memory as read, which runs ahead of the cleaned one while readings are wild.
+the odds that a doubted reading is true: high for rain, and low for a faulty thermometer. A value is USUAL_AGE
+old when it is first used, and USED is the time of the last one that was. READ_AT is the time of the memory as
+read, which runs ahead of the cleaned one while readings are wild.
 """
 DOUBTFUL, PERSISTENT = 1, 2
 """Values of DISPUTED. Wild readings that go on, and are not one fault code repeated, are PERSISTENT."""
@@ -75,17 +76,19 @@ def newest_share(load: Floats, k: int) -> float:
 
 
 @piece
-def note_age(load: Floats, time: float, memory: float) -> None:
-    age = min(time - load[FACTS, TIME], load[FACTS, INTERVAL])
-    load[LEARNED, USUAL_AGE] += (age - load[LEARNED, USUAL_AGE]) / memory
+def note_use(load: Floats, time: float, memory: float) -> None:
+    if load[FACTS, TIME] != load[LEARNED, USED]:
+        age = min(time - load[FACTS, TIME], load[FACTS, INTERVAL])
+        load[LEARNED, USUAL_AGE] += (age - load[LEARNED, USUAL_AGE]) / memory
+        load[LEARNED, USED] = load[FACTS, TIME]
 
 
 @piece
 def doubt(load: Floats, time: float) -> float:
-    """The sigma of a value that replaces a blunder, or that is older than usual but not yet stale."""
-    late = (time - load[FACTS, TIME] - load[LEARNED, USUAL_AGE]) / load[FACTS, INTERVAL]
-    overdue = late > 0.75 and not is_stale(load, time)
-    return load[FACTS, DOUBT] + (1.25 * load[FACTS, STRIDE] * late if overdue else 0.0)
+    """The sigma of a value that replaces a blunder, or that is used again while the load moves on."""
+    late = max(time - load[FACTS, TIME] - load[LEARNED, USUAL_AGE], 0.0) / load[FACTS, INTERVAL]
+    reused = load[FACTS, TIME] == load[LEARNED, USED] and not is_stale(load, time)
+    return load[FACTS, DOUBT] + (2 * load[FACTS, STRIDE] * late if reused else 0.0)
 
 
 @piece

@@ -26,7 +26,7 @@ from stillmark.estimation.covariates.loads import (
     is_ready,
     is_stale,
     new_load,
-    note_age,
+    note_use,
     remember,
 )  # fmt: skip
 from stillmark.estimation.covariates.state import (
@@ -60,6 +60,7 @@ SEPARATION = np.dtype([
     ("level", "f8"),  # of the drift, without the movement that comes back
     ("variance", "f8"),  # that β's uncertainty adds to the estimate
     ("rate_variance", "f8"),  # and to the drift's rate, per microsecond squared
+    ("vague", "?"),  # the reading is as expected, but its covariates are too unsure for it to say more
     ("missing", "?"),
     ("extrapolated", "?"),
     ("frozen", "?"),
@@ -95,7 +96,7 @@ class Separator:
     def separate(
         self, state: State, times: Floats, values: Floats, plausible: Bools, samples: Floats, ends: Ints
     ) -> Rows:
-        """One SEPARATION for each reading. `plausible` says which readings are safe to start learning from.
+        """One SEPARATION for each value, which may be NaN. `plausible` ones are safe to start learning from.
 
         `samples` holds each load's readings since its cursor, one load after another, up to its row in `ends`.
         """
@@ -132,21 +133,22 @@ def _widen(state: State) -> bool:
 
 
 @piece
-def _judge(state: State, miss: float, variance: float) -> tuple[bool, bool]:
-    """Whether the reading is to be learned from, and whether the level has stepped."""
+def _judge(state: State, miss: float, variance: float, clean: bool) -> tuple[bool, bool]:
+    """Whether the miss is an ordinary one, and whether the level has stepped. A clean one has sure covariates."""
     facts = state.facts
     if facts[COUNT] < TRUSTING or facts[NOISE] == 0:
-        facts[NOISE] += (miss * miss / variance - facts[NOISE]) / min(facts[COUNT] + 1, 4)
+        facts[NOISE] += (miss * miss / variance - facts[NOISE]) * clean / min(facts[COUNT] + 1, 4)
         return True, False
     u = miss / np.sqrt(variance * facts[NOISE])
-    facts[NOISE] *= 1 + (min(u * u, 9.0) - 1) / min(facts[COUNT] / 2, 100)
+    facts[NOISE] *= 1 + clean * (min(u * u, 9.0) - 1) / min(facts[COUNT] / 2, 100)
     if abs(u) > BLUNDER:
         repeated = facts[MISSES] > 0 and abs(u - facts[LAST_MISS]) < BLUNDER + abs(u) / 10
         facts[MISSES], facts[LAST_MISS] = facts[MISSES] + 1, u
         stepped = repeated or facts[MISSES] >= 3
     else:
         facts[MISSES] = 0
-        facts[RISE], facts[FALL] = max(facts[RISE] + u - _SLACK, 0.0), max(facts[FALL] - u - _SLACK, 0.0)
+        if clean:
+            facts[RISE], facts[FALL] = max(facts[RISE] + u - _SLACK, 0.0), max(facts[FALL] - u - _SLACK, 0.0)
         stepped = max(facts[RISE], facts[FALL]) > _SMALL_STEP
     if stepped:
         facts[MISSES] = facts[RISE] = facts[FALL] = 0
@@ -174,27 +176,27 @@ def _take(
     facts, noise = state.facts, max(state.facts[NOISE], 1e-300)
     miss, variance, leverage = miss_of(state, terms, time, -1, work)
     doubted /= noise
-    usable, stepped = _judge(state, miss, variance + leverage + doubted)
+    clean = doubted < variance / 4
+    usable, stepped = _judge(state, miss, variance + leverage + doubted, clean)
     if stepped:
         miss, variance, leverage = miss_of(state, terms, time, -1, work)
-    whole = variance + leverage + doubted
-    share = variance / whole if usable else 1.0
-    if usable and doubted < variance / 4:
-        if not facts[FROZEN]:
-            _learn(state, miss, whole, work)
-        drift.update(state.bank, work[0], work[1], not facts[FROZEN])
+    elif usable and not clean:
+        out["vague"] = True
+        return
+    whole, learning = variance + leverage, usable and not facts[FROZEN]
+    share = variance / whole if learning else 1.0
+    if learning:
+        _learn(state, miss, whole, work)
+    if usable:
+        drift.update(state.bank, work[0], work[1], learning)
         # It rises slowly, since a gap or a step makes one prediction poor.
         facts[SCATTER] = min(facts[NOISE] * variance, 1.1 * facts[SCATTER] + facts[NOISE] / 10)
-    elif usable:
-        doubted += leverage
-    out["effect"] = effect_of(state, work[0]) - facts[OFFSET] + (miss * doubted / whole if usable else 0.0)
+    out["effect"] = effect_of(state, work[0]) - facts[OFFSET]
     if facts[COUNT] >= TRUSTING + 2 * len(state.loads):
         out["corrected"] = value - out["effect"] + (np.sqrt(share) - share) * miss
-    out["variance"] = noise * (whole - variance) / (variance * whole if usable else 1.0)
-    levels, slopes = (
-        state.bank.states[int(facts[KIND]), drift.LEVEL],
-        state.bank.states[int(facts[KIND]), drift.SLOPE],
-    )
+    out["variance"] = noise * (leverage / (variance * whole) if learning else leverage + doubted)
+    filtered = state.bank.states[int(facts[KIND])]
+    levels, slopes = filtered[drift.LEVEL], filtered[drift.SLOPE]
     out["level"] = facts[ZERO] + levels[-1] - effect_of(state, levels) + facts[OFFSET]
     out["rate_variance"] = noise * spread_of(state.covariance, slopes, work[2, :-1]) / facts[INTERVAL] ** 2
 
@@ -248,18 +250,18 @@ def _separate(
         work[0, -1] = values[i] - facts[ZERO]
         stale = False
         for j in range(len(state.loads)):
-            if state.loads[j, FACTS, DISPUTED]:
+            if state.loads[j, FACTS, DISPUTED] and not np.isnan(values[i]):
                 settle_dispute(state, terms, j, time, work)
             stale |= is_stale(state.loads[j], time)
         lost, doubted = unknown_effect(state, terms, time) if ready else (0.0, 0.0)
         blind = lost > facts[SCATTER] / 2 or (stale and facts[COUNT] < _LEAST_TO_FREEZE)
         result["corrected"], result["missing"], result["frozen"] = np.nan, stale or blind, facts[FROZEN]
-        if blind or not ready or (facts[COUNT] < TRUSTING and not plausible[i]):
+        if blind or not ready or np.isnan(values[i]) or (facts[COUNT] < TRUSTING and not plausible[i]):
             continue
         result["extrapolated"] |= _widen(state)
         if facts[COUNT] >= facts[DUE] and not facts[FROZEN]:
             return i
         _take(state, terms, time, values[i], doubted, work, result)
         for j in range(len(state.loads)):
-            note_age(state.loads[j], time, min(facts[COUNT] + 1, 50))
+            note_use(state.loads[j], time, min(facts[COUNT] + 1, 50))
     return len(times)

@@ -8,7 +8,16 @@ import numpy as np
 
 from stillmark.arrays import Floats, Ints
 from stillmark.compiled import piece
-from stillmark.estimation.covariates.loads import AS_READ, CLEANED, LEARNED, MEANS, SCALE, TIME_CONSTANTS
+from stillmark.estimation.covariates.loads import (
+    AS_READ,
+    CLEANED,
+    HIGH,
+    LEARNED,
+    LOW,
+    MEANS,
+    SCALE,
+    TIME_CONSTANTS,
+)
 
 LOAD, MEAN, POWER, TIMES_LOAD, FAMILY = range(5)
 """A term is (a load's value or its MEANth mean)^POWER, times another load's value. −1 is no load.
@@ -17,7 +26,9 @@ A term with no load is the harmonic of the year with POWER cycles: the sine if M
 The terms of a family share the size that is expected of their coefficients.
 """
 _YEAR = 365.25 * 86_400e6
+_MARGIN = 0.1
 _SPANS = 3.0
+"""A mean joins the model once the record is this many of its time constants long."""
 _INTERACTING = 3
 """Products are formed among this many automatic loads, since their number grows as the square."""
 
@@ -36,7 +47,7 @@ def list_terms(loads: Sequence[LoadTerms], *, preset: bool) -> Ints:
         families.append([(j, 1 + k, 1, -1) for k in range(MEANS if means is None else len(means))])
     automatic = [j for j, load in enumerate(loads) if load.means is None][:_INTERACTING]
     for j, other in permutations(automatic, 2):
-        families.append([(j, k, 1, other) for k in (0, 2, 5, 7) if k or j < other])
+        families.append([(j, k, 1, other) for k in (0, 1, 3, 5, 7) if k or j < other])
     if preset or automatic:
         families.append([(-1, phase, cycles, -1) for cycles in (1, 2) for phase in (0, 1)])
     return np.array([(*term, f) for f, family in enumerate(families) for term in family], np.int64)
@@ -51,6 +62,16 @@ def term_scales(terms: Ints, loads: Floats, span: float, *, preset: bool) -> Flo
 
 
 @piece
+def _power(value: float, power: int, low: float, high: float) -> float:
+    """Well outside the range learned from it goes on along its tangent, since a polynomial soon runs wild."""
+    margin = _MARGIN * (high - low)
+    inside, lower_power = min(max(value, low - margin), high + margin) if low <= high else value, 1.0
+    for _ in range(power - 1):
+        lower_power *= inside
+    return lower_power * (inside + power * (value - inside))
+
+
+@piece
 def fill_regressors(row: Floats, terms: Ints, loads: Floats, time: float, as_read: int) -> None:
     """From the cleaned memories, except for the load numbered `as_read`."""
     for i in range(len(terms)):
@@ -58,6 +79,9 @@ def fill_regressors(row: Floats, terms: Ints, loads: Floats, time: float, as_rea
         if j < 0:
             row[i] = np.sin(2 * np.pi * (terms[i, POWER] * time / _YEAR + terms[i, MEAN] / 4))
             continue
-        row[i] = 1.0 if other < 0 else loads[other, AS_READ if other == as_read else CLEANED, 0]
-        for _ in range(terms[i, POWER]):
-            row[i] *= loads[j, AS_READ if j == as_read else CLEANED, terms[i, MEAN]]
+        value, power = loads[j, AS_READ if j == as_read else CLEANED, terms[i, MEAN]], terms[i, POWER]
+        row[i] = (
+            value if power == 1 else _power(value, power, loads[j, LEARNED, LOW], loads[j, LEARNED, HIGH])
+        )
+        if other >= 0:
+            row[i] *= loads[other, AS_READ if other == as_read else CLEANED, 0]

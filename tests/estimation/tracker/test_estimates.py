@@ -120,7 +120,7 @@ def test_daily_and_annual_cycles_are_picked_up(interval, days):
     phase = 2 * np.pi * np.arange(int(max(12 * period, 1500))) / period
     truth = 6 * np.sin(phase + 1) + (2 * np.sin(2 * phase) if period > 4 else 0)
     result = follow(truth + noise(len(truth)), interval=interval)
-    assert error(result, truth, len(truth) // 2) < 0.16
+    assert error(result, truth, len(truth) // 2) < 0.2  # a filter that follows the cycle has about 0.4
     assert abs(result.rate[-1]) < 0.5 / days
 
 

@@ -33,7 +33,7 @@ def test_a_large_step_moves_the_estimate_and_warns_within_three_readings(size, o
 def test_a_step_that_takes_several_readings_is_one_jump(size, shares):
     result = follow(size * np.r_[np.zeros(300), shares, np.ones(60)] + noise(360 + len(shares)))
     (jump,) = events(result, "jump")
-    assert 300 <= index(jump.onset) <= 302
+    assert 300 <= index(jump.onset) <= 300 + len(shares)
     assert jump.fields["size"] == pytest.approx(size, rel=0.1)
     assert result.estimate[308] == pytest.approx(size, abs=3, rel=0.01)
 

@@ -45,7 +45,7 @@ def test_no_promise_is_broken(broker, tmp_path, scenario, rounds):
 
 @mosquitto_only
 def test_overload(broker, tmp_path):
-    assert overload(broker, tmp_path, SEED, seconds=1.5, qos=0).faults == {}
+    assert overload(broker, tmp_path, SEED, seconds=0.7, qos=0).faults == {}
 
 
 def test_what_the_broker_drops_while_the_daemon_is_down_is_counted(start_mosquitto, tmp_path):

@@ -54,6 +54,8 @@ def main():
 
 def _run(program, name, seed, rounds):
     scenario, usual_rounds = FAULTS[name]
+    if program == EMBEDDED and name.startswith("overload"):
+        usual_rounds = 1  # it keeps the whole flood, and hands it over 100 messages at a time
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         with Embedded() if program == EMBEDDED else Mosquitto(folder / "broker", program=program) as broker:

@@ -44,13 +44,15 @@ def broker_restarts(broker, folder, seed, rounds):
         trial.begin()
         for connections in range(2, rounds + 2):
             trial.station.send(trial.chance.randrange(100))
-            # A station that sent a bare number again would itself be making two readings of it.
+            # Across a lost connection, the station's own client would repeat bare numbers and reorder readings.
             with trial.station.paused():
                 if forgets := isinstance(broker, Embedded):
                     trial.settle()
                 broker.stop()
+                wait_for(lambda: not trial.peer.client.is_connected(), what="the station to notice")
                 time.sleep(trial.chance.uniform(0, 0.5))
                 broker.start()
+                wait_for(trial.peer.client.is_connected, what="the station to connect again")
                 if forgets:
                     _wait_for_connection(trial, connections)
                     _wait_for_listener(trial)

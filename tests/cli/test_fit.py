@@ -142,3 +142,15 @@ def test_arch_dam_from_a_workbook_and_from_text(fit):
     assert text["rows_used"] == 688
     assert text["sigma0"] < 2.5
     assert workbook["coefficients"] == pytest.approx(text["coefficients"], rel=1e-3)
+
+
+def test_a_logger_table_with_record_numbers_units_and_a_clock_column(fit, tmp_path):
+    rows = (
+        f"{i};{i // 4 + 1:02}.03.2024;{i % 4 * 6}:00;{i * i % 7};{2 * (i * i % 7) + (i % 4 == 1) - (i % 4 == 3)}"
+        for i in range(40)
+    )
+    (path := tmp_path / "log.csv").write_text("\n".join(["No;Datum;Zeit;Pegel (m);Weg (mm)", *rows]))
+    found = fit(path, "-y", "weg", "--period", 1, "--method", "least-squares", "--json")
+    assert found["coefficients"] == pytest.approx(
+        {"intercept": 0, "Pegel (m)": 2, "sin(1)": 1, "cos(1)": 0}, abs=1e-6
+    )

@@ -10,6 +10,7 @@ import polars as pl
 from stillmark.arrays import Floats
 from stillmark.errors import InputError
 from stillmark.fitting.request import Request, number_in
+from stillmark.formats.vocabulary import PERHAPS_RECORD_NUMBER, RECORD_NUMBER, plain, without_unit
 
 LINE = "\0line"
 """The column of line numbers. No header can have this name."""
@@ -32,8 +33,11 @@ class Table:
         return [name for name in self.frame.columns if name != LINE]
 
     def lookup(self, name: str) -> pl.Series | None:
-        """The column of exactly that name, or else the only one that differs just in letter case."""
+        """The column of exactly that name, or else the only one that differs in letter case, or then by a unit."""
         alike = [have for have in self.names if have.casefold() == name.strip().casefold()]
+        alike = alike or [
+            have for have in self.names if without_unit(have).casefold() == name.strip().casefold()
+        ]
         return self.frame[name] if name in self.names else self.frame[alike[0]] if len(alike) == 1 else None
 
     def column(self, name: str) -> pl.Series:
@@ -72,7 +76,15 @@ class Table:
         if (request.smooths or request.method == "fill-gaps") and (axis := self.axis(request)) is not None:
             taken.add(axis.name)
         columns = (self.frame[name] for name in self.names if name not in taken)
-        return [c for c in columns if c.dtype == pl.Float64 and c.drop_nulls().n_unique() > 1]
+        varying = [c for c in columns if c.dtype == pl.Float64 and c.drop_nulls().n_unique() > 1]
+        measured = [column for column in varying if not _numbers_rows(column)]
+        return measured if measured or self.axis(request) is not None else varying
+
+
+def _numbers_rows(column: pl.Series) -> bool:
+    name = plain(column.name)
+    is_named_so = RECORD_NUMBER.fullmatch(name) or PERHAPS_RECORD_NUMBER.fullmatch(name)
+    return bool(is_named_so and np.mean(np.diff(column.to_numpy()) == 1) > 0.8)
 
 
 def is_dates(column: pl.Series) -> bool:

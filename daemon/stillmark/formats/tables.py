@@ -9,10 +9,11 @@ from stillmark.config.sources import FileSettings
 from stillmark.errors import InputError
 from stillmark.formats.checks import EARLIEST, LATEST, quoted
 from stillmark.formats.clocks import LocalClock
-from stillmark.formats.tabular.dates import holds_dates, parse_stamps
+from stillmark.formats.tabular.dates import holds_dates, is_after_midnight, parse_stamps
 from stillmark.formats.tabular.numbers import MISSING, find_styles, is_numeric, parse_numbers, sample
 from stillmark.formats.tabular.recognise import open_sheets, read_head
 from stillmark.formats.tabular.sheet import LINE, Sheet, unnamed
+from stillmark.formats.tabular.time_of_day import find_time_of_day
 from stillmark.formats.tabular.timeline import date_order
 from stillmark.readings import Reason, Reject
 
@@ -31,7 +32,8 @@ def read_table(
 
     Columns named in `text`, in any letter case, stay text. `line_column` adds each row's line number under
     that name. A bad cell or row is an InputError that names its line; with `on_reject` it is reported there
-    and becomes null. Of a workbook, the sheet with the most cells is read.
+    and becomes null. Of a workbook, the sheet with the most cells is read. A time of day that has a column
+    of its own is added to the first column of dates.
     """
     sheets = open_sheets(path, read_head(path, settings), settings)
     sheet, chunks = max(
@@ -46,7 +48,11 @@ def read_table(
     lines, frame = frame[LINE], frame.drop(LINE)
     as_text = {name.strip().casefold() for name in text}
     samples = {column.name: sample(column) for column in frame if column.name.casefold() not in as_text}
-    dated = {name for name, cells in samples.items() if holds_dates(cells)}
+    dated = [name for name, cells in samples.items() if holds_dates(cells)]
+    if dated and not any(map(is_after_midnight, samples[dated[0]])):
+        others = {name: cells for name, cells in samples.items() if name not in dated}
+        if clock := find_time_of_day(others, False, str(sheet)):
+            frame = frame.with_columns(clock.joined(frame[dated[0]], frame).alias(dated[0]))
     numeric = {
         name: cells
         for name, cells in samples.items()

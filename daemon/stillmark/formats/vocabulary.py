@@ -6,6 +6,10 @@ from collections.abc import Collection
 from functools import lru_cache
 
 TIME_KEYS = ("time", "timestamp", "ts", "datetime", "date")
+RECORD_NUMBER = re.compile(
+    "(rec|record|recnbr|row|line|index|idx|seq|sequence|scan)(no|nr|id|num|number)?|rn"
+)
+PERHAPS_RECORD_NUMBER = re.compile("|no|nr|num|number|id|sample|column1|unnamed0|indexlevel0")
 _BRACKETED = re.compile(r"(?<=\S)\s*[(\[]\s*([^()\[\]]{1,40}?)\s*[)\]]$")
 
 
@@ -18,6 +22,10 @@ def unit_in(header: str) -> str:
     return found[1] if found and not re.fullmatch(r"[\d\s,.]+", found[1]) else ""
 
 
+def without_unit(header: str) -> str:
+    return _BRACKETED.sub("", header) if unit_in(header) else header
+
+
 @lru_cache(maxsize=4096)
 def plain(header: str) -> str:
     """A header without its unit, case, accents and punctuation.
@@ -25,8 +33,7 @@ def plain(header: str) -> str:
     >>> plain(" Date/Time (UTC)"), plain("Température")
     ('datetime', 'temperature')
     """
-    header = header.strip()
-    bare = _BRACKETED.sub("", header) if unit_in(header) else header
+    bare = without_unit(header.strip())
     return "".join(c for c in unicodedata.normalize("NFKD", bare).casefold() if c.isalnum())
 
 

@@ -10,7 +10,7 @@ from stillmark.formats.tabular.dates import holds_dates, mostly
 from stillmark.formats.tabular.numbers import is_numeric, sample
 from stillmark.formats.tabular.sheet import LINE, NoSeries, Sheet, stripped
 from stillmark.formats.tabular.timeline import Timeline
-from stillmark.formats.vocabulary import plain, sigma_fields
+from stillmark.formats.vocabulary import PERHAPS_RECORD_NUMBER, RECORD_NUMBER, plain, sigma_fields
 
 _SUFFIX = "(id|name|code|no|nr)?"
 _STATION = re.compile(f"(station|site|logger|device|node|group|borehole|location|messstelle){_SUFFIX}")
@@ -22,8 +22,6 @@ _CHANNEL = re.compile(
 _PLACE = re.compile("point|prism|target|punkt|messpunkt|benchmark|marker|monument|pillar")
 _VALUE = re.compile("(raw|measured)?(value|val|reading|wert|messwert|valeur|valor|valore)")
 _UNIT = re.compile("units?|einheit")
-_COUNTER = re.compile("(rec|record|recnbr|row|line|index|idx|seq|sequence|scan)(no|nr|id|num|number)?|rn")
-_PERHAPS_COUNTER = re.compile("|no|nr|num|number|id|sample|column1|unnamed0|indexlevel0")
 _COUNTER_IF_FIRST = re.compile("n|count|reading")
 _CALENDAR = re.compile(
     "year|yr|month|day|days|doy|dayofyear|dayfraction|week|gpsweek|weekday|hour|minute|mjd|jd|julianday"
@@ -140,10 +138,10 @@ def _is_bookkeeping(frame: pl.DataFrame, header: str, timeline: Timeline) -> boo
     name, column = plain(header), frame[header]
     if _CALENDAR.fullmatch(name):
         return True
-    if _COUNTER.fullmatch(name):
+    if RECORD_NUMBER.fullmatch(name):
         return mostly(str.isdigit, sample(column))
     is_first = frame.get_column_index(header) < frame.get_column_index(timeline.name)
-    if not (_PERHAPS_COUNTER.fullmatch(name) or (is_first and _COUNTER_IF_FIRST.fullmatch(name))):
+    if not (PERHAPS_RECORD_NUMBER.fullmatch(name) or (is_first and _COUNTER_IF_FIRST.fullmatch(name))):
         return False
     # "N" may be north, and "No" nitric oxide.
     numbers = np.sort(stripped(column).cast(pl.Int64, strict=False).drop_nulls().to_numpy())

@@ -10,11 +10,13 @@ from stillmark.arrays import Floats
 from stillmark.errors import InputError
 from stillmark.formats.tabular.dates import holds_clocks, mostly, without_excel_date
 from stillmark.formats.tabular.numbers import Style, parse_numbers, plain_numbers
+from stillmark.formats.tabular.sheet import stripped
 from stillmark.formats.vocabulary import plain
 from stillmark.times import SECOND
 
 _PARTS = {("hour", "hr"): 24, ("minute", "min"): 59, ("second", "sec"): 60}
 _NAME = re.compile(r"(utc|local)?(time|timeofday|hhmm(ss)?|zeit|uhrzeit|heure|hora|ora)(utc|local)?")
+_MIDNIGHT = r"(?i)[ T](00?:00(:00(\.0+)?)?|12:00(:00)? ?AM)$"
 _WITHOUT_COLONS = re.compile(r"\d\d?(\.\d\d\.|h)\d\d")
 
 
@@ -32,6 +34,10 @@ class TimeOfDay(NamedTuple):
         micros = pl.Series(np.where((seconds >= 0) & (seconds <= 86_400), seconds * SECOND, np.nan)).round()
         moments = micros.cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
         return moments.dt.to_string("%d %T%.f").str.replace("^02 00", "01 24").str.slice(3)
+
+    def joined(self, dates: pl.Series, frame: pl.DataFrame) -> pl.Series:
+        """The dates, less any midnight that they show, with the time of day after them."""
+        return stripped(dates).str.replace(_MIDNIGHT, "") + " " + self.cells(frame)
 
     def _seconds(self, numbers: Floats) -> Floats:
         with np.errstate(invalid="ignore", over="ignore"):

@@ -203,13 +203,7 @@ class Timeline:
 
     def _joined(self, frame: pl.DataFrame) -> pl.Series:
         """The date, the time of day and the zone as one text."""
-        text = stripped(frame[self.name])
-        if self._clock:
-            text = (
-                text.str.replace(r"(?i)[ T](00?:00(:00(\.0+)?)?|12:00(:00)? ?AM)$", "")
-                + " "
-                + self._clock.cells(frame)
-            )
+        text = self._clock.joined(frame[self.name], frame) if self._clock else stripped(frame[self.name])
         for name in self._zone:
             is_bare = text.str.contains(r"(?i)^.*?\d:\d\d(:[\d.,]+)?( ?[ap]m)?$")
             text = (text + " " + stripped(frame[name]).fill_null("")).zip_with(is_bare.fill_null(False), text)

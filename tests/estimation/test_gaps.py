@@ -122,3 +122,10 @@ def test_refusals():
     ]:
         with pytest.raises(InputError, match=message):
             fill_gaps(table)
+
+
+def test_chance_correlations_of_a_short_wide_table_are_not_trusted():
+    rng = np.random.default_rng(0)
+    truth, lost = rng.normal(size=(30, 20)).cumsum(axis=0), rng.random((30, 20)) < 0.12
+    filled = fill_gaps(np.where(lost, np.nan, truth))
+    assert np.mean(np.abs(filled.values - truth)[lost] < 2 * filled.sigmas[lost]) > 0.85

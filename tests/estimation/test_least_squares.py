@@ -82,3 +82,8 @@ def test_no_spare_row_leaves_sigmas_unknown_unless_sigma_is_given():
 def test_refuses_bad_weights(problem, options, message):
     with pytest.raises(InputError, match=message):
         least_squares(*problem[:2], **options)
+
+
+def test_a_sigma_for_each_row_is_pointed_to_weights():
+    with pytest.raises(InputError, match=r"sigma must be one number.*weights"):
+        least_squares(np.ones(3), [1, 2, 3], sigma=np.ones(3))

@@ -255,3 +255,13 @@ def test_refusals(uneven):
             semiparametric_fit(design, y, times, **options)
     with pytest.raises(InputError, match="nothing to average"):
         kernel_fit(design, y, t, bandwidth=0.1)
+
+
+@pytest.mark.parametrize("fit", [semiparametric_fit, kernel_fit, two_stage_fit])
+def test_an_offset_does_not_pass_for_a_trend(uneven, fit):
+    design, y, t, _ = uneven
+    bare = fit(np.column_stack([t, design]), y + 1000, t)
+    full = fit(np.column_stack([np.ones(N), t, design]), y + 1000, t)
+    assert_allclose(bare.coefficients, full.coefficients[1:], rtol=1e-5)
+    assert_allclose(bare.sigmas, full.sigmas[1:], rtol=1e-4)
+    assert_allclose(bare.smooth, full.smooth + full.coefficients[0], rtol=1e-6)

@@ -94,6 +94,8 @@ def one_each(values: ArrayLike, count: int, name: str) -> Floats:
 
 
 def positive(value: float, name: str) -> float:
+    if np.ndim(value):
+        raise InputError(f"{name} must be one number; for rows of unequal precision, give weights")
     if not 0 < value < np.inf:
         raise InputError(f"{name} must be a positive number, not {value}")
     return float(value)

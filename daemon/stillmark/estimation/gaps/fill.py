@@ -1,7 +1,7 @@
 """Fills the holes in a table of channels."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -18,6 +18,8 @@ from stillmark.estimation.gaps.table import (
     without_spikes,
 )
 from stillmark.estimation.problem import choice
+
+_FEW_EPOCHS_PER_CHANNEL = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,8 @@ def fill_gaps(table: ArrayLike, /, *, method: str = "state-space") -> FilledTabl
         drifts = clear_drifts(without_spikes(values))
         lines = np.outer(np.arange(len(values)), drifts)
         model = learn_group(values - lines)
+        if len(values) <= _FEW_EPOCHS_PER_CHANNEL * values.shape[1]:
+            model = _shrunk(model, len(values) - 1)
         estimates, variances = _from_varying(without_spikes(values - lines), partial(_smoothed, model))
         estimates += lines
     shape = np.shape(table)
@@ -67,6 +71,17 @@ def fill_gaps(table: ArrayLike, /, *, method: str = "state-space") -> FilledTabl
         model=model,
         drifts=drifts,
     )
+
+
+def _shrunk(model: GroupModel, steps: int) -> GroupModel:
+    """Few steps show correlations by chance. Take off the share that their sampling variance explains."""
+    q = model.step_covariance
+    scales = np.outer(np.sqrt(q.diagonal()), np.sqrt(q.diagonal()))
+    pairs = np.triu(scales, 1) > 0
+    squares = (q[pairs] / scales[pairs]) ** 2
+    chance = np.sum((1 - squares) ** 2) / steps
+    share = chance / squares.sum() if chance < squares.sum() else 1.0
+    return replace(model, step_covariance=(1 - share) * q + share * np.diag(q.diagonal()))
 
 
 def _from_varying(

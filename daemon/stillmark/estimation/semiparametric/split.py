@@ -2,6 +2,7 @@
 
 A penalty leaves some terms free, such as a constant and a trend. Where the design holds one of them too,
 the model is not identifiable. The term then goes to the parameters, and S is kept orthogonal to it.
+A constant that the design cannot build stays whole in S, so that an offset does not pass for a trend.
 """
 
 from typing import NamedTuple
@@ -52,13 +53,20 @@ class Split:
     def settle(self, estimates: Floats, observed: Floats, weights: Floats) -> Settled:
         """All coefficients, from the estimates for the kept columns."""
         shared = self.design @ self.recipes
-        cofactors = np.linalg.inv((shared.T * weights) @ shared)
+        means = np.average(shared, axis=0, weights=weights) * _lacks_constant(shared)
+        own = shared - means
+        cofactors = np.linalg.inv((own.T * weights) @ own)
         # The residuals are orthogonal to the shared terms, so L − B·X holds as much of them as S does.
         taker, kept = self.recipes @ cofactors, self.design[:, self.kept]
         chooser = np.eye(len(self.recipes))[:, self.kept]
         return Settled(
-            coefficients=chooser @ estimates + taker @ ((weights * (observed - kept @ estimates)) @ shared),
-            transfer=chooser - taker @ ((shared.T * weights) @ kept),
+            coefficients=chooser @ estimates + taker @ ((weights * (observed - kept @ estimates)) @ own),
+            transfer=chooser - taker @ ((own.T * weights) @ kept),
             own_cofactors=taker @ self.recipes.T,
-            shared_leverages=np.einsum("ij,ij->i", shared @ cofactors, shared),
+            shared_leverages=np.einsum("ij,ij->i", own @ cofactors, own) - means @ cofactors @ means,
         )
+
+
+def _lacks_constant(terms: Floats) -> bool:
+    ones = np.ones(len(terms))
+    return bool(terms.size and np.abs(ones - terms @ np.linalg.lstsq(terms, ones)[0]).max() > 100 * _SAME)

@@ -99,8 +99,9 @@ def _ask_readings(channel: Record, work: Record, end: int) -> tuple[int, float]:
         if size * size > SUSPECT_SIGMAS**2 * (work.spread[FALLBACK] + (work.sigma**2 if away == 2 else 0.0)):
             return end - away, size
     for age in (4, WINDOW):
-        move = edge(channel, end - age) if _is_new(channel.jump, end - age) else 0.0
-        if abs(move) > 0.4 * work.threshold * channel.shifts.scatter:  # else it is not worth measuring
+        least = 0.4 * work.threshold * channel.shifts.scatter
+        move = edge(channel, end - age, least) if _is_new(channel.jump, end - age) else 0.0
+        if move:  # else it is not worth measuring
             shift, sigma = measure(channel, work, end - age, end)
             if abs(shift) > LEVELS_FACTOR * work.threshold * sigma and move / shift > 0.2:
                 return end - age, shift

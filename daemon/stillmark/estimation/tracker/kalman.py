@@ -93,14 +93,17 @@ def weigh(bank: Record, habits: Record, work: Record) -> None:
     of width c. The first term's part in it is the lane's trust in the reading.
     """
     share, width = habits.blunder_share, habits.blunder_width
+    value, variance, floor = work.value, work.variance, work.floor
     for i in range(LANES):
-        bank.noise[i] = max(bank.noise[i], work.floor, (PRECISION * bank.signal[i]) ** 2)
-        spread = bank.p00[i] + bank.noise[i] * work.variance
-        innovation = work.value - bank.signal[i]
+        bank.noise[i] = max(bank.noise[i], max(floor, (PRECISION * bank.signal[i]) ** 2))
+        spread = bank.p00[i] + bank.noise[i] * variance
+        innovation = value - bank.signal[i]
         scale = 1 / math.sqrt(spread)
         z2 = (innovation * scale) ** 2
         # (1 − x/128)¹²⁸ is exp(−x) as far as matters here, and vectorises.
-        bell = max(1 - z2 * (1 / 256), 0.1) ** 128 if z2 < 200 else 0.0
+        bell = max(1 - z2 * (1 / 256), 0.0)
+        for _ in range(7):
+            bell *= bell
         sound = (1 - share) / math.sqrt(2 * math.pi) * bell
         either = sound + share * width / math.pi / (width * width + z2)
         bank.weight[i] *= either * scale

@@ -88,7 +88,10 @@ def measure(channel: Record, work: Record, onset: int, end: int) -> tuple[float,
         return 0.0, math.inf
     before, after = level(channel, work, first, onset), level(channel, work, onset, end)
     shift = after - before
-    if not shift or _span(channel, first, end) > LONGEST_SPAN * 2 * WINDOW * channel.sensor.tick:
+    if (
+        abs(shift) <= channel.shifts.scatter * 3
+        or _span(channel, first, end) > LONGEST_SPAN * 2 * WINDOW * channel.sensor.tick
+    ):
         return shift, math.inf
 
     # Two levels must fit better than a ramp through them, and the latest readings must not have gone back.
@@ -113,11 +116,17 @@ def measure(channel: Record, work: Record, onset: int, end: int) -> tuple[float,
 
 
 @piece
-def edge(channel: Record, onset: int) -> float:
-    """The move from the reading before, or 0 if a move next to it is much larger."""
-    move = _kept(channel, onset) - _kept(channel, onset - 1)
-    earlier, later = (
-        _kept(channel, onset - 1) - _kept(channel, onset - 2),
-        _kept(channel, onset + 1) - _kept(channel, onset),
-    )
-    return move if abs(move) >= 0.7 * max(abs(earlier), abs(later)) else 0.0
+def edge(channel: Record, onset: int, least: float) -> float:
+    """The move from the reading before, if that is the main one nearby and the level has moved too; or 0."""
+    c, d = _kept(channel, onset - 1), _kept(channel, onset)
+    if abs(d - c) <= least:
+        return 0.0
+    a, b = _kept(channel, max(onset - 3, 1)), _kept(channel, onset - 2)
+    e, f = _kept(channel, onset + 1), _kept(channel, onset + 2)
+    main = abs(d - c) >= 0.7 * max(abs(c - b), abs(e - d))
+    return d - c if main and abs(_middle(d, e, f) - _middle(a, b, c)) > 1.5 * least else 0.0
+
+
+@piece
+def _middle(a: float, b: float, c: float) -> float:
+    return max(min(a, b), min(max(a, b), c))

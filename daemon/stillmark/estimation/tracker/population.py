@@ -49,18 +49,20 @@ def renew(bank: Record, habits: Record, work: Record) -> None:
     calm = not just_stepped and work.trust[leader] > 0.9
     for i in range(RESIDENTS):
         habits.merit[i] += ((i == model) - habits.merit[i]) * (1 / MERIT_MEMORY)
+        if calm:  # the odds to restore after a step
+            habits.standing[i] = bank.weight[i] * (1 / bank.weight[leader])
+        if i == model:
+            continue
         # How much of what the leader puts down to movement this model would put down to noise.
         stiffer = work.spread[leader] * bank.noise[i] / (work.spread[i] * bank.noise[leader])
         comeback = _comeback(habits, i, stiffer)
         due = min(habits.standing[i], 1.0) * bank.weight[leader]
-        if just_stepped and i != model and bank.step_number[i] != step and bank.weight[i] < 0.01 * due:
+        if just_stepped and bank.step_number[i] != step and bank.weight[i] < 0.01 * due:
             _follow_step(bank, i, leader)
             bank.weight[i] = due
-        elif i != model and bank.weight[i] < BEATEN * comeback:
+        elif bank.weight[i] < BEATEN * comeback:
             _restart(bank, work, i, leader, stiffer)
             bank.weight[i] = comeback
-        if calm:  # the odds to restore after a step
-            habits.standing[i] = bank.weight[i] / bank.weight[leader]
     habits.amnesty = 0
 
 

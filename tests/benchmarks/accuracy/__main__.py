@@ -17,8 +17,11 @@ arguments = parser.parse_args()
 
 for part in arguments.parts:
     print(f"\n## {part}\n")
-    if part in ("simulated", "hard"):
-        simulated.report(SCENARIOS if part == "simulated" else HARD, arguments.seed, part == "simulated")
+    if part == "simulated":
+        simulated.report(SCENARIOS, arguments.seed, with_libraries=True)
+        simulated.report_false_jumps(arguments.seed)
+    elif part == "hard":
+        simulated.report(HARD, arguments.seed, with_libraries=False)
     elif part in ("gnss", "turing"):
         folder = SHARED / "data" / ("gnss" if part == "gnss" else "tcpd")
         if folder.exists():

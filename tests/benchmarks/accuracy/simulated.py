@@ -98,3 +98,16 @@ def report(scenarios, seed, with_libraries):
     for name in names[2:]:
         best = max(f1(count) for setting, count in detectors.items() if setting[0] == name)
         print(f"Jump F1 of {name}, at its best single setting: {best:.2f}.")
+
+
+def report_false_jumps(seed, channels=1000, length=3000):
+    rng, times = np.random.default_rng(seed), START + 600 * np.arange(length)
+    events = [
+        e.kind
+        for _ in range(channels)
+        for e in Tracker().update_many(times, rng.standard_normal(length)).events
+    ]
+    print(
+        f"White noise, {channels:,} channels of {length:,} readings:"
+        f" {events.count('jump')} jumps, {events.count('jump_suspected')} suspected."
+    )

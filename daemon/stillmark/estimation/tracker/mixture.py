@@ -36,12 +36,12 @@ def summarise(bank: Record, habits: Record, work: Record) -> None:
             total, says, shift = total + vote, says + say, shift + say * distance
             trust += vote * work.trust[i]
             noise += vote * min(bank.noise[i], 4 * bank.noise[leader])
-    signal, variance = centre + shift / says, 0.0
+    signal, variance, farthest = centre + shift / says, 0.0, FARTHEST * work.spread[leader]
     for i in range(LANES):
         if work.vote[i] > NEGLIGIBLE:
-            variance += work.vote[i] * min(
-                bank.p00[i] + (bank.signal[i] - signal) ** 2, FARTHEST * work.spread[leader]
-            )
+            # An unlikely lane is no part of a 95% interval, and must not swamp a long record's tiny variance.
+            limit = farthest if work.vote[i] > 0.025 else min(farthest, 1000 * bank.p00[leader])
+            variance += work.vote[i] * min(bank.p00[i] + (bank.signal[i] - signal) ** 2, limit)
     if ALPHA[int(bank.model[leader])]:
         variance *= CREEP_MARGIN
     work.estimate, work.sigma = signal + work.cycle, math.sqrt(variance / total)

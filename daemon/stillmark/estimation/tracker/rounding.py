@@ -18,7 +18,6 @@ FLICKER_VARIANCE = 0.2
 """In digits². A reading one digit off must not look like a blunder."""
 LEAST_DITHER = 0.27
 """The formulas above hold down to about this s."""
-BIAS_POWER = 9
 
 
 @piece
@@ -62,4 +61,4 @@ def undo_rounding(channel: Record, work: Record) -> None:
     # Where nearly every reading repeats the last, the signal may be anywhere within the digit.
     run = max(channel.sensor.usual_run, channel.sensor.run / 4)
     repeats = (run - 1) / (run + 1)
-    work.sigma = math.sqrt(work.sigma**2 + (digit * repeats**BIAS_POWER) ** 2 / 12)
+    work.sigma = math.sqrt(work.sigma**2 + (digit * repeats**9) ** 2 / 12)

@@ -5,8 +5,6 @@ averaged over sectors, eight to a period. The slopes from each mean to the next 
 and the harmonic, and the scatter about that fit says how far to trust it. A slope across a step is left out.
 """
 
-import math
-
 from stillmark.compiled import piece
 from stillmark.estimation.tracker.state import Record
 

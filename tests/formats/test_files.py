@@ -353,6 +353,8 @@ TIMES = {
     "named zone": table("%Y-%m-%dT%H:%M:%S+00:00[Europe/London]"),
     "hhmm": table(lambda t: f"{t:%F},{t.hour * 100}", header="Date,Time,gap,level"),
     "hhmmss": table("%Y%m%d,%H%M%S", header="Date,Time,gap,level"),
+    "hhmm before a compact date": table("%H%M,%Y%m%d", header="Time,Date,gap,level"),
+    "calendar and hhmm": table("%Y,%m,%d,%H%M", header="year,month,day,time,gap,level"),
     "dotted clock": table("%d.%m.%Y,%H.%M.%S", header="Datum,Zeit,gap,level"),
     "hour and minute": table("%F,%H,%M", header="Date,Hour,Minute,gap,level"),
     "fraction of a day": table(lambda t: f"{t:%F},{t.hour / 24:.6f}", header="Date,Time,gap,level"),
@@ -424,3 +426,8 @@ def test_names_in_another_encoding_do_not_run_together(tmp_path):
 def test_columns_that_are_left_out_are_named(tmp_path, caplog):
     read(saved(tmp_path, "time,record,gap,sigma,note,empty\n2024-01-01,1,0.5,0.1,wet,\n"))
     assert caplog.messages == ["Columns not read as channels: 'record', 'note'."]
+
+
+def test_one_round_of_numbered_sensors(tmp_path):
+    text = "time,id,value\n" + "".join(f"2024-01-01,{i},0.5\n" for i in range(1, 6))
+    assert read(saved(tmp_path, text)).names == list("12345")

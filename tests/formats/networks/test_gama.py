@@ -160,3 +160,11 @@ def test_a_reduction_to_the_ellipsoid_is_refused_where_it_would_matter():
     assert parse(DISTANCE, parameters='latitude="50" ellipsoid="wgs84"').names == ("A", "B")
     with pytest.raises(InputError, match="ellipsoid"):
         parse('<obs from="A"><z-angle to="B" val="99" stdev="1"/></obs>', parameters='latitude="50"')
+
+
+def test_gamas_own_name_for_a_code_page():
+    text = """<?xml version="1.0" encoding="cp-1250"?><gama-local><network><points-observations>
+        <point id="Říp" z="1" fix="z"/><point id="B" adj="z"/>
+        <height-differences><dh from="Říp" to="B" val="1" stdev="1"/></height-differences>
+        </points-observations></network></gama-local>"""
+    assert parse_gama(text.encode("cp1250")).names == ("Říp", "B")

@@ -59,6 +59,8 @@ class Element:
 
 def parse_elements(content: bytes) -> Element:
     """The root element. No DTD is fetched, and a file that declares an entity is refused."""
+    # Gama writes cp-1250 and cp-1251 for what Python calls cp1250 and cp1251.
+    content = re.sub(rb"""\A(<\?xml[^>]*encoding=["']cp)-""", rb"\1", content)
     parser = expat.ParserCreate(namespace_separator=" ")
     parser.buffer_text = parser.specified_attributes = True
     open_elements = [Element("", {}, 0)]

@@ -83,7 +83,7 @@ def holds_clocks(cells: list[str]) -> bool:
 
 
 def is_after_midnight(cell: str) -> bool:
-    if not (found := re.match(_STAMP, _tidy(cell))):
+    if len(cell) <= len("2024-05-01") or not (found := re.match(_STAMP, _tidy(cell))):
         return False
     hour, minute, second = (int(found[part] or 0) for part in ("hour", "minute", "second"))
     return bool((hour % 12 if found["half"] == "a" else hour) or minute or second)

@@ -70,9 +70,11 @@ class Roles:
 
     def _is_label(self, name: str, frame: pl.DataFrame) -> bool:
         cells = self.samples[name]
+        if name in self.timeline.columns:
+            return False
         if plain(name) == "channel" and self._named(_VALUE) and frame[name].count():
             return True
-        if name in self.timeline.columns or not cells or holds_dates(cells):
+        if not cells or holds_dates(cells):
             return False
         if name not in self._numeric:
             return True
@@ -147,6 +149,9 @@ def _is_bookkeeping(frame: pl.DataFrame, header: str, timeline: Timeline) -> boo
     numbers = np.sort(stripped(column).cast(pl.Int64, strict=False).drop_nulls().to_numpy())
     if len(numbers) <= max(column.count() / 2, 2):
         return False
+    times = frame[timeline.columns].n_unique()
+    if times == 1 and [other for other in frame.columns if _CHANNEL.fullmatch(plain(other))] == [header]:
+        return False  # One round of sensors 1, 2, 3.
     # A filtered export keeps its keys, with gaps.
-    is_key = name == "id" and 10 < len(numbers) == len(set(numbers)) == frame[timeline.columns].n_unique()
+    is_key = name == "id" and 10 < len(numbers) == len(set(numbers)) == times
     return is_key or bool(np.mean(np.diff(numbers) == 1) > 0.8)

@@ -73,6 +73,10 @@ def find_time_of_day(samples: dict[str, list[str]], is_needed: bool, where: str)
     return TimeOfDay(parts, "parts") if parts else None
 
 
+def is_time_of_day(name: str, cells: list[str]) -> bool:
+    return bool(_NAME.fullmatch(plain(name)) and _form(cells))
+
+
 def _form(cells: list[str]) -> str | None:
     if mostly(lambda cell: _WITHOUT_COLONS.fullmatch(cell) is not None, cells):
         return "text"

@@ -25,7 +25,7 @@ from stillmark.formats.tabular.dates import (
 )
 from stillmark.formats.tabular.numbers import Style, is_numeric, parse_numbers, plain_numbers
 from stillmark.formats.tabular.sheet import NoSeries, Sheet, stripped
-from stillmark.formats.tabular.time_of_day import TimeOfDay, find_time_of_day
+from stillmark.formats.tabular.time_of_day import TimeOfDay, find_time_of_day, is_time_of_day
 from stillmark.formats.vocabulary import plain
 from stillmark.times import DAY
 
@@ -112,21 +112,24 @@ class Timeline:
                 raise InputError(f"{self._sheet} has no column {wanted!r}, which `time_column` names")
             return name
         named = [name for name in samples if _TIME_NAME.fullmatch(plain(name))]
-        dated = [name for name in [*named, *samples] if holds_dates(samples[name])]
+        dated = [name for name in dict.fromkeys([*named, *samples]) if holds_dates(samples[name])]
         # "T" may be a temperature, and "data" anything.
         counted = [name for name in named if is_numeric(samples[name]) and plain(name) not in ("t", "data")]
         if dated and (dated[0] in named or not counted):
             # Of several, the finest is the reading's. The others are its day, or when it was installed.
             unix = [name for name in counted if plain_numbers(samples[name]).min(initial=np.inf) > 3e8]
-            timed = [name for name in dated if any(map(is_after_midnight, samples[name]))]
-            choices = [name for name in (*timed, *unix) if name in named] or [n for n in dated if n in named]
+            timed = [name for name in dated if name in named and any(map(is_after_midnight, samples[name]))]
+            choices = timed or unix or [name for name in dated if name in named]
             return choices[0] if choices else max(dated, key=lambda name: len(set(samples[name])))
-        if counted:
-            return counted[0]
+        # Beside a date in numbers, a `time` such as 1430 is the time of day.
+        if days := [name for name in counted if not is_time_of_day(name, samples[name])]:
+            return days[0]
         calendar = [next((name for name in samples if plain(name) in words), "") for words in _CALENDAR]
         if all(calendar):
             self._calendar = calendar
             return calendar[0]
+        if counted:
+            return counted[0]
         first = next((name for name in samples if samples[name]), "")
         numbers = plain_numbers(samples.get(first, []))
         if len(numbers) and (first in named or self._settings.time_unit or _could_be_times(numbers)):

@@ -51,6 +51,7 @@ _RESPELLINGS = {
     r"(:\d\d)\[[a-z_/]+\]$": "$1",  # Java names the zone after the offset.
 }
 """Rarer spellings, in turn, as _STAMP takes them."""
+_IS_RARE = re.compile("|".join(_RESPELLINGS))
 _EXCEL_NO_DATE = r"^1899-12-3[01] |^1904-01-01 "
 _YEAR_LAST = r"^(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4}|\d\d)(?:\D|$)"
 
@@ -63,7 +64,7 @@ class Stamps(NamedTuple):
 
 def _tidy(cell: str) -> str:
     text = " ".join(unicodedata.normalize("NFKC", cell).lower().split()).strip(" '")
-    if re.search(r"\d\d\D+\d|\d{8}", text) and not re.match(_STAMP, text):
+    if _IS_RARE.search(text):
         for spelling, usual in _RESPELLINGS.items():
             text = re.sub(spelling, usual.replace("$", "\\"), text)
     return text.strip()
@@ -98,7 +99,7 @@ def without_excel_date(clocks: pl.Series) -> pl.Series:
 
 
 def looks_like_date(cell: str) -> bool:
-    if re.fullmatch(r"-?\d*[.,]?\d*([eE][+-]?\d+)?", cell):
+    if len(cell) < 5 or re.fullmatch(r"-?\d*[.,]?\d*([eE][+-]?\d+)?", cell):
         return False
     text = _tidy(cell)
     if found := re.match(_STAMP, text):

@@ -61,8 +61,9 @@ def sample(column: pl.Series) -> list[str]:
 
 def plain_numbers(cells: list[str]) -> Floats:
     """Those of the sampled cells that are plain numbers, with either decimal mark."""
-    column = pl.Series(cells, dtype=pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
-    return column.to_numpy()[np.isfinite(column.to_numpy())]
+    texts = [cell.replace(",", ".") for cell in cells]
+    numbers = pl.Series(texts, dtype=pl.String).cast(pl.Float64, strict=False).to_numpy()
+    return numbers[np.isfinite(numbers)]
 
 
 def is_numeric(cells: list[str]) -> bool:

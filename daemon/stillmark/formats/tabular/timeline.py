@@ -87,12 +87,13 @@ class Timeline:
         """As in `time 1, a, time 2, b`, where b would get the times of a."""
         names = list(samples)
         for before, name, after in zip(names, names[1:], names[2:], strict=False):
+            if name in self.columns or before in self.columns:
+                continue
             # Either `time 2`, or `time b` before `b`.
             bare = plain(name).replace(plain(after), "", 1).rstrip(digits)
             is_own = bare != plain(name) and _TIME_NAME.fullmatch(bare)
             if (
                 (is_own or plain(name) == plain(self.name))
-                and not {before, name} & set(self.columns)
                 and samples[name] != samples[self.name]
                 and holds_dates(samples[name])
                 and is_numeric(samples[before])

@@ -6,7 +6,7 @@ import pytest
 from stillmark import Tracker
 from stillmark.estimation.tracker.results import BLUNDER, STUCK
 from stillmark.estimation.weight_names import NAMES
-from tests.benchmarks.accuracy.scenarios import autoregressive
+from tests.benchmarks.accuracy.scenarios import autoregressive, creep, failing_slope
 from tests.estimation.tracker.records import TICKS_A_DAY, events, follow, index, noise, onsets, plateaus
 
 
@@ -122,6 +122,15 @@ def test_daily_and_annual_cycles_are_picked_up(interval, days):
     result = follow(truth + noise(len(truth)), interval=interval)
     assert error(result, truth, len(truth) // 2) < 0.2  # a filter that follows the cycle has about 0.4
     assert abs(result.rate[-1]) < 0.5 / days
+
+
+@pytest.mark.parametrize("make", [creep, failing_slope])
+def test_two_days_of_bending_are_no_daily_cycle(make):
+    for seed in range(4):
+        values = make(np.random.default_rng(seed)).value
+        assert follow(values, interval=60).estimate == pytest.approx(
+            follow(values, interval=1).estimate, abs=1e-4
+        )
 
 
 def test_another_period_can_be_named():

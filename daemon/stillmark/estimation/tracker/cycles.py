@@ -115,6 +115,13 @@ def _share(harmonics: Rows, options: Record, k: int, days: float) -> float:
         if harmonics[other].applied and apart * days < RESOLVED:
             return 0.0
     needed = OVERTONE_EVIDENCE if options.orders[k] > 1 and harmonics[k - 1].applied else EVIDENCE
+    # One bend or step can pass for a cycle that has come round only a few times, so it must show as a swing too.
+    amplitude, information = fit_swing(harmonics[k].swing)
+    if (
+        squared(amplitude) * information < OVERTONE_EVIDENCE
+        and days * options.orders[k] < 5 * options.periods[k]
+    ):
+        return 0.0
     return min(max((squared(harmonics[k].amplitude) * harmonics[k].information - needed) / 4 + 0.5, 0.0), 1.0)
 
 

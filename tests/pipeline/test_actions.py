@@ -84,3 +84,26 @@ def test_a_bad_request_names_its_cause_and_logs_nothing(swapped, kind, fields, c
     with pytest.raises(InputError, match=cause):
         swapped.act(kind, **fields)
     assert swapped.monitor.actions.log == []
+
+
+@pytest.mark.parametrize(("start", "end"), [(299.2, 299.8), (299.5, 300), (298, 303)])
+def test_work_is_respected_however_few_readings_it_spans(open_bench, start, end):
+    bench = open_bench(ALARM + '[[alarms]]\nname = "step"\nmatch = "a"\nquantity = "jump"\nwarning = 50')
+    readings = series("a", 7 + 100 * (np.arange(400) >= 300) + 0.2 * noise(400))
+    bench.send(readings[:200])
+    bench.act("maintenance", channel="a", start=at(round(start * 600), 1), end=at(round(end * 600), 1))
+    bench.send(readings[200:])
+    assert np.abs(bench.history("a")["displacement"]).max() < 1
+    assert bench.sent("alarm") == []
+
+
+def test_work_that_began_before_the_first_reading(open_bench):
+    bench = open_bench(ALARM)
+    bench.send(series("a", 500 + 100 * (np.arange(99) >= 2) + 0.2 * noise(99)))
+    bench.act("maintenance", channel="a", start=at(-5), end=at(10))
+    assert np.abs(bench.history("a")["displacement"]).max() < 1
+
+
+def test_a_time_that_cannot_be_written_in_utc_is_refused(swapped):
+    with pytest.raises(ValueError, match="years 1 to 9999"):
+        swapped.act("shelve", channel="a", end="9999-12-31T23:59:59-05:00")

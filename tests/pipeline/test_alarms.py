@@ -200,3 +200,48 @@ def test_reminders_go_on_until_someone_acknowledges(open_bench):
     bench.act("acknowledge", channel="a")
     bench.wait(7200, listening=False)
     assert [(event["name"], event["level"]) for event in bench.sent("reminder")] == [("limit", "warning")] * 2
+
+
+@pytest.mark.parametrize("quantity", ["value", "estimate"])
+def test_a_record_that_begins_at_its_limit_does_not_chatter(open_bench, quantity):
+    bench = open_bench(rule(quantity).replace('"a"', '"#"'))
+    bench.send([reading for seed in range(30) for reading in series(f"c{seed}", 10 + noise(200, seed))])
+    assert set(bench.levels("limit")) == {"warning"}
+
+
+@pytest.mark.parametrize("quantity", ["value", "estimate"])
+@pytest.mark.parametrize(
+    "values", [[12] * 3 + [3] * 4, [3] * 5 + [12] * 3 + [3] * 4, [3] * 50 + [10] * 9 + [3] * 4]
+)
+def test_short_records_without_noise_raise_and_clear(open_bench, quantity, values):
+    bench = open_bench(rule(quantity))
+    bench.send(series("a", values))
+    assert bench.levels("limit") == ["warning", "normal"]
+
+
+@pytest.mark.parametrize(("quantity", "limit"), [("rate", 5), ("acceleration", 1)])
+def test_a_noisy_collapse_raises_a_day_before_it_fails(open_bench, quantity, limit):
+    bench, days = open_bench(rule(quantity, f"warning = {limit}")), np.arange(0, 9, 1 / 24)
+    bench.send(series("a", -10 * np.log(1 - days / 10) + 0.3 * noise(len(days)), interval=3600))
+    assert bench.levels("limit") == ["warning"]
+
+
+def test_retiring_clears_an_alarm_and_undoing_that_raises_it_again(open_bench):
+    bench = open_bench(rule())
+    bench.send(series("a", [12] * 5))
+    for _ in range(2):
+        action = bench.act("retire", channel="a")
+        bench.restart()
+        assert not any(bench.monitor.board.raised.values())
+        bench.act("undo", action=action.id)
+    assert bench.levels("limit") == ["warning", "normal", "warning", "normal", "warning"]
+    assert bench.monitor.board.raised["warning"] == 1
+
+
+def test_a_channel_that_only_earlier_settings_named_is_watched_once_it_reports(open_bench):
+    bench = open_bench('[[channels]]\nmatch = "a"')
+    bench.restart('[[channels]]\nmatch = "#"\nstale_after = "1h"\n[[groups]]\nname = "all"\nmatch = "+"')
+    bench.send(series("a", [1, 2]))
+    bench.wait(4000)
+    assert bench.levels("stale") == ["warning"]
+    assert bench.monitor.plan.inputs("#group all") == ("a",)

@@ -7,6 +7,9 @@ import numpy as np
 import pytest
 
 from stillmark.engine.displacement import Displacement
+from stillmark.errors import InputError
+from stillmark.pipeline.actions import Request
+from stillmark.pipeline.operations import perform
 from stillmark.readings import Reason
 from stillmark.store import series as stored_series
 from stillmark.times import DAY, SECOND
@@ -184,3 +187,68 @@ def test_retention_keeps_the_baseline_the_events_and_the_rebuild(open_bench):
     bench.settle()
     assert bench.history("a")["displacement"][-1] == pytest.approx(before["displacement"][-1], abs=0.1)
     assert len(bench.store.events.standing("a", "jump")) == 1
+
+
+POINT = """
+[[points]]
+name = "p"
+components = ["e", "n"]
+[[alarms]]
+name = "moved"
+match = "p"
+quantity = "displacement"
+warning = 12
+"""
+
+
+@pytest.mark.parametrize("restart_after", [None, 1, 2])
+@pytest.mark.parametrize("north", [100, 9000])
+def test_a_point_keeps_its_alarm_through_a_long_rebuild(open_bench, restart_after, north):
+    bench = open_bench(POINT)
+    bench.send(series("e", stepped(0, 9000, 8900)) + series("n", noise(north, 1)))
+    bench.send(series("e", [0], -1), settle=False)
+    for commits in range(3):
+        if commits == restart_after:
+            bench.restart()
+        bench.commit()
+    bench.settle()
+    assert bench.levels("moved") == ["warning"]
+
+
+def test_a_point_that_never_stops_waiting_still_follows_an_edit(open_bench):
+    bench = open_bench(POINT)
+    bench.send(series("e", stepped(0)) + series("n", noise(100, 1)))
+    bench.commit(lambda: perform(bench.monitor, Request(kind="baseline", author="me", channel="e"), 0))
+    for i in range(400, 420):
+        bench.steady += 0.5
+        bench.send(series("e", [20], i), settle=False)
+    assert bench.levels("moved") == ["warning", "normal"]
+
+
+def test_an_alarm_raised_before_the_retention_cut_can_be_cleared_by_new_limits(open_bench):
+    config = 'retention = "30d"\n[[alarms]]\nname = "high"\nmatch = "a"\nwarning = {}'
+    bench = open_bench(config.format(10))
+    bench.send(series("a", stepped(0, 300, 100), interval=86400))
+    bench.wait(1)
+    bench.restart(config.format(50))
+    bench.settle()
+    assert bench.levels("high") == ["warning", "normal"]
+
+
+def test_pruned_channels_still_share_a_profile_and_refuse_edits_before_the_cut(open_bench):
+    bench = open_bench('retention = "30d"')
+    bench.send(series("a", noise(99), interval=86400) + series("b", 5 + noise(99), interval=86400))
+    bench.wait(1)
+    bench.restart()
+    assert bench.monitor.nodes.states.profile(0) is bench.monitor.nodes.states.profile(1)
+    with pytest.raises(InputError, match="retention has deleted"):
+        bench.act("baseline", channel="a", start=at(5))
+
+
+def test_a_stations_wrong_time_is_not_let_in_by_later_downtime(open_bench):
+    bench = open_bench()
+    bench.send([("a", NOW + 3 * 86400, 9.0), ("a", NOW, 1.0)])
+    for _ in range(200):
+        bench.wait(1800)
+    bench.wait(7200, listening=False)
+    assert bench.history("a")["value"].tolist() == [1]

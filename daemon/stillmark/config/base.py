@@ -35,7 +35,10 @@ def parse_duration(text: object) -> object:
 
 
 def _zoned(moment: datetime) -> datetime:
-    return moment.replace(tzinfo=moment.tzinfo or UTC)
+    moment = moment.replace(tzinfo=moment.tzinfo or UTC)
+    if not datetime.min.replace(tzinfo=UTC) <= moment <= datetime.max.replace(tzinfo=UTC):
+        raise ValueError("in UTC, this time lies outside the years 1 to 9999")
+    return moment
 
 
 def _midnight(moment: object) -> object:
@@ -49,7 +52,8 @@ def _check_name(name: str) -> str:
 
 
 _AS_SECONDS = PlainSerializer(timedelta.total_seconds, float)
-Duration = Annotated[timedelta, BeforeValidator(parse_duration), Field(ge=timedelta(0)), _AS_SECONDS]
+_SPAN = Field(ge=timedelta(0), le=timedelta(days=1000 * 366))
+Duration = Annotated[timedelta, BeforeValidator(parse_duration), _SPAN, _AS_SECONDS]
 Moment = Annotated[datetime, BeforeValidator(_midnight), AfterValidator(_zoned)]
 """A date or a time; in UTC unless it names its offset."""
 Pattern = Annotated[str, AfterValidator(check_pattern)]

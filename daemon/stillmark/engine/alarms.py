@@ -7,20 +7,24 @@ from stillmark.compiled import kernel, piece
 from stillmark.config.alarms import LEVELS, STUCK, AlarmRule
 from stillmark.engine.records import Flag, Span, alarm_event
 from stillmark.engine.stage import Run, Stage
-from stillmark.times import micros
+from stillmark.times import SECOND, micros
 
 LEVEL, SEEN, CALM, RAISED_AT, BEYOND = range(5)
 """BEYOND starts three counters: the readings in a row at or past watch, warning and critical."""
-SIGNIFICANT = 4.0
-"""A rate or an acceleration within this many sigmas of zero may be noise alone."""
+SIGNIFICANT = {"rate": 4.0, "acceleration": 2.0}
+"""Within this many sigmas of zero, each may be noise alone. An acceleration's sigma is mostly doubt between
+models, and grows with it: even a collapse seldom reaches three."""
 _WARNING = LEVELS.index("warning")
 READINGS_TO_CLEAR = 3
 READINGS_TO_TRUST = 3
 """Before its third reading, a channel's estimate cannot be told from a blunder."""
 
 
-class _Alarm(Stage):
+class Alarm(Stage):
     name: str
+
+    def level(self, state: Floats) -> str:
+        return LEVELS[int(state[LEVEL])]
 
     def _announce(self, run: Run, changes: Ints, values: Floats | None = None, **facts: str) -> None:
         """`changes` holds each reading's previous and new level; they are equal where nothing changed."""
@@ -31,12 +35,12 @@ class _Alarm(Stage):
             run.events.append(alarm_event(channel, time, self.name, level, previous, "", **facts, **value))
 
 
-class LimitAlarm(_Alarm):
+class LimitAlarm(Alarm):
     initial = np.zeros(BEYOND + 3)
 
     def __init__(self, rule: AlarmRule) -> None:
         self.name, self._rule = rule.name, rule
-        self._limits = np.array([rule.lows, rule.highs])
+        self._limits = _limits_of(rule)
         # However noisy the channel, an alarm must be able to clear between a low and a high limit.
         self._widest_margin = (min(rule.highs) - max(rule.lows)) / 4
 
@@ -48,9 +52,7 @@ class LimitAlarm(_Alarm):
             margins[:] = rule.hysteresis
         if rule.persistence is not None:
             needed = np.where(np.isinf(needed), needed, rule.persistence)
-        first, to_clear = (
-            (1, rule.persistence) if rule.persistence else (READINGS_TO_TRUST, READINGS_TO_CLEAR)
-        )
+        first, to_clear = 1 if rule.persistence else READINGS_TO_TRUST, rule.persistence or READINGS_TO_CLEAR
         _watch_limits(states, run.slots, quantity, margins, needed, first, to_clear, self._limits, changes)
         self._announce(run, changes, quantity, quantity=rule.quantity)
 
@@ -59,42 +61,50 @@ class LimitAlarm(_Alarm):
         rows, kind = run.rows, self._rule.quantity
         if kind == "value":
             margins, needed = 3 * rows["noise"], np.full(len(rows), 3.0)
-        elif kind in ("rate", "acceleration"):
+        elif kind in SIGNIFICANT:
             sigma = rows[f"{kind}_sigma"]
             margins = np.fmax(3 * sigma, 0.25 * np.abs(quantity))
-            needed = np.where(np.abs(quantity) >= SIGNIFICANT * sigma, 2.0, np.inf)
+            needed = np.where(np.abs(quantity) >= SIGNIFICANT[kind] * sigma, 2.0, np.inf)
         else:
             margins = np.fmax(1.5 * rows["noise"], 3 * rows["sigma"])
             needed = np.where(rows["flags"] & Flag.BLUNDER, 3.0, 1.0)
-        unknown = np.isnan(margins) | (rows["flags"] & Flag.WARMING_UP != 0)
-        return np.where(unknown, 0.0, np.minimum(margins, self._widest_margin)), needed
+        return np.where(np.isnan(margins), 0.0, np.minimum(margins, self._widest_margin)), needed
 
 
-class JumpAlarm(_Alarm):
+class JumpAlarm(Alarm):
     """A jump is a moment, so its alarm is held for a while."""
 
     initial = np.zeros(BEYOND)
 
     def __init__(self, rule: AlarmRule, maintenance: tuple[Span, ...]) -> None:
         self.name, self._hold, self._maintenance = rule.name, micros(rule.hold), maintenance
-        self._limits = np.array([rule.lows, rule.highs])
+        self._limits = _limits_of(rule)
 
     def run(self, states: Floats, run: Run) -> None:
-        times, sizes = np.ascontiguousarray(run.rows["time"]), run.jump_sizes()
-        for span in self._maintenance:
-            sizes[(times >= span.start) & (times <= span.end)] = np.nan
+        times, sizes = np.ascontiguousarray(run.rows["time"]), np.full(len(run.rows), np.nan)
+        for i, jump in run.jumps():
+            # The step lies between the onset and the reading before it, and is confirmed some readings later.
+            earliest = jump.onset - np.nan_to_num(run.rows["interval"][i]) * SECOND
+            if not any(span.start <= jump.time and earliest < span.end for span in self._maintenance):
+                sizes[i] = jump.fields["size"]
         changes = np.zeros((len(times), 2), np.int64)
         _watch_jumps(states, run.slots, times, sizes, self._hold, self._limits, changes)
         self._announce(run, changes, sizes, quantity="jump")
 
 
-class StuckAlarm(_Alarm):
+class StuckAlarm(Alarm):
     name, initial = STUCK, np.zeros(1)
 
     def run(self, states: Floats, run: Run) -> None:
         changes = np.zeros((len(run.rows), 2), np.int64)
         _watch_flag(states, run.slots, run.rows["flags"] & Flag.STUCK != 0, changes)
         self._announce(run, changes)
+
+
+def _limits_of(rule: AlarmRule) -> Floats:
+    """Lows and highs, a hair inward: the estimate of readings right at a limit may be a rounding error short."""
+    limits = np.array([rule.lows, rule.highs])
+    return limits * (1 + 1e-12 * np.sign(limits) * [[1], [-1]])
 
 
 @piece

@@ -9,7 +9,7 @@ import numpy as np
 from stillmark.arrays import Floats, Ints, Rows
 from stillmark.config.alarms import AlarmRule
 from stillmark.config.channels import ChannelSettings
-from stillmark.engine.alarms import JumpAlarm, LimitAlarm, StuckAlarm
+from stillmark.engine.alarms import Alarm, JumpAlarm, LimitAlarm, StuckAlarm
 from stillmark.engine.bounds import Bounds
 from stillmark.engine.cadence import Cadence
 from stillmark.engine.calibration import Calibration
@@ -65,17 +65,15 @@ class Recipe:
             stages.append(Tracking(settings))
         if settings.error_bound is not None:
             stages.append(Bounds(settings))
-        stages.append(
-            Displacement(replace(self.edits, baselines=(*self._baselines(), *self.edits.baselines)))
-        )
+        baselines = (*self._baselines(), *self.edits.baselines)
+        stages.append(Displacement(replace(self.edits, baselines=baselines)))
         if self.tracked and settings.forecast:
             stages.append(Forecasting(settings))
         stages += [Cadence(settings.stale_after, silence_matters=self.silence_matters), StuckAlarm()]
-        for rule in self.alarms:
-            stages.append(
-                JumpAlarm(rule, self.edits.maintenance) if rule.quantity == "jump" else LimitAlarm(rule)
-            )
-        return stages
+        return stages + [
+            JumpAlarm(rule, self.edits.maintenance) if rule.quantity == "jump" else LimitAlarm(rule)
+            for rule in self.alarms
+        ]
 
     def _baselines(self) -> list[tuple[int, float | None]]:
         baseline = self.settings.baseline
@@ -132,14 +130,22 @@ class Profile:
             table[slot] = stage.initial if state is None else state[start : start + table.shape[1]]
             start += table.shape[1]
 
+    def resumed(self, time: int, reference: float) -> Floats:
+        """A fresh state, but for the displacement's reference as it stood at `time`."""
+        return np.concatenate(
+            [s.resumed(time, reference) if isinstance(s, Displacement) else s.initial for s in self._stages]
+        )
+
+    def levels(self, slot: int) -> dict[str, str]:
+        """Each alarm's, by name."""
+        stages = zip(self._stages, self._tables, strict=True)
+        return {stage.name: stage.level(table[slot]) for stage, table in stages if isinstance(stage, Alarm)}
+
     def run(self, readings: Rows, slots: Ints, names: Sequence[str], history: History) -> Run:
         """The readings are in time order within each channel, and follow on from its state."""
         rows = blank_estimates(len(readings))
-        rows["channel"], rows["time"], rows["value"] = (
-            readings["channel"],
-            readings["time"],
-            readings["value"],
-        )
+        for column in ("channel", "time", "value"):
+            rows[column] = readings[column]
         run = Run(rows, readings["sigma"].copy(), slots, names, history)
         for stage, table in zip(self._stages, self._tables, strict=True):
             if len(run.rows):

@@ -3,13 +3,14 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from enum import IntFlag
 from typing import Any
 
 import numpy as np
 
 from stillmark.arrays import Rows
-from stillmark.times import iso
+from stillmark.times import iso, micros
 
 NUMBERS = (
     "value",  # the reading, calibrated
@@ -67,6 +68,11 @@ class Event:
     def id(self) -> str:
         identity = f"{self.kind}\n{self.channel}\n{self.key or self.time}"
         return hashlib.blake2b(identity.encode(), digest_size=12).hexdigest()
+
+    @property
+    def onset(self) -> int:
+        """Of an event that has one."""
+        return micros(datetime.fromisoformat(self.fields["onset"]))
 
     def record(self) -> dict[str, Any]:
         return {

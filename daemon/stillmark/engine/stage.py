@@ -5,7 +5,7 @@ new channels from the estimates of others. Either keeps all that it knows in a r
 pipeline checkpoints and rewinds, and either gives bit-identical results however its input is batched.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -45,15 +45,12 @@ class Run:
         row = self.rows[index]
         self.events.append(Event(kind, self.names[row["channel"]], int(row["time"]), fields, key))
 
-    def jump_sizes(self) -> Floats:
-        """For each reading, the size of the jump that it confirmed, or NaN."""
-        sizes = np.full(len(self.rows), np.nan)
-        jumps = {
-            (event.channel, event.time): event.fields["size"] for event in self.events if event.kind == "jump"
-        }
-        for i in np.flatnonzero(self.rows["flags"] & Flag.JUMP) if jumps else ():
-            sizes[i] = jumps.get((self.names[self.rows["channel"][i]], self.rows["time"][i]), np.nan)
-        return sizes
+    def jumps(self) -> Iterator[tuple[int, Event]]:
+        """Each jump, after the index of the reading that confirmed it."""
+        jumps = {(event.channel, event.time): event for event in self.events if event.kind == "jump"}
+        for i in np.flatnonzero(self.rows["flags"] & Flag.JUMP).tolist() if jumps else ():
+            if jump := jumps.get((self.names[self.rows["channel"][i]], self.rows["time"][i])):
+                yield i, jump
 
     def reject(self, unusable: Bools, reason: Reason, detail: str) -> None:
         """Take readings out of the run. They stay in the store, so corrected settings bring them back."""

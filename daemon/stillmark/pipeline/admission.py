@@ -28,7 +28,7 @@ def set_aside_early(store: Store, batch: Batch, now: int) -> Batch:
     if not early.any():
         return batch
     readings = [(batch.names[channel], *rest) for channel, *rest in batch.rows[early].tolist()]
-    store.rejects.set_aside(readings)
+    store.rejects.set_aside(readings, now)
     detail = "its time is more than a day ahead of the daemon's: check both clocks"
     rejects = [
         Reject(Reason.FUTURE, f"{value:g}: {detail}", "", name, time) for name, time, value, _ in readings
@@ -58,9 +58,8 @@ def admit(store: Store, batch: Batch, refused: dict[str, tuple[Reason, str]]) ->
         store.readings.append(rows)
         return Admitted(rows, late, 0, rejects)
     differs = known & (earlier != rows["value"])
-    for (channel, time, value, _), kept in zip(
-        rows[differs].tolist(), earlier[differs].tolist(), strict=True
-    ):
+    conflicts = zip(rows[differs].tolist(), earlier[differs].tolist(), strict=True)
+    for (channel, time, value, _), kept in conflicts:
         detail = f"{value!r}: this time already has the reading {kept!r}, which stays"
         rejects.append(Reject(Reason.CONFLICT, detail, "", store.channels.names[channel], time))
     rows = rows.compress(~known)
@@ -70,9 +69,8 @@ def admit(store: Store, batch: Batch, refused: dict[str, tuple[Reason, str]]) ->
 
 def _by_channel_and_time(channels: Ints, times: Ints) -> Ints:
     """Stable. Most input is in time order already, and NumPy sorts 16-bit numbers by radix."""
-    order = np.argsort(
-        channels.astype(np.int16) if channels.max(initial=0) < 2**15 else channels, kind="stable"
-    )
+    keys = channels.astype(np.int16) if channels.max(initial=0) < 2**15 else channels
+    order = np.argsort(keys, kind="stable")
     steps_back = (np.diff(times[order]) < 0) & (np.diff(channels[order]) == 0)
     return np.lexsort((times, channels)) if steps_back.any() else order
 

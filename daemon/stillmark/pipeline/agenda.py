@@ -16,6 +16,8 @@ class Agenda:
 
     def __init__(self) -> None:
         self.behind: set[int] = set()
+        self.rebuilding: set[int] = set()
+        """Those of them whose results may stop far short of the present, and so say nothing about it."""
         self.waits: dict[int, Wait] = {}
         self._queues: dict[tuple[int, bool], dict[int, None]] = {}
 
@@ -26,10 +28,12 @@ class Agenda:
     def overdue(self, now: float) -> list[int]:
         return [node for node, wait in self.waits.items() if wait.deadline <= now]
 
+    def is_overdue(self, node: int, now: float) -> bool:
+        return node in self.waits and self.waits[node].deadline <= now
+
     def hold(self, node: int, newest: int, now: float, seconds: float) -> None:
         """The node waits for its inputs. A wait that has begun is not prolonged."""
-        wait = self.waits.get(node)
-        if wait is None or wait.deadline <= now:
+        if node not in self.waits or self.is_overdue(node, now):
             self.waits[node] = Wait(now + seconds, newest)
 
     def add(self, node: int, depth: int, *, live: bool) -> None:
@@ -38,6 +42,7 @@ class Agenda:
 
     def finish(self, node: int) -> None:
         self.behind.discard(node)
+        self.rebuilding.discard(node)
         self.waits.pop(node, None)
 
     def turns(self) -> Iterator[Iterator[int]]:

@@ -1,8 +1,7 @@
 """Decides what is news, and puts it in the outbox."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
-from datetime import datetime
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 from msgspec import json
@@ -15,11 +14,12 @@ from stillmark.pipeline.actions import Actions
 from stillmark.pipeline.board import Board
 from stillmark.pipeline.listener import EngineError, Listener
 from stillmark.pipeline.records import pack
+from stillmark.pipeline.sequels import Sequels
 from stillmark.readings import Reject
 from stillmark.store.channels import DERIVATION
 from stillmark.store.outbox import Lane
 from stillmark.store.store import Store
-from stillmark.times import END, micros
+from stillmark.times import END
 
 PARCEL_ROWS = 1000
 FRESH, LATE = "fresh", "late"
@@ -30,7 +30,7 @@ class Announcer(Listener):
 
     def __init__(self, store: Store, actions: Actions, on_estimates: Callable[[Rows], None]) -> None:
         self._store, self._on_estimates = store, on_estimates
-        self.board = Board(store, actions, self.send)
+        self.board, self._sequels = Board(store, actions, self.send), Sequels(store, self.send)
         self.webhook_kinds: Collection[str] = ()
         self.blunders: Ints = np.zeros(0, np.int64)
         self.jumps: Counter[str] = Counter()
@@ -41,7 +41,7 @@ class Announcer(Listener):
         """Likewise: live readings that a stage turned away."""
         self._estimates: dict[str, list[Rows]] = {FRESH: [], LATE: []}
         self._unsure: set[int] = set()
-        """Channels whose alarms may differ from what was announced."""
+        """Channels whose alarms and warnings may differ from what was announced."""
 
     def ran(self, run: Run) -> None:
         self._estimates[FRESH].append(run.rows)
@@ -51,20 +51,23 @@ class Announcer(Listener):
 
     def caught_up_on(self, run: Run) -> None:
         debts, ids = self._store.channels.owed, self._store.channels.ids
+        late: set[tuple[int, int | None]] = set()
+        for channel in {ids[reject.channel] for reject in run.rejects} & debts.keys():
+            late.update((channel, time) for time in debts[channel].late)
         for channel, start, stop in runs(run.rows["channel"]):
             rows, owed = run.rows[start:stop], debts.get(channel)
             if owed:
                 self._estimates[FRESH].append(rows[np.searchsorted(rows["time"], owed.fresh) :])
                 self._estimates[LATE] += [rows[np.isin(rows["time"], owed.late)]] if owed.late else []
         for reject in run.rejects:
-            owed = debts.get(ids[reject.channel])
-            if owed and ((reject.time or 0) >= owed.fresh or reject.time in owed.late):
+            owed = debts.get(channel := ids[reject.channel])
+            if owed and ((reject.time or 0) >= owed.fresh or (channel, reject.time) in late):
                 self.rejects.append(reject)
         for event in _in_order(run.events):
             owed = debts.get(ids[event.channel])
             if owed and event.time >= (min(owed.fresh, owed.revised) if event.kind == "jump" else owed.fresh):
                 self._offer(event)
-            elif event.kind == "alarm":
+            else:
                 self._unsure.add(ids[event.channel])
 
     def derived(self, node: int, events: Sequence[Event]) -> None:
@@ -79,13 +82,18 @@ class Announcer(Listener):
             owed = self._store.channels.owe(channel)
             owed.revised = min(owed.revised, time)
 
+    def up_to_date(self, channel: int, cursor: int, levels: Mapping[str, str]) -> None:
+        if channel in self._unsure:
+            self._unsure.remove(channel)
+            name, owed = self._store.channels.names[channel], self._store.channels.owed.get(channel)
+            flags = self._store.estimates.latest["flags"][channel]
+            self._sequels.reconcile(name, cursor, still_suspected=bool(flags & Flag.JUMP_SUSPECTED))
+            self.board.reconcile(name, cursor, owed.revised if owed else END, levels)
+
     def reached(self, node: int, cursor: int, *, finished: bool) -> None:
         channels = self._store.channels
         owed = channels.owed.get(node)
         if finished:
-            if node in self._unsure:
-                self._unsure.remove(node)
-                self.board.reconcile(channels.names[node], cursor, owed.revised if owed else END)
             channels.paid(node)
         elif owed:
             channels.owe(node).late = [time for time in owed.late if time > cursor]
@@ -127,22 +135,10 @@ class Announcer(Listener):
     def _offer(self, event: Event) -> None:
         if is_silence(event):
             return  # a hole in the record is history; live silence is judged by the clock
-        if event.kind == "alarm":
-            if not self.board.offer(event):
-                self._unsure.add(self._store.channels.ids[event.channel])
-        elif event.kind != "jump" or not self._told_of_jump(event):
-            self.send(event)
-
-    def _told_of_jump(self, jump: Event) -> bool:
-        """A late reading can move a jump's onset, and so its id. It is the same jump all the same."""
-        earlier = self._store.events.sent(jump.channel, "jump", _onset(jump), superseded=True)
-        return any(
-            _onset(told) <= jump.time and told.fields["size"] * jump.fields["size"] > 0 for told in earlier
-        )
-
-
-def _onset(jump: Event) -> int:
-    return micros(datetime.fromisoformat(jump.fields["onset"]))
+        if event.kind != "alarm":
+            self._sequels.offer(event)
+        elif not self.board.offer(event):
+            self._unsure.add(self._store.channels.ids[event.channel])
 
 
 def _in_order(events: list[Event]) -> list[Event]:

@@ -1,6 +1,6 @@
 """The alarms as the world has been told of them: one raise and one clear, whatever is rebuilt or restarted."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -43,10 +43,11 @@ class Board:
         for channel, name, state in store.db.execute("SELECT channel, name, state FROM alarms"):
             self.alarms.setdefault(channel, {})[name] = json.decode(state, type=AlarmState)
         self.raised = dict.fromkeys(LEVELS[1:], 0)
-        """How many alarms are at each level."""
-        for _, _, state in self:
-            self._count(state.level, +1)
-        self._muted = {(channel, name) for channel, name, state in self if state.told != state.level}
+        """How many alarms are at each level, those of retired channels aside."""
+        self._open: dict[tuple[str, str], str] = {}
+        self._shelved = {(channel, name) for channel, name, _ in self if actions.in_force(channel, "shelve")}
+        for channel, name, _ in self:
+            self._count(channel, name)
 
     def __iter__(self) -> Iterator[tuple[str, str, AlarmState]]:
         return (
@@ -70,44 +71,32 @@ class Board:
         before = LEVELS.index(self.level(channel, name))
         if severity(event) != before:
             state = self.alarms.setdefault(channel, {}).setdefault(name, AlarmState(event, "", "normal"))
-            self._count(LEVELS[before], -1)
-            self._count(event.fields["level"], +1)
             state.change = event
             if severity(event) > before:
                 state.raised = event.id
             self.refresh(channel, name)
 
-    def reconcile(self, channel: str, cursor: int, revised: int) -> None:
-        """After a rebuild, bring the levels to what the record now says.
+    def reconcile(self, channel: str, cursor: int, revised: int, levels: Mapping[str, str]) -> None:
+        """After a rebuild, bring the alarms to the `levels` that it ended at.
 
         If late readings from `revised` on show a worse level than anyone was told of, that is raised first.
         """
-        history: dict[str, list[Event]] = {name: [] for name in self.alarms.get(channel, ())}
-        for event in self._store.events.standing(channel, "alarm"):
-            history.setdefault(event.fields["name"], []).append(event)
-        history.pop(STALE, None)
-        for name, changes in history.items():
-            worst = max((event for event in changes if event.time >= revised), key=severity, default=None)
+        revealed = self._store.events.standing(channel, "alarm", revised)
+        for name in sorted({*levels, *self.alarms.get(channel, ())} - {STALE}):
+            worst = max(_named(revealed, name), key=severity, default=None)
             if worst and severity(worst) > self._worst_told(channel, name, revised):
                 self.change(worst)
-            last = changes[-1] if changes else alarm_event(channel, cursor, name, "normal", "normal")
-            if not changes or self._store.events.was_sent(last):
-                # The same change cannot be sent twice, so the rebuild's verdict is an event of its own.
-                state = self.alarms.get(channel, {}).get(name)
-                key = f"{name} after {state.change.id if state else ''}"
-                last = replace(last, time=max(cursor, last.time if changes else 0), key=key)
-            self.change(last)
+            if (level := levels.get(name, "normal")) != self.level(channel, name):
+                self.change(self._verdict(channel, name, level, cursor))
 
     def refresh(self, channel: str, name: str) -> None:
-        """Announce the level unless it is muted, and save and publish the alarm's state."""
-        state = self.alarms[channel][name]
-        if self._is_muted(channel, name):
-            self._muted.add((channel, name))
-        else:
-            self._muted.discard((channel, name))
-            if state.told != state.level:
-                self._send(replace(state.change, fields={**state.change.fields, "previous": state.told}))
-                state.told, state.told_at = state.level, self.now
+        """Announce the level unless it is shelved, and save and publish the alarm's state."""
+        state, level = self.alarms[channel][name], self._count(channel, name)
+        shelved = self._actions.shelf(channel, name, self.now)
+        (self._shelved.add if shelved else self._shelved.discard)((channel, name))
+        # A clear is never held back: whoever heard the raise is waiting for it.
+        if level != state.told and (level == "normal" or not shelved):
+            self._tell(state, level)
         self._store.db.execute(
             "REPLACE INTO alarms VALUES (?, ?, ?)", (channel, name, json.encode(state).decode())
         )
@@ -121,17 +110,14 @@ class Board:
             self.refresh(channel, name)
 
     def end_shelves(self) -> None:
-        for channel, name in [alarm for alarm in self._muted if not self._is_muted(*alarm)]:
+        for channel, name in [alarm for alarm in self._shelved if not self._actions.shelf(*alarm, self.now)]:
             self.refresh(channel, name)
 
     def remind(self, period: int) -> None:
-        for channel, name, state in self if any(self.raised.values()) else ():
-            due = state.level != "normal" and abs(self.now - state.told_at) >= period
-            if (
-                due
-                and not self._is_muted(channel, name)
-                and not self._actions.acknowledgement(channel, state.raised)
-            ):
+        for channel, name in [alarm for alarm in self._open if alarm not in self._shelved]:
+            state = self.alarms[channel][name]
+            due = abs(self.now - state.told_at) >= period
+            if due and not self._actions.acknowledgement(channel, state.raised):
                 facts = {"name": name, "level": state.level, "since": iso(state.change.time)}
                 self._send(Event("reminder", channel, self.now, facts, f"{name} {self.now}"))
                 state.told_at = self.now
@@ -151,23 +137,41 @@ class Board:
             "retired": bool(actions.in_force(channel, "retire")),
         }
 
-    def _count(self, level: str, change: int) -> None:
-        if level in self.raised:
-            self.raised[level] += change
+    def _count(self, channel: str, name: str) -> str:
+        """Returns the level that counts, which for a retired channel is normal."""
+        level = "normal" if self._actions.in_force(channel, "retire") else self.level(channel, name)
+        if before := self._open.pop((channel, name), None):
+            self.raised[before] -= 1
+        if level != "normal":
+            self._open[channel, name] = level
+            self.raised[level] += 1
+        return level
 
-    def _is_muted(self, channel: str, name: str) -> bool:
-        """A clear is never held back: whoever heard the raise is waiting for it."""
-        silenced = self._actions.shelf(channel, name, self.now) or self._actions.in_force(channel, "retire")
-        state = self.alarms[channel][name]
-        if silenced and state.level == "normal" != state.told:
-            return False
-        return bool(silenced)
+    def _tell(self, state: AlarmState, level: str) -> None:
+        event = replace(state.change, fields={**state.change.fields, "level": level, "previous": state.told})
+        if level != state.level or not self._send(event):
+            # The channel was retired, or that was undone.
+            facts = {**event.fields, "retired": level != state.level}
+            key = f"{event.id} {level} after action {len(self._actions.log)}"
+            self._send(replace(event, time=self.now, fields=facts, key=key))
+        state.told, state.told_at = level, self.now
+
+    def _verdict(self, channel: str, name: str, level: str, cursor: int) -> Event:
+        """The record's own change to the level; or, if it has none that is news, an event of the rebuild's."""
+        changes = _named(self._store.events.standing(channel, "alarm"), name)
+        if not changes or changes[-1].fields["level"] != level:
+            change = alarm_event(channel, cursor, name, level, "normal")
+        elif not self._store.events.was_sent(change := changes[-1]):
+            return change
+        state = self.alarms.get(channel, {}).get(name)
+        since, after = (state.change.time, state.change.id) if state else (cursor, "")
+        return replace(change, time=max(cursor, since), key=f"{name} after {after}")
 
     def _worst_told(self, channel: str, name: str, start: int) -> int:
-        sent = [
-            event
-            for event in self._store.events.sent(channel, "alarm", BEGINNING)
-            if event.fields["name"] == name
-        ]
+        sent = _named(self._store.events.sent(channel, "alarm", BEGINNING), name)
         before = [event for event in sent if event.time < start][-1:]
         return max(map(severity, [*before, *(event for event in sent if event.time >= start)]), default=0)
+
+
+def _named(alarms: list[Event], name: str) -> list[Event]:
+    return [alarm for alarm in alarms if alarm.fields["name"] == name]

@@ -25,8 +25,7 @@ class Deriver:
         sources = [ids[name] for name in derivation.inputs if name in ids] if derivation else []
         newest = int(store.estimates.latest["time"][sources].max(initial=BEGINNING))
         if derivation is None or newest <= after:
-            nodes.agenda.finish(node)
-            self._listener.reached(node, after, finished=True)
+            nodes.rest(node, after, newest, now, derivation.wait if derivation else 0.0, finished=True)
             return 0
 
         settled, complete = nodes.horizon(node, newest, now)
@@ -49,13 +48,13 @@ class Deriver:
             store.events.add((node, event) for event in made.events)
             self._store_readings(node, Batch.of(made.readings))
             self._listener.derived(node, made.events)
-        if finished := cursor >= newest or complete == END:
-            nodes.agenda.finish(node)
-        elif end < min(settled, newest) and cursor > after:
+        if after < cursor and end < min(settled, newest):
             nodes.queue(node)
+            self._listener.reached(node, cursor, finished=False)
         else:
-            nodes.agenda.hold(node, newest, now, derivation.wait)
-        self._listener.reached(node, cursor, finished=finished)
+            nodes.rest(
+                node, cursor, newest, now, derivation.wait, finished=cursor >= newest or complete == END
+            )
         return sum(map(len, series.values()))
 
     def _store_readings(self, node: int, batch: Batch) -> None:

@@ -11,6 +11,7 @@ from stillmark.pipeline.nodes import Nodes
 from stillmark.pipeline.plan import Plan
 from stillmark.pipeline.runner import Runner
 from stillmark.readings import Batch, Reason
+from stillmark.store.channels import DERIVATION
 from stillmark.store.store import Store
 
 
@@ -31,6 +32,9 @@ class Intake:
         self._store, self._plan, self._max_channels = store, plan, max_channels
         self.nodes = Nodes(store, plan, actions.edits, listener)
         self.runner = Runner(store, self.nodes, listener)
+        self.dormant = {name for name in store.channels.names if not name.startswith(DERIVATION)}
+        """Channels that only earlier settings had named or made. A reading starts one as if it were new."""
+        self.dormant -= {*store.measured(), *plan.expected(), *plan.maker}
 
     def receive(self, batch: Batch, *, live: bool) -> Admitted:
         channels = self._store.channels
@@ -55,6 +59,9 @@ class Intake:
             full = f"there are {self._max_channels} channels already: raise max_channels if that is intended"
             refused |= dict.fromkeys(new[room:], (Reason.TOO_MANY_CHANNELS, full))
             refused |= self._add(new[:room])
+        if self.dormant and (woken := [name for name in names if name in self.dormant]):
+            refused |= self._add(woken)
+            self.dormant -= set(woken) - refused.keys()
         return refused
 
     def _add(self, names: Sequence[str]) -> dict[str, tuple[Reason, str]]:

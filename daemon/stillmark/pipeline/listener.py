@@ -1,7 +1,7 @@
 """What the runner tells as it works. The daemon announces it; a replay only counts what was turned away."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from stillmark.engine.records import Event
@@ -34,6 +34,9 @@ class Listener:
 
     def rewound(self, channel: int, time: int, live: bool) -> None:
         """What the channel had said from `time` on is void; `live` if a late arrival is the cause."""
+
+    def up_to_date(self, channel: int, cursor: int, levels: Mapping[str, str]) -> None:
+        """The channel's results reach the present, bar a brief wait; and its alarms are at these levels."""
 
     def reached(self, node: int, cursor: int, *, finished: bool) -> None:
         """The node has used its readings up to `cursor`."""

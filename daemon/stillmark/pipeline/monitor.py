@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stillmark.arrays import Bools, Rows, grown
+from stillmark.arrays import Bools, grown
 from stillmark.config.settings import Settings
 from stillmark.engine.records import Event
 from stillmark.formats.messages import Decoder
@@ -43,9 +43,9 @@ class Monitor:
 
     def __init__(self, store: Store, settings: Settings, now: int) -> None:
         self.store, self.actions = store, Actions(store.db)
-        self.announcer = Announcer(store, self.actions, self._heard)
+        self.announcer = Announcer(store, self.actions, lambda estimates: self.silence.heard(estimates))
         self.board = self.announcer.board
-        self.silence = Silence(store, self.board, self.announcer.send)
+        self.silence: Silence = Silence(store, self.board, self.announcer.send)
         self.readings = self.repeats = self.late = self._worked_at = 0
         self.rejected: Counter[Reason] = Counter()
         self._rejects: list[Reject] = []
@@ -114,9 +114,8 @@ class Monitor:
         return bool(self.listed(slice(channel, channel + 1)).any())
 
     def watch(self, channel: int) -> None:
-        watched = self.is_listed(channel) and not self.actions.in_force(
-            self.store.channels.names[channel], "retire"
-        )
+        retired = self.actions.in_force(self.store.channels.names[channel], "retire")
+        watched = self.is_listed(channel) and not retired
         self.silence.watch(channel, self.nodes.states.profile(channel).recipe if watched else None)
 
     def _follow_clock(self, now: int) -> None:
@@ -124,18 +123,19 @@ class Monitor:
         if abs(now - (before := memory.get("clock", now))) > _CLOCK_STEP // 2 or "clock" not in memory:
             memory["clock"] = now
         if now - before > _CLOCK_STEP:
-            # It was our clock that was wrong, then, and not the stations'.
-            self._admit(Batch.of(self.store.rejects.take_early(now + FUTURE_TOLERANCE)))
+            # Where the leap explains a reading's lead, it was our clock that was wrong and not the station's.
+            early = self.store.rejects.take_early(now - before + FUTURE_TOLERANCE, now + FUTURE_TOLERANCE)
+            self._admit(Batch.of(early))
 
     def _admit(self, batch: Batch) -> None:
+        woken = self._intake.dormant.intersection(batch.names) if self._intake.dormant else ()
         admitted = self._intake.receive(batch, live=True)
+        for name in woken:
+            self.watch(self.store.channels.ids[name])
         self.readings += len(admitted.rows)
         self.late += int(admitted.late.sum())
         self.repeats += admitted.repeats
         self._rejects += admitted.rejects
-
-    def _heard(self, estimates: Rows) -> None:
-        self.silence.heard(estimates)
 
     def _watch_new_channels(self) -> None:
         first, names = self._watched, self.store.channels.names

@@ -30,10 +30,11 @@ class Nodes:
         self._relink()
 
     def add_channels(self, names: Sequence[str]) -> None:
+        """New ones, and those that only earlier settings had named or made."""
         relinked = self.plan.meet(names)
-        self.register(names)
+        self.register([name for name in names if name not in self._ids])
         for channel in map(self._ids.__getitem__, names):
-            if not self.states.profile(channel).inputs:
+            if not self.states.profile(channel).inputs and channel not in self.agenda.behind:
                 self.check_recipe(channel)
                 self.states.cursor(channel)
                 self.direct[channel] = True
@@ -50,16 +51,36 @@ class Nodes:
         self._settle_in([channel])
         self.rewind(channel, time)
 
-    def queue(self, node: int) -> None:
+    def queue(self, node: int, *, rebuilding: bool = False) -> None:
         self.direct[node] = False
         if node not in self.failed:
             depth = self.plan.depth.get(self._names[node], 0)
             self.agenda.add(node, depth, live=node in self._store.channels.owed)
+            if rebuilding:
+                self.agenda.rebuilding.add(node)
+
+    def rest(self, node: int, cursor: int, newest: int, now: float, wait: float, *, finished: bool) -> None:
+        """The node has used all that it can for now. It is not finished while a source is being rebuilt."""
+        agenda, is_channel = self.agenda, not self._store.is_derivation(node)
+        sources = self.plan.sources(self._names[node]) if agenda.rebuilding else ()
+        if any(self._ids.get(name) in agenda.rebuilding for name in sources):
+            agenda.rebuilding.add(node)
+            finished, newest = False, END
+        elif finished or agenda.is_overdue(node, now):
+            self._end_rebuild(node)
+            if is_channel:
+                self._listener.up_to_date(node, cursor, self.states.levels(node))
+        if finished:
+            agenda.finish(node)
+            self.direct[node] = is_channel and not self.states.profile(node).inputs
+        else:
+            agenda.hold(node, newest, now, wait)
+        self._listener.reached(node, cursor, finished=finished)
 
     def rewind(self, node: int, time: int, *, live: bool = False) -> None:
         """Void what the node has said from `time` on, and all that was made from that; then queue it."""
         store = self._store
-        if time == BEGINNING or time <= self._done(node):
+        if voids := time == BEGINNING or time <= self._done(node):
             self.failed.discard(node)
             if store.is_derivation(node):
                 self._rewind_derivation(node, time, live)
@@ -70,7 +91,7 @@ class Nodes:
                 self._listener.rewound(node, time, live)
                 for dependent in self.dependents(node):
                     self.rewind(dependent, time, live=live)
-        self.queue(node)
+        self.queue(node, rebuilding=voids)
 
     def give_up(self, node: int, error: EngineError) -> None:
         self.failed.add(node)
@@ -89,11 +110,8 @@ class Nodes:
         return self._store.derived if self._names[channel] in self.plan.maker else self._store.readings
 
     def dependents(self, channel: int) -> list[int]:
-        return [
-            self._ids[name]
-            for name in self.plan.dependents.get(self._names[channel], ())
-            if name in self._ids
-        ]
+        names = self.plan.dependents.get(self._names[channel], ())
+        return [self._ids[name] for name in names if name in self._ids]
 
     def horizon(self, node: int, newest: int, now: float) -> tuple[int, int]:
         """The time up to which the node's inputs are settled, and the time up to which no more is expected.
@@ -112,31 +130,38 @@ class Nodes:
             if source is not None and not strict and not isnan(intervals[source]):
                 time += int(intervals[source] * SECOND / 2)
             expected = min(expected, time)
-        wait = self.agenda.waits.get(node)
-        if now == inf or (wait and wait.deadline <= now):
-            expected = max(expected, wait.newest) if wait and wait.newest < newest and now < inf else END
+        if now == inf:
+            expected = END
+        elif self.agenda.is_overdue(node, now):
+            awaited = self.agenda.waits[node].newest
+            expected = max(expected, awaited) if awaited < newest else END
         return settled, min(settled, expected)
 
     def _settle_in(self, nodes: Iterable[int]) -> None:
         """Give each channel its profile, and queue whatever the store shows to be behind or outdated."""
         store = self._store
-        self.direct, self.feeds = (
-            grown(flags, len(self._names), False) for flags in (self.direct, self.feeds)
-        )
+        self.direct = grown(self.direct, len(self._names), False)
+        self.feeds = grown(self.feeds, len(self._names), False)
         for node in nodes:
             name = self._names[node]
             if store.is_derivation(node):
-                self.queue(node)
+                self.queue(node, rebuilding=True)
                 continue
             self.states.assign(node, self.plan.profile(name, self._edits.get(name)))
             self.direct[node], self.feeds[node] = False, name in self.plan.dependents
-            behind = self.source(node).latest["time"][node] > store.estimates.latest["time"][node]
-            if (
-                behind
-                or store.channels.recipes[node] not in ("", self._recipe(node))
-                or node in store.channels.owed
-            ):
-                self.queue(node)
+            behind = store.readings.latest["time"][node] > store.estimates.latest["time"][node]
+            outdated = store.channels.recipes[node] not in ("", self._recipe(node))
+            # A derived channel can be level with its readings while its maker is far behind.
+            if behind or outdated or node in store.channels.owed or name in self.plan.maker:
+                self.queue(node, rebuilding=True)
+
+    def _end_rebuild(self, node: int) -> None:
+        rebuilding = self.agenda.rebuilding
+        if node in rebuilding:
+            rebuilding.remove(node)
+            for follower in (*self.dependents(node), *self._store.outputs.get(str(node), ())):
+                if follower in rebuilding:
+                    self.queue(follower)
 
     def _relink(self) -> None:
         self.register([node for node in self.plan.derivations if node not in self._ids])

@@ -1,6 +1,5 @@
 """Carries out what a person asks for: checks it against the record, logs it, and lets it take effect."""
 
-from datetime import datetime
 from difflib import get_close_matches
 from typing import Any
 
@@ -31,12 +30,18 @@ def perform(monitor: Monitor, request: Request, now: int) -> Action:
     name = _channel_of(monitor, request)
     channel = channel_id(monitor, name)
     details = _DETAILS[request.kind](monitor, request, name, now)
+    undone = monitor.actions.log[details["action"] - 1] if request.kind == "undo" else None
+    kind, start = (undone.kind, undone.start) if undone else (request.kind, details.get("start"))
+    if kind in ("baseline", "maintenance") and start is not None and start < monitor.store.pruned(channel):
+        raise InputError(
+            f"retention has deleted the readings of {name} before {iso(monitor.store.pruned(channel))}:"
+            " set a baseline from then on instead"
+        )
     action = monitor.actions.add(
         kind=request.kind, at=now, author=request.author, comment=request.comment, channel=name, **details
     )
-    effect = monitor.actions.log[action.action - 1] if action.action else action
-    if effect.kind in EDITS:
-        monitor.nodes.edited(channel, effect.span.start)
+    if kind in EDITS:
+        monitor.nodes.edited(channel, (undone or action).span.start)
     monitor.watch(channel)
     for alarm in monitor.board.alarms.get(name, ()):
         monitor.board.refresh(name, alarm)
@@ -94,11 +99,7 @@ def _maintenance(monitor: Monitor, request: Request, name: str, now: int) -> dic
     jump = jumps[-1]
     if any(jump.id in action.events for action in monitor.actions.in_force(name, "maintenance")):
         raise InputError(f"the jump of {jump.fields['onset']} is marked as maintenance already")
-    return {
-        "events": (jump.id,),
-        "start": micros(datetime.fromisoformat(jump.fields["onset"])),
-        "end": jump.time,
-    }
+    return {"events": (jump.id,), "start": jump.onset, "end": jump.time}
 
 
 def _span(monitor: Monitor, request: Request, name: str, now: int) -> dict[str, Any]:

@@ -87,6 +87,10 @@ class Plan:
     def inputs(self, node: str) -> tuple[str, ...]:
         return self._inputs.get(node, ())
 
+    def sources(self, node: str) -> tuple[str, ...]:
+        """Its inputs, and its maker if it has one."""
+        return (*self.inputs(node), self.maker[node]) if node in self.maker else self.inputs(node)
+
     def profile(self, name: str, edits: Edits | None = None) -> Profile:
         entries = self.site.entries_for(name)
         rules = tuple(i for i, rule in enumerate(self.site.alarms) if matches(rule.match, name))
@@ -130,7 +134,7 @@ class Plan:
         """The nodes, split into sets that need nothing from each other, all in one fixed order."""
         family = {name: [name] for name in (*names, *self.depth)}
         for node in self.depth:
-            for source in self._sources(node):
+            for source in self.sources(node):
                 if (smaller := family[source]) is not (larger := family[node]):
                     smaller, larger = sorted((smaller, larger), key=len)
                     larger += smaller
@@ -162,11 +166,8 @@ class Plan:
         if not derivation.tracks_inputs:
             self._untracked.update(derivation.inputs)
 
-    def _sources(self, node: str) -> tuple[str, ...]:
-        return (*self.inputs(node), self.maker[node]) if node in self.maker else self.inputs(node)
-
     def _link(self) -> None:
-        graph = {node: self._sources(node) for node in (*self._inputs, *self.maker)}
+        graph = {node: self.sources(node) for node in (*self._inputs, *self.maker)}
         try:
             order = list(TopologicalSorter(graph).static_order())
         except CycleError as error:

@@ -87,6 +87,7 @@ def stored_results(folder: Path) -> Iterator[Results]:
             TemporaryDirectory(prefix="stillmark-") as scratch,
             Store.writing(Path(scratch), durable=False) as copy,
         ):
+            copy.references.update(store.references)
             offline = Offline(copy, plan, actions)
             offline.copy(store, store.measured())
             offline.catch_up()

@@ -8,7 +8,6 @@ from stillmark.pipeline.plan import Plan
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING, DAY, micros
 
-AUTHOR = "retention"
 _CHANNELS_A_TICK = 50
 
 
@@ -36,18 +35,18 @@ class Retention:
         if first is None or cut - first < max(DAY, age // 10) or self._teaches_a_frozen_model(name):
             return
         (kept,) = store.estimates.read(channel, cut, limit=1)
-        cut, baseline = int(kept["time"]), float(kept["estimate"] - kept["displacement"])
-        comment = "Keeps the baseline, now that the readings before this time are deleted."
-        self._actions.add(
-            kind="baseline", at=now, author=AUTHOR, comment=comment, channel=name, start=cut, value=baseline
-        )
+        cut = int(kept["time"])
+        if any(
+            work.span.start <= cut <= work.span.end for work in self._actions.in_force(name, "maintenance")
+        ):
+            return
+        store.references[name] = cut, float(kept["estimate"] - kept["displacement"])
         self._nodes.states.checkpoint(channel)
         for series in (store.readings, store.derived, store.estimates):
             series.delete(channel, BEGINNING, cut - 1)
         store.checkpoints.delete(channel, BEGINNING, cut - 1)
         for node in (name, self._plan.maker.get(name, name)):
             store.cuts[str(store.channels.ids[node])] = cut
-        self._nodes.edited(channel, int(store.estimates.latest["time"][channel]) + 1)
 
     def _teaches_a_frozen_model(self, name: str) -> bool:
         """Its coefficients can only be learned again from the readings before it was frozen."""

@@ -91,25 +91,19 @@ class Runner:
             return
         for run in done:
             # After a restart, the readings since the checkpoint are run again for the state's sake alone.
-            if not (
-                new := run.rows["time"] > self._store.estimates.latest["time"][run.rows["channel"]]
-            ).all():
+            new = run.rows["time"] > self._store.estimates.latest["time"][run.rows["channel"]]
+            if not new.all():
                 run.keep(new)
             self._record(run, live=False)
             self._listener.caught_up_on(run)
         for channel, rows in slices.items():
-            newest, cursor = (
-                int(self._nodes.source(channel).latest["time"][channel]),
-                self._states.cursor(channel),
-            )
-            if cursor >= newest:
-                self._agenda.finish(channel)
-                self._nodes.direct[channel] = not self._states.profile(channel).inputs
-            elif len(rows) == size:
+            newest = int(self._nodes.source(channel).latest["time"][channel])
+            cursor = self._states.cursor(channel)
+            if cursor < newest and len(rows) == size:
                 self._nodes.queue(channel)
+                self._listener.reached(channel, cursor, finished=False)
             else:
-                self._agenda.hold(channel, newest, now, COVARIATE_WAIT)
-            self._listener.reached(channel, cursor, finished=cursor >= newest)
+                self._nodes.rest(channel, cursor, newest, now, COVARIATE_WAIT, finished=cursor >= newest)
 
     def _record(self, run: Run, *, live: bool) -> None:
         """Store the results, and pass them on to the nodes that read them."""

@@ -39,10 +39,8 @@ class Silence:
     def watch(self, channel: int, recipe: Recipe | None) -> None:
         """With no recipe, the channel may be as silent as it likes."""
         self._table = grown(self._table, channel + 1, 0.0)
-        self._chosen, self._raised = (
-            grown(self._chosen, channel + 1, np.inf),
-            grown(self._raised, channel + 1, False),
-        )
+        self._chosen = grown(self._chosen, channel + 1, np.inf)
+        self._raised = grown(self._raised, channel + 1, False)
         if channel >= self._known:
             self._table[self._known : channel + 1, :3] = self.clock, np.nan, -np.inf
             self._known = channel + 1
@@ -70,10 +68,9 @@ class Silence:
         self.clock += listened
         count = min(self._known, len(self._chosen))
         table, chosen, raised = self._table[:count], self._chosen[:count], self._raised[:count]
-        limits = stale_limits(
-            np.fmax(self._store.estimates.latest["interval"][:count], table[:, _USUAL]), chosen
-        )
-        unlearned = np.isnan(chosen) & ~(self._store.estimates.latest["interval"][:count] > 0)
+        intervals = self._store.estimates.latest["interval"][:count]
+        limits = stale_limits(np.fmax(intervals, table[:, _USUAL]), chosen)
+        unlearned = np.isnan(chosen) & ~(intervals > 0)
         silent = self.clock - table[:, _HEARD] > np.where(unlearned, FIRST_LIMIT, limits)
         falling = [channel for channel in np.flatnonzero(silent & ~raised).tolist() if channel not in busy]
         for channel in falling:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stillmark.arrays import Rows, grown
+from stillmark.arrays import Rows, grown, runs
 from stillmark.engine.profile import Profile
 from stillmark.engine.stage import Run
 from stillmark.pipeline.listener import contained
@@ -43,8 +43,14 @@ class States:
             place["cursor"], state = self._store.checkpoints.latest(channel)
             if place["slot"] < 0:
                 place["slot"] = profile.new_slot()
+            if state is None and (kept := self._store.references.get(self._store.channels.names[channel])):
+                state = profile.resumed(*kept)
             profile.restore(place["slot"], state)
         return int(self._places["cursor"][channel])
+
+    def levels(self, channel: int) -> dict[str, str]:
+        """Of a loaded channel's alarms."""
+        return self.profile(channel).levels(self._places["slot"][channel])
 
     def forget_from(self, channel: int, time: int) -> None:
         self._store.checkpoints.delete(channel, time, END)
@@ -52,26 +58,25 @@ class States:
 
     def checkpoint(self, channel: int) -> None:
         if self.is_loaded(channel) and (cursor := self.cursor(channel)) > BEGINNING:
-            self._store.checkpoints.save(
-                channel, cursor, self.profile(channel).save(self._places["slot"][channel])
-            )
+            state = self.profile(channel).save(self._places["slot"][channel])
+            self._store.checkpoints.save(channel, cursor, state)
 
     def run(self, readings: Rows) -> list[Run]:
         """The readings are by channel, then time, and follow on from their channels' loaded states."""
         if not len(readings):
             return []
-        numbers, done = self._places["profile"][readings["channel"]], []
-        alike = (numbers == numbers[0]).all()
+        numbers, names = self._places["profile"][readings["channel"]], self._store.channels.names
+        if (numbers != numbers[0]).any():
+            order = np.argsort(numbers, kind="stable")
+            numbers, readings = numbers[order], readings.take(order)
+        slots = self._places["slot"][readings["channel"]]
         np.maximum.at(self._places["cursor"], readings["channel"], readings["time"])
         with contained():
             try:
-                for number in numbers[:1] if alike else np.unique(numbers):
-                    some = readings if alike else readings.compress(numbers == number)
-                    slots = self._places["slot"][some["channel"]]
-                    done.append(
-                        self._profiles[number].run(some, slots, self._store.channels.names, self.history)
-                    )
+                return [
+                    self._profiles[number].run(readings[start:stop], slots[start:stop], names, self.history)
+                    for number, start, stop in runs(numbers)
+                ]
             except Exception:
                 self._places["cursor"][readings["channel"]] = _UNLOADED  # these states are half advanced
                 raise
-        return done

@@ -79,7 +79,5 @@ def _worst(monitor: Monitor, name: str) -> int:
 
 
 def _forecast(monitor: Monitor, name: str) -> dict[str, Any] | None:
-    said = "SELECT max(time) FROM events WHERE channel = ? AND kind IN (?, ?) AND standing"
-    (last,) = monitor.store.db.execute(said, (name, "forecast", "forecast_withdrawn")).fetchone()
-    standing = [] if last is None else monitor.store.events.standing(name, "forecast", last)
-    return standing[-1].record() if standing else None
+    forecast = monitor.store.events.forecast(name)
+    return forecast.record() if forecast else None

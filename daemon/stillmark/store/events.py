@@ -56,6 +56,12 @@ class Events:
         where = "channel = ? AND kind = ? AND time >= ? AND sent IS NOT NULL"
         return self._select(where + " AND NOT standing" * superseded, channel, kind, start)
 
+    def forecast(self, channel: str) -> Event | None:
+        """The one that stands: the latest, unless it was withdrawn."""
+        said = "SELECT max(time) FROM events WHERE channel = ? AND kind IN (?, ?) AND standing"
+        (last,) = self._db.execute(said, (channel, "forecast", "forecast_withdrawn")).fetchone()
+        return None if last is None else next(iter(self.standing(channel, "forecast", last)), None)
+
     def from_origin(self, origin: int) -> list[Event]:
         return self._select("origin = ? AND standing", origin)
 

@@ -25,9 +25,8 @@ class Rejects:
         self._trim("rejects", KEPT_REJECTS)
 
     def listing(self, limit: int) -> list[dict[str, Any]]:
-        query = (
-            "SELECT at, reason, detail, source, channel, time, payload FROM rejects ORDER BY id DESC LIMIT ?"
-        )
+        columns = "at, reason, detail, source, channel, time, payload"
+        query = f"SELECT {columns} FROM rejects ORDER BY id DESC LIMIT ?"
         return [
             {
                 "at": iso(at),
@@ -41,12 +40,17 @@ class Rejects:
             for at, reason, detail, source, channel, time, payload in self._db.execute(query, (limit,))
         ]
 
-    def set_aside(self, readings: Sequence[Reading]) -> None:
-        self._db.executemany("INSERT INTO early VALUES (?, ?, ?, ?)", readings)
+    def set_aside(self, readings: Sequence[Reading], arrival: int) -> None:
+        rows = [(*reading, arrival) for reading in readings]
+        self._db.executemany("INSERT INTO early VALUES (?, ?, ?, ?, ?)", rows)
         self._trim("early", KEPT_EARLY)
 
-    def take_early(self, until: int) -> list[Reading]:
-        found = self._db.execute("DELETE FROM early WHERE time <= ? RETURNING *", (until,))
+    def take_early(self, lead: int, until: int) -> list[Reading]:
+        """Those that were at most `lead` ahead of their arrival, and are no later than `until`."""
+        query = (
+            "DELETE FROM early WHERE time - arrival <= ? AND time <= ? RETURNING channel, time, value, sigma"
+        )
+        found = self._db.execute(query, (lead, until))
         return [(channel, time, value, sigma or nan) for channel, time, value, sigma in found]
 
     def _trim(self, table: str, kept: int) -> None:

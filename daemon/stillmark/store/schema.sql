@@ -59,7 +59,13 @@ CREATE TABLE alarms (channel TEXT NOT NULL, name TEXT NOT NULL, state TEXT NOT N
 
 CREATE TABLE actions (id INTEGER PRIMARY KEY, action TEXT NOT NULL);
 
-CREATE TABLE early (channel TEXT NOT NULL, time INTEGER NOT NULL, value REAL NOT NULL, sigma REAL);
+CREATE TABLE early (
+    channel TEXT NOT NULL,
+    time INTEGER NOT NULL,
+    value REAL NOT NULL,
+    sigma REAL,
+    arrival INTEGER NOT NULL
+);
 
 CREATE TABLE rejects (
     id INTEGER PRIMARY KEY,

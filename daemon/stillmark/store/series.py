@@ -169,9 +169,7 @@ class Series:
         if not parts:
             return
         if (last := self._last_chunk(channel, "id, count")) and last[1] < SMALL_CHUNK:
-            (blob,) = self._db.execute("DELETE FROM chunks WHERE id = ? RETURNING rows", last[:1]).fetchall()[
-                0
-            ]
+            ((blob,),) = self._db.execute("DELETE FROM chunks WHERE id = ? RETURNING rows", last[:1])
             parts.insert(0, self._unpack(blob))
         self._write_chunks(channel, _in_time_order(joined(parts, self.dtype) if parts[1:] else parts[0]))
         self._write_head(channel)

@@ -39,6 +39,8 @@ class Store:
         self.memory, self.format_memory = Memory(db, "daemon"), Memory(db, "formats")
         self.cuts, self.outputs = Memory(db, "pruned"), Memory(db, "outputs")
         """By node: where retention has cut its history, and the channels that a derivation has made."""
+        self.references = Memory(db, "references")
+        """By the name of a pruned channel: the time of the cut, and what its displacement counted from then."""
 
     @classmethod
     @contextmanager
@@ -73,9 +75,8 @@ class Store:
         return [self.channels.names[i] for i in np.flatnonzero(self.readings.latest["time"] > BEGINNING)]
 
     def size(self) -> int:
-        return self.db.execute(
-            "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-        ).fetchone()[0]
+        query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        return self.db.execute(query).fetchone()[0]
 
     def pruned(self, node: int) -> int:
         """The time before which the node's readings were deleted for their age. Its events there stay."""
@@ -99,11 +100,9 @@ class StoredHistory:
 
     def estimates(self, channel: str, start: int, end: int) -> Rows:
         known = self._store.channels.ids.get(channel)
-        return (
-            np.empty(0, ESTIMATE)
-            if known is None
-            else self._store.estimates.read(known, int(start), int(end))
-        )
+        if known is None:
+            return np.empty(0, ESTIMATE)
+        return self._store.estimates.read(known, int(start), int(end))
 
     def events(self, channel: str, kind: str, start: int, end: int) -> list[Event]:
         return self._store.events.standing(channel, kind, int(start), int(end))

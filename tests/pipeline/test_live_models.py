@@ -53,3 +53,21 @@ def test_live_with_a_restart_equals_replay(open_bench, tmp_path):
     alarmed = {event["channel"] for event in bench.sent("alarm") if event["name"] == "target"}
     assert alarmed == {f"dam/target/{j}" for j in range(4)}
     assert len(bench.history("dam/target/0")) == 250
+
+
+def test_a_pattern_calibrates_the_stations_channels_and_not_what_is_made_of_them(open_bench):
+    bench = open_bench("""
+        channels = [
+            { match = "dam/#", unit = "mm", calibrations = [{ factor = 10 }], raw_range = [0, 9] },
+            { match = "dam/named", calibrations = [{ factor = 2 }] },
+        ]
+        derived = [
+            { name = "dam/sum", expression = "{dam/p/1} + {dam/p/2}", unit = "kPa" },
+            { name = "dam/named", expression = "{dam/p/1} + {dam/p/2}" },
+        ]
+        groups = [{ name = "prisms", match = "dam/p/+", remove_common_mode = true }]
+    """)
+    bench.send(series("dam/p/1", [1] * 9) + series("dam/p/2", [2] * 9))
+    assert [bench.history(name)["value"][-1] for name in ("dam/sum", "dam/named")] == [30, 60]
+    made = ("dam/sum", "dam/named", "dam/p/1/local", "prisms/common")
+    assert [bench.monitor.plan.profile(name).recipe.unit("") for name in made] == ["kPa", "mm", "mm", "mm"]

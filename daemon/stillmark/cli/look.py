@@ -29,19 +29,13 @@ def status(
         print(json.dumps({"daemon": health, "alarms": alarms, **found}, indent=2))
         return
     link = "connected to" if health["connected"] else f"NOT connected ({health['problem']}) to"
-    print(
-        f"Stillmark {health['version']}, {link} {health['broker']}, listening to {', '.join(health['topics'])}"
-    )
-    print(
-        ", ".join(f"{health[key]:,} {key}" for key in ("readings", "repeats", "rejects")), "since the start\n"
-    )
+    topics = ", ".join(health["topics"])
+    counts = ", ".join(f"{health[key]:,} {key}" for key in ("readings", "repeats", "rejects"))
+    print(f"Stillmark {health['version']}, {link} {health['broker']}, listening to {topics}")
+    print(f"{counts} since the start\n")
     if alarms:
-        _show(
-            alarms,
-            False,
-            ("alarm on", "name", "level", "since", "acknowledged by", "shelved until"),
-            _alarm_row,
-        )
+        alarm_header = ("alarm on", "name", "level", "since", "acknowledged by", "shelved until")
+        _show(alarms, False, alarm_header, _alarm_row)
         print()
     if not found["total"] and not search:
         print("No readings yet. Do the stations publish under those topics? See also: stillmark rejects")
@@ -63,24 +57,8 @@ def history(
 ) -> None:
     """Show a channel's readings and estimates."""
     found = _get(config, http, "history", channel=channel, limit=limit, to=end, **{"from": start})
-
-    def row(e: dict[str, Any]) -> Sequence[object]:
-        return (
-            e["time"],
-            e["value"],
-            _estimate(e),
-            _number(e["rate"]),
-            _number(e["displacement"], 5),
-            _number(e["weight"], 2),
-            e["flags"],
-        )
-
-    _show(
-        found["estimates"],
-        as_json,
-        ("time", "value", "estimate", "rate/day", "displacement", "weight", "flags"),
-        row,
-    )
+    header = ("time", "value", "estimate", "rate/day", "displacement", "weight", "flags")
+    _show(found["estimates"], as_json, header, _history_row)
 
 
 def events(
@@ -101,12 +79,8 @@ def events(
 def rejects(limit: Limit = 50, as_json: Json = False, http: Http = None, config: Config = None) -> None:
     """Show what gave no reading, and why."""
     found = _get(config, http, "rejects", limit=limit)
-    _show(
-        found,
-        as_json,
-        ("at", "reason", "from", "cause"),
-        lambda r: (r["at"], r["reason"], r["source"] or r["channel"], r["detail"]),
-    )
+    header = ("at", "reason", "from", "cause")
+    _show(found, as_json, header, lambda r: (r["at"], r["reason"], r["source"] or r["channel"], r["detail"]))
 
 
 def audit(
@@ -161,13 +135,15 @@ def _show_with_details(records: list[dict[str, Any]], as_json: bool, leading: Se
 def _alarm_row(alarm: dict[str, Any]) -> Sequence[object]:
     seen, shelf = alarm["acknowledged"] or {}, alarm["shelved"] or {}
     return (
-        alarm["channel"],
-        alarm["name"],
-        alarm["level"],
-        alarm["since"],
+        *(alarm[key] for key in ("channel", "name", "level", "since")),
         seen.get("author"),
         shelf.get("end"),
     )
+
+
+def _history_row(record: dict[str, Any]) -> Sequence[object]:
+    figures = _number(record["rate"]), _number(record["displacement"], 5), _number(record["weight"], 2)
+    return record["time"], record["value"], _estimate(record), *figures, record["flags"]
 
 
 def _channel_row(channel: dict[str, Any]) -> Sequence[object]:

@@ -19,23 +19,11 @@ app = typer.Typer(
 )
 
 COMMANDS: list[Callable[..., None]] = [
-    *(demo.demo, run.run, replay.replay, report.report),
-    check.check,
-    fit.fit,
-    adjust.adjust,
-    *(stores.import_, stores.export, stores.backup),
-    *(look.status, look.history, look.events, look.rejects, look.audit),
-    *(
-        act.acknowledge,
-        act.shelve,
-        act.baseline,
-        act.maintenance,
-        act.exclude,
-        act.retire,
-        act.undo,
-        act.reload,
-    ),
-]
+    demo.demo, run.run, replay.replay, report.report, check.check, fit.fit, adjust.adjust,
+    stores.import_, stores.export, stores.backup,
+    look.status, look.history, look.events, look.rejects, look.audit,
+    act.acknowledge, act.shelve, act.baseline, act.maintenance, act.exclude, act.retire, act.undo, act.reload,
+]  # fmt: skip
 for command in COMMANDS:
     app.command(command.__name__.rstrip("_"))(command)
 

@@ -33,26 +33,12 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: 
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         cells = zip(header, line, widths, strict=True)
-        print(
-            "  ".join(
-                cell.rjust(width) if name in right else cell.ljust(width) for name, cell, width in cells
-            ).rstrip()
-        )
+        padded = (cell.rjust(width) if name in right else cell.ljust(width) for name, cell, width in cells)
+        print("  ".join(padded).rstrip())
 
 
 def print_summaries(summaries: Sequence["Summary"]) -> None:
-    header = (
-        "channel",
-        "readings",
-        "from",
-        "to",
-        "estimate",
-        "unit",
-        "rate/day",
-        "blunders",
-        "jumps",
-        "alarms",
-    )
+    figures = ("rate/day", "blunders", "jumps", "alarms")
     rows = (
         (
             *(s.channel, s.readings, _minute(s.first), _minute(s.last)),
@@ -60,7 +46,8 @@ def print_summaries(summaries: Sequence["Summary"]) -> None:
         )
         for s in summaries
     )
-    print_table(header, rows, right=("readings", *header[-4:]))
+    header = ("channel", "readings", "from", "to", "estimate", "unit", *figures)
+    print_table(header, rows, right=("readings", *figures))
 
 
 def print_tally(tally: "Tally") -> None:
@@ -75,10 +62,8 @@ def print_tally(tally: "Tally") -> None:
         errors.print(f"{tally.rejected.total():,} rejected: {reasons}.")
     for reject in tally.rejects[:SHOWN_REJECTS]:
         when = "" if reject.time is None or reject.source else f"at {iso(reject.time)}"
-        errors.print(
-            "  "
-            + printable(f"{' '.join(filter(None, (reject.source, reject.channel, when)))}: {reject.detail}")
-        )
+        where = " ".join(filter(None, (reject.source, reject.channel, when)))
+        errors.print(printable(f"  {where}: {reject.detail}"))
 
 
 def _minute(time: int) -> str:

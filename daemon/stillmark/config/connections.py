@@ -14,6 +14,7 @@ from stillmark.errors import InputError
 
 TOKEN_FILE = "token"
 _PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
+_WORTH_A_CALL = ("alarm", "reminder", "fault", "jump", "forecast", "forecast_withdrawn", "group_jump")
 
 
 def _secret(given: SecretStr | None, file: Path | None) -> str | None:
@@ -153,15 +154,7 @@ class Webhook(Section):
     """Each event is posted here as JSON, in order, and again until the answer is 2xx."""
     token: SecretStr | None = None
     """Sent as a bearer token."""
-    kinds: tuple[str, ...] = (
-        "alarm",
-        "reminder",
-        "fault",
-        "jump",
-        "forecast",
-        "forecast_withdrawn",
-        "group_jump",
-    )
+    kinds: tuple[str, ...] = _WORTH_A_CALL
     """The kinds of event to post."""
 
     @field_validator("url")

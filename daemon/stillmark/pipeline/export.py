@@ -93,10 +93,8 @@ def write_estimates(
 ) -> None:
     if header:
         file.write(",".join(("time", "channel", *LEADING, "flags", *further)).encode() + b"\n")
-    channels, flags = (
-        pl.Series([as_text(name) for name in names]),
-        pl.Series([word or None for word in FLAG_WORDS]),
-    )
+    channels = pl.Series([as_text(name) for name in names])
+    flags = pl.Series([word or None for word in FLAG_WORDS])
     for rows in gathered(blocks, ESTIMATE, _ROWS_AT_ONCE):
         columns = {
             "time": _times(rows),
@@ -133,12 +131,8 @@ def write_rejects(rejects: Sequence[Reject], folder: Path) -> None:
             table = csv.writer(file)
             table.writerow(("source", "channel", "time", "reason", "detail"))
             for r in rejects:
-                table.writerow(
-                    map(
-                        as_text,
-                        (r.source, r.channel, "" if r.time is None else iso(r.time), r.reason, r.detail),
-                    )
-                )
+                time = "" if r.time is None else iso(r.time)
+                table.writerow(map(as_text, (r.source, r.channel, time, r.reason, r.detail)))
 
 
 def as_text(cell: str) -> str:
@@ -152,8 +146,5 @@ def _times(rows: Rows) -> pl.Series:
     moments = pl.Series(distinct).cast(pl.Datetime("us"))
     if not (distinct % SECOND).any():
         return moments.dt.to_string("%Y-%m-%dT%H:%M:%SZ").gather(index)
-    return (
-        moments.dt.to_string("%Y-%m-%dT%H:%M:%S%.6fZ")
-        .str.replace(".000000Z", "Z", literal=True)
-        .gather(index)
-    )
+    texts = moments.dt.to_string("%Y-%m-%dT%H:%M:%S%.6fZ")
+    return texts.str.replace(".000000Z", "Z", literal=True).gather(index)

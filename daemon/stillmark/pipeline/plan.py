@@ -9,12 +9,13 @@ from pathlib import Path
 
 from stillmark.compiled import source_digest
 from stillmark.config.alarms import AlarmRule
+from stillmark.config.calibration import CalibrationSettings
 from stillmark.config.channels import ChannelSettings
 from stillmark.config.settings import SiteSettings
 from stillmark.engine.points import PointDisplacement
 from stillmark.engine.profile import Profile, Recipe
 from stillmark.engine.records import Edits
-from stillmark.engine.stage import Derivation
+from stillmark.engine.stage import Derivation, Output
 from stillmark.errors import InputError
 from stillmark.store.channels import DERIVATION
 from stillmark.topics import is_literal, matches
@@ -94,10 +95,9 @@ class Plan:
     def profile(self, name: str, edits: Edits | None = None) -> Profile:
         entries = self.site.entries_for(name)
         rules = tuple(i for i, rule in enumerate(self.site.alarms) if matches(rule.match, name))
-        output = self.derivations[self.maker[name]].outputs[name] if name in self.maker else None
+        output = self._output(name)
         if self._is_group_output(name):
-            # A pattern such as dam/# is meant for the members. What a group makes of them is calibrated already,
-            # and an inferred value must raise and clear nothing.
+            # A pattern such as dam/# is meant for the members, and an inferred value must raise nothing.
             entries = tuple(i for i in entries if _names_last_level(self.site.channels[i].match, name))
             rules = tuple(i for i in rules if _names_last_level(self.site.alarms[i].match, name))
         if entries not in self._settings:
@@ -105,9 +105,17 @@ class Plan:
         settings = self._settings[entries]
         # A pattern such as dam/# may catch the very channels that it names as covariates.
         is_covariate = any(covariate.channel == name for covariate in settings.covariates)
-        key = (entries, rules, output, edits, is_covariate, name in self._untracked)
+        own = tuple(i for i in entries if self.site.channels[i].match == name) if output else ()
+        key = (entries, own, rules, output, edits, is_covariate, name in self._untracked)
         if key not in self._profiles:
             changes: dict[str, object] = {"track": False} if name in self._untracked else {}
+            if output:
+                # It is made of calibrated readings, so only an entry that names it in full gives it a new meaning.
+                keys, stated = (
+                    [*CalibrationSettings.model_fields, *["unit"] * bool(output.unit)],
+                    self.site.merged(own),
+                )
+                changes |= {key: getattr(stated, key) for key in keys}
             if is_covariate:
                 changes |= {"covariates": (), "preset": None, "freeze_at": None}
             # Of two rules with one name, the later replaces the earlier.
@@ -117,6 +125,15 @@ class Plan:
             )
             self._profiles[key] = Profile(recipe)
         return self._profiles[key]
+
+    def _output(self, name: str) -> Output | None:
+        if name not in self.maker:
+            return None
+        maker = self.derivations[self.maker[name]]
+        if not self._is_group_output(name):
+            return maker.outputs[name]
+        member = name.rpartition("/")[0] if not name.endswith("/common") else maker.inputs[0]
+        return maker.outputs[name]._replace(unit=self.site.channel(member).unit)
 
     def _is_group_output(self, name: str) -> bool:
         return self.maker.get(name, "").startswith(f"{DERIVATION}group ")

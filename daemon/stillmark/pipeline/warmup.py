@@ -1,30 +1,60 @@
 """Compiles the kernels that a site needs, so that its first readings do not wait for that."""
 
+from math import nan
+
 import numpy as np
 
-from stillmark.arrays import Rows
+from stillmark.arrays import Floats, Rows
+from stillmark.config.calibration import CalibrationSettings
+from stillmark.config.channels import ChannelSettings
+from stillmark.config.groups import Group
 from stillmark.config.settings import SiteSettings
 from stillmark.engine.cadence import PACE_SIZE, learn_paces, stale_limits
-from stillmark.engine.records import ESTIMATE, Event
-from stillmark.pipeline.plan import Plan
+from stillmark.engine.profile import Profile, Recipe
+from stillmark.engine.records import Event
 from stillmark.readings import Batch
+from stillmark.times import DAY, END
+
+_TICKS = np.arange(200)
+_SWING = np.sin(_TICKS / 4) + 0.1 * np.sin(_TICKS**2)
 
 
-class _NoHistory:
+class _Rehearsal:
+    """A made-up history, in which every channel has swung alike."""
+
+    def __init__(self) -> None:
+        self.rows = self.run(Recipe(ChannelSettings()), _SWING)
+
+    def run(self, recipe: Recipe, values: Floats) -> Rows:
+        profile = Profile(recipe)
+        profile.restore(slot := profile.new_slot(), None)
+        batch = Batch.of([("any", tick * DAY // 24, value, nan) for tick, value in enumerate(values)])
+        return profile.run(batch.rows, np.full(len(values), slot), batch.names, self).rows
+
     def estimates(self, channel: str, start: int, end: int) -> Rows:
-        return np.empty(0, ESTIMATE)
+        return self.rows[(self.rows["time"] >= start) & (self.rows["time"] <= end)]
 
     def events(self, channel: str, kind: str, start: int, end: int) -> list[Event]:
         return []
 
 
 def warm_up(site: SiteSettings) -> None:
-    plan = Plan(site)
-    patterns = ["#", *site.patterns()]
-    profiles = {plan.profile(pattern.replace("+", "any").replace("#", "any")) for pattern in patterns}
-    batch = Batch.of([("any", time, 1.0, np.nan) for time in (0, 1)])
-    for profile in profiles:
-        profile.restore(slot := profile.new_slot(), None)
-        profile.run(batch.rows, np.full(2, slot), batch.names, _NoHistory())
+    rehearsal = _Rehearsal()
+    rehearsal.run(Recipe(ChannelSettings(), site.alarms), _SWING)
+    # A channel's own ranges and calibration dates would turn the made-up readings away.
+    uncalibrated = dict(CalibrationSettings())
+    for settings in {entry.model_copy(update={**uncalibrated, "match": "#"}) for entry in site.channels}:
+        if settings.has_covariates or settings.error_bound is not None:
+            rehearsal.run(Recipe(settings), _SWING + 0.1 * np.cos(_TICKS**2))
+    for group in site.groups:
+        _rehearse_group(group, rehearsal)
     stale_limits(np.ones(2), np.ones(2))
     learn_paces(np.zeros((2, PACE_SIZE + 1))[:, 1:], np.arange(2), np.ones(2), np.empty(2))
+
+
+def _rehearse_group(group: Group, rehearsal: _Rehearsal) -> None:
+    from stillmark.engine.groups import GroupWatch
+
+    series = {"a": rehearsal.rows, "b": rehearsal.rows, "silent": rehearsal.rows[:-10]}
+    watch = GroupWatch(group, tuple(series))
+    watch.derive(watch.initial.copy(), series, rehearsal, -1, END)

@@ -50,12 +50,8 @@ class Splitter:
         mqtt5: bool,
     ) -> None:
         """`on_answer` gets a PUBACK's packet id and reason code; `on_other` any other packet, whole."""
-        self._on_message, self._on_answer, self._on_other, self._mqtt5 = (
-            on_message,
-            on_answer,
-            on_other,
-            mqtt5,
-        )
+        self._on_message, self._on_answer, self._on_other = on_message, on_answer, on_other
+        self._mqtt5 = mqtt5
         self._held = bytearray()
         self._needed = self._unwanted = 0
 

@@ -1,0 +1,27 @@
+import subprocess
+import sys
+from pathlib import Path
+
+# In a process of its own, since other tests have loaded the kernels of this one.
+CHECK = """
+import gc, sys
+from stillmark.pipeline.warmup import warm_up
+from tests.pipeline.bench import Bench, settings_from
+from tests.pipeline.test_live_models import CONFIG, dam_readings
+
+def loaded():
+    kernels = [found for found in gc.get_objects() if type(found).__name__ == "CPUDispatcher"]
+    return {(kernel.__name__, types) for kernel in kernels for types in kernel.signatures}
+
+warm_up(settings_from(CONFIG).site)
+before = loaded()
+Bench(sys.argv[1], CONFIG).send(dam_readings(), size=300)
+assert before
+print(*sorted(name for name, _ in loaded() - before))
+"""
+
+
+def test_no_reading_waits_for_the_compiler(tmp_path):
+    command = [sys.executable, "-c", CHECK, tmp_path]
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=False)
+    assert (done.stdout.split(), done.returncode) == ([], 0), done.stderr

@@ -129,6 +129,14 @@ def test_the_broker_may_be_absent_and_may_restart(broker, daemon):
     daemon.stop()
 
 
+@mosquitto_only
+def test_a_wrong_topic_gets_a_hint(daemon, peer):
+    daemon.start()
+    peer.publish("sensor/a", "1")
+    wait_for(lambda: "[[sources]]" in daemon.log)
+    assert "sensors/#" in daemon.log.splitlines()[-1]
+
+
 def test_a_changed_subscription_and_a_bad_reload(daemon, peer):
     daemon.config.write_text('[[sources]]\ntopic = "a/#"')
     daemon.start().stop()

@@ -29,6 +29,7 @@ from stillmark.times import iso
 
 log = structlog.get_logger()
 STOP_SECONDS = 5.0
+QUIET_SECONDS = 10
 _NEED_RESTART = ("data", "http", "log_level")
 
 
@@ -106,10 +107,8 @@ class Daemon:
         async with self._http(), asyncio.TaskGroup() as self._tasks:
             loop.add_signal_handler(signal.SIGHUP, lambda: self._tasks.create_task(self._reload_on_signal()))
             working = self._tasks.create_task(self.worker.run(), name="worker")
-            helpers = [
-                self._tasks.create_task(job)
-                for job in (self._start(), webhook.deliver(self.worker), self._watchdog())
-            ]
+            jobs = self._start(), webhook.deliver(self.worker), self._watchdog(), self._notice_quiet()
+            helpers = [self._tasks.create_task(job) for job in jobs]
             yield
             log.info("Stopping")
             systemd.notify("STOPPING=1")
@@ -170,6 +169,18 @@ class Daemon:
         former = await self.worker.change(remember)
         link = self.worker.link.keep(mqtt, mqtt.client_id or self._identifier, topics, former, on_ready)
         self._link = self._tasks.create_task(link, name="link")
+
+    async def _notice_quiet(self) -> None:
+        """A wrong topic gives no error, only silence."""
+        quiet = 0
+        while quiet < QUIET_SECONDS and not self.worker.inbox.received:
+            await asyncio.sleep(1)
+            quiet += self.worker.link.subscribed
+        if not self.worker.inbox.received:
+            log.warning(
+                "Nothing has arrived yet. If stations publish elsewhere, name their topics in [[sources]]",
+                topics=list(self._monitor.decoder.topics),
+            )
 
     async def _watchdog(self) -> None:
         while True:

@@ -252,3 +252,21 @@ def test_a_stations_wrong_time_is_not_let_in_by_later_downtime(open_bench):
         bench.wait(1800)
     bench.wait(7200, listening=False)
     assert bench.history("a")["value"].tolist() == [1]
+
+
+def test_retention_moves_no_baseline_of_what_is_made_from_pruned_channels(open_bench):
+    config = """
+        retention = "100d"
+        derived = [{{ name = "sum", expression = "{{old}} + {{young}}", max_age = "{}h" }}]
+        groups = [{{ name = "prisms", match = "prism/+", remove_common_mode = true, step_share = {} }}]
+    """
+    bench, creep = open_bench(config.format(1, 0.5)), np.arange(200) + 0.01 * noise(200)
+    readings = series("old", creep, interval=86400) + series("young", creep, interval=86400)[92:]
+    bench.send(readings + [r for j in range(3) for r in series(f"prism/{j}", j * creep, interval=86400)])
+    bench.wait(1)
+    assert len(bench.history("old")) == 101
+    made = ("sum", "prisms/common", "prism/2/local")
+    before = [bench.history(name)["displacement"][-1] for name in made]
+    bench.restart(config.format(2, 0.6))
+    bench.settle()
+    assert [bench.history(name)["displacement"][-1] for name in made] == pytest.approx(before, abs=0.1)

@@ -69,7 +69,7 @@ class Plan:
     def _meet(self, names: Sequence[str]) -> bool:
         changed = False
         for group in self.site.groups:
-            candidates = (name for name in names if not self._is_group_output(name))
+            candidates = (name for name in names if not self.is_group_output(name))
             joining = {name for name in candidates if any(matches(pattern, name) for pattern in group.match)}
             if not joining <= self._members[group.name]:
                 from stillmark.engine.groups import GroupWatch
@@ -96,7 +96,7 @@ class Plan:
         entries = self.site.entries_for(name)
         rules = tuple(i for i, rule in enumerate(self.site.alarms) if matches(rule.match, name))
         output = self._output(name)
-        if self._is_group_output(name):
+        if self.is_group_output(name):
             # A pattern such as dam/# is meant for the members, and an inferred value must raise nothing.
             entries = tuple(i for i in entries if _names_last_level(self.site.channels[i].match, name))
             rules = tuple(i for i in rules if _names_last_level(self.site.alarms[i].match, name))
@@ -130,12 +130,12 @@ class Plan:
         if name not in self.maker:
             return None
         maker = self.derivations[self.maker[name]]
-        if not self._is_group_output(name):
+        if not self.is_group_output(name):
             return maker.outputs[name]
         member = name.rpartition("/")[0] if not name.endswith("/common") else maker.inputs[0]
         return maker.outputs[name]._replace(unit=self.site.channel(member).unit)
 
-    def _is_group_output(self, name: str) -> bool:
+    def is_group_output(self, name: str) -> bool:
         return self.maker.get(name, "").startswith(f"{DERIVATION}group ")
 
     def expected(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Deletes readings for their age, and keeps what a rebuild would otherwise lose with them."""
 
+from collections.abc import Iterator
 from datetime import timedelta
 
 from stillmark.pipeline.actions import Actions
@@ -28,29 +29,51 @@ class Retention:
                 self._prune(self._next, now, self._age or 0)
 
     def _prune(self, channel: int, now: int, age: int) -> None:
-        store, name = self._store, self._store.channels.names[channel]
+        store, name, ids = self._store, self._store.channels.names[channel], self._store.channels.ids
         # The age counts from the channel's last reading too, so a clock that leaps ahead deletes nothing.
         cut = min(now, int(store.estimates.latest["time"][channel])) - age
         first = store.estimates.first_time(channel)
-        if first is None or cut - first < max(DAY, age // 10) or self._teaches_a_frozen_model(name):
+        if first is None or cut - first < max(DAY, age // 10):
             return
-        (kept,) = store.estimates.read(channel, cut, limit=1)
-        cut = int(kept["time"])
+        cut = int(store.estimates.read(channel, cut, limit=1)["time"][0])
         if any(
-            work.span.start <= cut <= work.span.end for work in self._actions.in_force(name, "maintenance")
+            self._must_wait(n, cut) or self._needs_all_history(n) for n in self._with_followers(name, set())
         ):
             return
-        store.references[name] = cut, float(kept["estimate"] - kept["displacement"])
+        # What is made of the channel loses its first readings too, when it is next rebuilt.
+        for node in self._with_followers(name, set()):
+            if node == name or node in self._plan.maker:
+                self._keep_reference(node, cut)
         self._nodes.states.checkpoint(channel)
         for series in (store.readings, store.derived, store.estimates):
             series.delete(channel, BEGINNING, cut - 1)
         store.checkpoints.delete(channel, BEGINNING, cut - 1)
         for node in (name, self._plan.maker.get(name, name)):
-            store.cuts[str(store.channels.ids[node])] = cut
+            store.cuts[str(ids[node])] = cut
 
-    def _teaches_a_frozen_model(self, name: str) -> bool:
-        """Its coefficients can only be learned again from the readings before it was frozen."""
-        if name not in self._plan.derivations and self._plan.profile(name).recipe.settings.freeze_at:
-            return True
-        made = self._plan.derivations[name].outputs if name in self._plan.derivations else ()
-        return any(map(self._teaches_a_frozen_model, (*self._plan.dependents.get(name, ()), *made)))
+    def _with_followers(self, node: str, seen: set[str]) -> Iterator[str]:
+        if node not in seen and node in self._store.channels.ids:
+            seen.add(node)
+            yield node
+            made = self._plan.derivations[node].outputs if node in self._plan.derivations else ()
+            for follower in (*self._plan.dependents.get(node, ()), *made):
+                yield from self._with_followers(follower, seen)
+
+    def _must_wait(self, node: str, cut: int) -> bool:
+        works = (action.span for action in self._actions.in_force(node, "maintenance"))
+        rebuilding = self._store.channels.ids[node] in self._nodes.agenda.rebuilding
+        return rebuilding or any(work.start <= cut <= work.end for work in works)
+
+    def _needs_all_history(self, node: str) -> bool:
+        """A frozen model is learned from the early readings, and a common mode is summed up from the first."""
+        if node in self._plan.derivations:
+            return False
+        recipe = self._plan.profile(node).recipe
+        return bool(recipe.settings.freeze_at) or (self._plan.is_group_output(node) and recipe.tracked)
+
+    def _keep_reference(self, name: str, cut: int) -> None:
+        store, channel = self._store, self._store.channels.ids[name]
+        rows = store.estimates.read(channel, min(cut, int(store.estimates.latest["time"][channel])), limit=1)
+        for time, estimate, displacement in rows[["time", "estimate", "displacement"]].tolist():
+            if time > store.references.get(name, (BEGINNING,))[0]:
+                store.references[name] = time, estimate - displacement

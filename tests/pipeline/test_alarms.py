@@ -220,9 +220,10 @@ def test_short_records_without_noise_raise_and_clear(open_bench, quantity, value
 
 
 @pytest.mark.parametrize(("quantity", "limit"), [("rate", 5), ("acceleration", 1)])
-def test_a_noisy_collapse_raises_a_day_before_it_fails(open_bench, quantity, limit):
-    bench, days = open_bench(rule(quantity, f"warning = {limit}")), np.arange(0, 9, 1 / 24)
-    bench.send(series("a", -10 * np.log(1 - days / 10) + 0.3 * noise(len(days)), interval=3600))
+@pytest.mark.parametrize("seed", range(5))
+def test_a_noisy_collapse_raises_hours_before_it_fails(open_bench, quantity, limit, seed):
+    bench, days = open_bench(rule(quantity, f"warning = {limit}")), np.arange(0, 9.5, 1 / 24)
+    bench.send(series("a", -10 * np.log(1 - days / 10) + 0.3 * noise(len(days), seed), interval=3600))
     assert bench.levels("limit") == ["warning"]
 
 

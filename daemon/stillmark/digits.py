@@ -1,6 +1,6 @@
 """Numbers for people: no more digits than are known."""
 
-from math import floor, isfinite, log10
+from math import floor, isfinite, log10, nan
 
 
 def with_sigma(value: float, sigma: float) -> str:
@@ -8,10 +8,15 @@ def with_sigma(value: float, sigma: float) -> str:
     >>> with_sigma(1402.12534, 0.0123), with_sigma(30.0, float("nan"))
     ('1402.125 ± 0.012', '30')
     """
-    if not (isfinite(sigma) and sigma > 0):
+    if not isfinite(telling(sigma, value)):
         return plain(value, 7)
     places = min(max(1 - floor(log10(sigma)), 0), 12)
     return f"{value:z.{places}f} ± {sigma:.{places}f}"
+
+
+def telling(sigma: float | None, value: float) -> float:
+    """NaN for a sigma that is mere rounding, as when all readings so far are equal."""
+    return sigma if sigma and sigma > 1e-12 * max(abs(value), 1e-3) else nan
 
 
 def plain(value: float, digits: int = 3) -> str:

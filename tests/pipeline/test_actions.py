@@ -107,3 +107,15 @@ def test_work_that_began_before_the_first_reading(open_bench):
 def test_a_time_that_cannot_be_written_in_utc_is_refused(swapped):
     with pytest.raises(ValueError, match="years 1 to 9999"):
         swapped.act("shelve", channel="a", end="9999-12-31T23:59:59-05:00")
+
+
+def test_maintenance_spares_the_residual_and_hides_no_effect_of_the_loads(open_bench):
+    frozen = f'[[channels]]\nmatch = "a"\ncovariates = ["air"]\nfreeze_at = "{at(400)}"\n'
+    bench = open_bench(frozen + ALARM.replace("displacement", "residual"))
+    air = 10 * np.sin(np.arange(600) / 7) + 5 * np.sin(np.arange(600) / 31)
+    bench.send(series("air", air) + series("a", 2 * air + 100 * (np.arange(600) >= 500) + 0.2 * noise(600)))
+    bench.act("maintenance", channel="a")
+    rows = bench.history("a")[401:]
+    assert np.abs(rows["residual"]).max() < 1
+    assert np.ptp(rows["displacement"] - 2 * air[401:]) < 2
+    assert bench.levels("moved") == ["warning", "normal"]

@@ -1,4 +1,4 @@
-"""Displacement: the estimate less a baseline, carried unbroken across maintenance."""
+"""Displacement: the estimate less a baseline. It and the residual run on unbroken across maintenance."""
 
 import numpy as np
 
@@ -7,8 +7,9 @@ from stillmark.compiled import kernel
 from stillmark.engine.records import Edits, Flag
 from stillmark.engine.stage import Run, Stage
 
-COUNT, FIRST, SECOND, REFERENCE, BRIDGING, BEFORE, LAST_TIME = range(7)
-"""BRIDGING is 1 within maintenance, and counts on while the readings after it are doubted."""
+COUNT, FIRST, SECOND, REFERENCE, BRIDGING, REMOVED, BEFORE, LAST_TIME = range(8)
+"""BRIDGING is 1 within maintenance, and counts on while the readings after it are doubted. REMOVED is what
+maintenance has added to the residual. BEFORE is the structure's own position, as last seen outside maintenance."""
 MOST_DOUBTED = 2
 _BLUNDER = Flag.BLUNDER.value
 
@@ -54,14 +55,16 @@ def _displace(
     for i in range(len(rows)):
         state, row = states[slots[i]], rows[i]
         time, value, estimate = row["time"], row["value"], row["estimate"]
+        effect = 0.0 if np.isnan(row["effect"]) else row["effect"]
+        own = estimate - effect
 
-        # During maintenance, and until the tracker has followed its step, the displacement stands still.
+        # During maintenance, and until the tracker has followed its step, only the loads move the displacement.
         held = False
         for k in range(len(maintenance)):
             if maintenance[k, 0] <= time and state[LAST_TIME] < maintenance[k, 1]:
                 state[BRIDGING], held = 1, held or time < maintenance[k, 1]
         if np.isnan(state[BEFORE]):
-            state[BEFORE] = estimate
+            state[BEFORE] = own
         elif state[BRIDGING]:
             state[COUNT] = max(state[COUNT], 3)
 
@@ -79,14 +82,18 @@ def _displace(
                 state[BRIDGING], held = state[BRIDGING] + 1, True
             else:
                 # Unless a marked jump is confirmed here, the two ends of the span are joined.
-                state[REFERENCE] += estimate - state[BEFORE] if np.isnan(size) else size
+                step = own - state[BEFORE] if np.isnan(size) else size
+                state[REFERENCE] += step
+                state[REMOVED] += 0.0 if np.isnan(row["residual"]) else step
                 state[BRIDGING] = 0
         if not held:
-            state[BEFORE] = estimate
+            state[BEFORE] = own
+        position = state[BEFORE] + effect if held else estimate
 
         for k in range(len(baseline_times)):
             if state[LAST_TIME] < baseline_times[k] <= time:
-                state[REFERENCE] = state[BEFORE] if np.isnan(baseline_values[k]) else baseline_values[k]
+                state[REFERENCE] = position if np.isnan(baseline_values[k]) else baseline_values[k]
                 state[COUNT] = max(state[COUNT], 3)
         state[LAST_TIME] = max(state[LAST_TIME], time)
-        row["displacement"] = state[BEFORE] - state[REFERENCE]
+        row["displacement"] = position - state[REFERENCE]
+        row["residual"] -= estimate - position + state[REMOVED]

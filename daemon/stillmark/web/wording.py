@@ -6,7 +6,7 @@ from math import inf, isfinite, nan
 from typing import Any
 
 from stillmark.config.alarms import LEVELS, STALE, STUCK, AlarmRule
-from stillmark.digits import plain, with_sigma
+from stillmark.digits import plain, telling, with_sigma
 from stillmark.times import iso
 
 Record = Mapping[str, Any]
@@ -49,7 +49,7 @@ def amount(value: float | None, unit: str, sigma: float | None = None, *, signed
     whole = len(f"{abs(value):.0f}")
     if sigma is None:
         digits = plain(value, min(max(whole, 3), 15))
-    elif isfinite(_telling(sigma, value)):
+    elif isfinite(telling(sigma, value)):
         digits = with_sigma(value, sigma)
     else:
         digits = plain(value, min(max(whole + 4, 7), 15))
@@ -65,7 +65,7 @@ def as_precise_as(value: float | None, sigma: float | None, unit: str) -> str:
 
 def standing(latest: Record, unit: str) -> dict[str, str]:
     """The figures of one estimate."""
-    sigma = _telling(latest["sigma"], latest["estimate"])
+    sigma = telling(latest["sigma"], latest["estimate"])
     figures = {
         "estimate": amount(latest["estimate"], unit, sigma),
         "displacement": as_precise_as(latest["displacement"], sigma, unit),
@@ -129,11 +129,6 @@ def action_text(action: Record, unit: str) -> str:
         "retire": "Retired the channel",
         "undo": f"Undid action {action.get('action')}",
     }[action["kind"]]
-
-
-def _telling(sigma: float | None, value: float) -> float:
-    """NaN for a sigma that is mere rounding, as when all readings so far are equal."""
-    return sigma if sigma and sigma > 1e-12 * max(abs(value), 1e-3) else nan
 
 
 def _fact(value: object) -> str:

@@ -1,0 +1,78 @@
+"""Every store that a release has written opens whole. Those in `released` are never made again.
+
+To add one for a new format: `python -m tests.store.test_released`
+"""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from stillmark.errors import InputError
+from stillmark.pipeline.records import unpack
+from stillmark.readings import Message
+from stillmark.store.database import FILE_NAME, FORMAT_VERSION, back_up, writing
+from stillmark.store.outbox import Lane
+from stillmark.store.store import Store
+from stillmark.times import END, SECOND
+from tests.pipeline.bench import NOW, START, Bench, at, series
+
+RELEASED = Path(__file__).parent / "released"
+CONFIG = '[[alarms]]\nname = "high"\nmatch = "dam/crest"\nwarning = 25\n'
+READINGS = series("dam/crest", [20 + 10 * (i >= 200) + (i * 37 % 11 - 5) / 50 for i in range(300)])
+
+
+def write_store(folder):
+    bench = Bench(folder, CONFIG)
+    bench.wait(1)
+    bench.send(READINGS[:280])
+    bench.send([*READINGS[280:], ("dam/crest", NOW + 10**7, 1.0)], size=7)
+    bench.act("acknowledge", channel="dam/crest", comment="seen")
+    bench.act("baseline", channel="dam/crest", start=at(290), value=29.0)
+    with bench.store.transaction():  # this one's estimate is left in the outbox
+        bench.monitor.receive([Message("sensors/dam/air", b"4.5", START * SECOND)], bench.now)
+        bench.monitor.finish()
+    bench.close()
+    back_up(folder / "data", RELEASED / str(FORMAT_VERSION))
+
+
+def test_the_present_format_is_among_them():
+    assert (RELEASED / str(FORMAT_VERSION) / FILE_NAME).exists()
+
+
+@pytest.mark.parametrize("released", sorted(RELEASED.glob("*")), ids=lambda path: path.name)
+def test_it_opens_whole_and_carries_on(released, tmp_path):
+    shutil.copytree(released, tmp_path / "data")
+    with Store.writing(tmp_path / "data") as store:
+        stored = store.readings.read(store.channels.ids["dam/crest"])[["time", "value"]].tolist()
+        assert stored == [(time * SECOND, value) for _, time, value in READINGS]
+        assert [jump.fields["onset"] for jump in store.events.sent("dam/crest", "jump", 0)] == [at(200)]
+        assert [reject["reason"] for reject in store.rejects.listing(9)] == ["future"]
+        assert store.db.execute("SELECT channel, value FROM early").fetchall() == [("dam/crest", 1.0)]
+        (parcel,) = store.outbox.after(Lane.ESTIMATES, 0)
+        assert unpack(parcel.body)["value"].tolist() == [4.5]
+
+    bench = Bench(tmp_path, CONFIG)
+    try:
+        bench.send(series("dam/crest", [30.0], 300))
+        assert bench.events == []
+        assert bench.monitor.board.record("dam/crest", "high")["acknowledged"]["comment"] == "seen"
+        assert bench.store.estimates.read_back(0, END, 1)["displacement"] == pytest.approx([1], abs=0.1)
+        assert len(bench.exported()[0]) == 1 + 301 + 1
+    finally:
+        bench.close()
+
+
+def test_a_later_format_is_refused_and_left_alone(tmp_path):
+    with writing(tmp_path) as db:
+        db.execute(f"PRAGMA user_version = {FORMAT_VERSION + 1}")
+    before = (tmp_path / FILE_NAME).read_bytes()
+    with pytest.raises(InputError, match="upgrade stillmark"), writing(tmp_path):
+        pass
+    assert (tmp_path / FILE_NAME).read_bytes() == before
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        write_store(Path(scratch))

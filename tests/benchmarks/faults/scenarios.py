@@ -33,7 +33,7 @@ def kills(broker, folder, seed, rounds):
             else:
                 daemon.start()
                 starting = time.monotonic() - began
-                trial.station.send(chance.randrange(20))
+                trial.station.send(chance.randrange(20, 50))
                 time.sleep(chance.expovariate(1 / 0.15))
             assert daemon.process.poll() is None, daemon.log[-5000:]
         return trial.audit(f"{rounds} kills, {rebuilds} followed by a whole rebuild")

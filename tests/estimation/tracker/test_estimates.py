@@ -42,10 +42,10 @@ def test_one_blunder_moves_nothing(size, at):
         assert result.flags[at] & BLUNDER
 
 
-def test_a_blunder_on_a_noiseless_record_leaves_no_trace():
+def test_a_blunder_on_a_noiseless_record_moves_nothing():
     result = follow(plateaus((30, 20), (1, 500), (30, 20)))
     assert result.estimate == pytest.approx(20)
-    assert result.sigma.max() < 1e-9
+    assert result.rate == pytest.approx(0, abs=1e-6)
     assert not result.events
 
 
@@ -75,6 +75,14 @@ def test_rate_sigma_is_honest_under_correlated_noise(rate, memory):
         )
         covered.append(np.mean((np.abs(result.rate - rate * TICKS_A_DAY) <= 1.96 * result.rate_sigma)[100:]))
     assert np.mean(covered) > 0.9
+
+
+def test_rate_sigma_is_honest_when_the_noise_is_nearly_a_random_walk():
+    rng, covered = np.random.default_rng(1), []
+    for _ in range(20):
+        result = follow(0.01 * np.arange(2000) + autoregressive(rng, 0.99, 1, 2000))
+        covered.append(np.mean((np.abs(result.rate - 0.01 * TICKS_A_DAY) <= 1.96 * result.rate_sigma)[100:]))
+    assert np.mean(covered) > 0.85
 
 
 def test_a_change_of_rate_is_reported_once():

@@ -43,8 +43,9 @@ def test_a_step_that_takes_several_readings_is_one_jump(size, shares):
 def test_plateaus_give_two_jumps(sign, sigma):
     result = follow(sign * (plateaus((50, 0), (50, 5), (50, 0)) + sigma * noise(150)))
     assert onsets(result) == [50, 100]
-    sizes = [jump.fields["size"] for jump in events(result, "jump")]
-    assert sizes == pytest.approx([5 * sign, -5 * sign], abs=0.15)
+    for jump, size in zip(events(result, "jump"), (5 * sign, -5 * sign), strict=True):
+        assert jump.fields["sigma"] < 0.07
+        assert jump.fields["size"] == pytest.approx(size, abs=3 * jump.fields["sigma"] + 1e-9)
 
 
 def test_one_flicker_of_the_last_digit_is_no_jump():

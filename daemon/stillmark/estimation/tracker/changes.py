@@ -44,7 +44,7 @@ def watch_noise(channel: Record, work: Record) -> None:
     """Stated sigmas are not news, so it is the noise of a usual reading that is watched."""
     watch = channel.noise_watch
     noise = work.noise * math.sqrt(work.usual_variance / work.stated_variance)
-    reach = abs(work.estimate) + abs(work.rate) * (work.time - channel.sensor.first_time) / DAY
+    reach = abs(work.estimate) + abs(work.rate) * work.age
     if work.number <= SETTLING:
         watch.reference, watch.reported = noise, work.number
     elif (

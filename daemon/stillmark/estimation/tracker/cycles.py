@@ -24,6 +24,10 @@ CYCLE_MEMORY = 100.0
 RECENT_CYCLES = 1.5
 CHANGE_EVIDENCE = 9.0
 """Likewise for the last cycles to differ from those before."""
+FIRST_TURN = 0.1
+"""Turns. Until the phasor has moved this far, any amplitude fits, and a wild one would be remembered."""
+LEAST_NEWS = 0.1
+"""In readings. Likewise, a filter that hardly lets a harmonic through must not make its amplitude wild."""
 RESOLVED = 0.8
 """Turns. A cycle must be seen for this long, and two cycles must drift this far apart."""
 
@@ -52,21 +56,22 @@ def learn_cycles(channel: Record, harmonics: Rows, options: Record, work: Record
     trust = work.trust[leader] * work.credence
     precision = trust / work.spread[leader]
     stepped = bank.size[leader] ** 2 > 25 * bank.size_variance[leader]
-    days, step_days = (work.time - began) / DAY, (bank.step_time[leader] - began) / DAY if stepped else 0.0
-    variance = work.sigma**2
+    days, step_days = work.age, (bank.step_time[leader] - began) / DAY if stepped else 0.0
+    variance, least = work.sigma**2, LEAST_NEWS * precision
     for k in range(len(harmonics)):
         harmonic = harmonics[k]
         regressor = harmonic.response * harmonic.phasor
         news = precision * squared(regressor) / 2
         if news > 0:
-            miss = work.innovation[leader] - ((harmonic.amplitude - harmonic.applied) * regressor).real
-            score = precision * miss * regressor.conjugate()
-            harmonic.information += news
-            harmonic.amplitude += score * (1 / max(harmonic.information, 4 * news))
-            harmonic.recent += score
-            harmonic.recent_information += news
-            value = work.value + (harmonic.applied * harmonic.phasor).real
             frequency = options.orders[k] / options.periods[k]
+            if days * frequency > FIRST_TURN:
+                miss = work.innovation[leader] - ((harmonic.amplitude - harmonic.applied) * regressor).real
+                score = precision * miss * regressor.conjugate()
+                harmonic.information += news
+                harmonic.amplitude += score * (1 / max(harmonic.information, max(4 * news, least)))
+                harmonic.recent += score
+                harmonic.recent_information += news
+            value = work.value + (harmonic.applied * harmonic.phasor).real
             note_swing(harmonic.swing, days * frequency, value, harmonic.phasor, trust, step_days * frequency)
         if harmonic.applied:
             variance += min(squared(harmonic.response) / harmonic.information, work.spread[leader])
@@ -77,7 +82,7 @@ def learn_cycles(channel: Record, harmonics: Rows, options: Record, work: Record
 def review_cycles(channel: Record, harmonics: Rows, options: Record, work: Record) -> None:
     """Apply each harmonic as far as the evidence for it goes."""
     bank, sensor, leader = channel.bank, channel.sensor, int(channel.habits.leader)
-    days = (work.time - sensor.first_time) / DAY
+    days = work.age
     for k in range(len(harmonics)):
         harmonic, period, overtone = harmonics[k], options.periods[k], options.orders[k] > 1
         turn = 2 * math.pi * sensor.tick * options.orders[k] / period

@@ -66,6 +66,12 @@ def _sure(work: Record) -> float:
 
 
 @piece
+def _caution(work: Record) -> float:
+    """At the start, the noise is known only from the few readings before the step."""
+    return 1 + 40 / max(work.number - 3, 1.0) ** 3
+
+
+@piece
 def _is_new(jump: Record, onset: int) -> bool:
     return onset > jump.settled and (
         not jump.number or onset > max(jump.number + NEAR, jump.suspected_number)
@@ -77,8 +83,10 @@ def _ask_bank(channel: Record, work: Record) -> tuple[int, float, float]:
     """The number, time and size of a clear new step; or zeros. One already suspected may get a better date."""
     bank, jump, leader = channel.bank, channel.jump, int(channel.habits.leader)
     step, size = int(bank.step_number[leader]), bank.size[leader]
-    sigmas = min(SUSPECT_SIGMAS, 0.8 * work.threshold)
-    clear = work.step_chance > _sure(work) and size * size > sigmas**2 * bank.size_variance[leader]
+    if work.step_chance <= _sure(work):
+        return 0, 0.0, 0.0
+    sigmas = min(SUSPECT_SIGMAS, 0.8 * work.threshold) * _caution(work)
+    clear = size * size > sigmas**2 * bank.size_variance[leader]
     if clear and step > max(jump.settled, work.number - LONGEST_SUSPICION):
         instead = bank.earlier_step[leader] < jump.number - NEAR and 0.4 < size / jump.suspected_size < 2
         if jump.number and jump.by_bank and instead:
@@ -96,14 +104,17 @@ def _ask_readings(channel: Record, work: Record, end: int) -> tuple[int, float]:
     bank, away = channel.bank, int(channel.habits.fallback_age)
     if 2 <= away <= 3 and _is_new(channel.jump, end - away):
         size = work.estimate - work.cycle - bank.signal[FALLBACK]
-        if size * size > SUSPECT_SIGMAS**2 * (work.spread[FALLBACK] + (work.sigma**2 if away == 2 else 0.0)):
+        sigmas = SUSPECT_SIGMAS * _caution(work)
+        if size * size > sigmas**2 * (work.spread[FALLBACK] + (work.sigma**2 if away == 2 else 0.0)):
             return end - away, size
+    # Until the scatter has been learned, the flank of a strong cycle stands out as a step does.
+    abrupt = 0.2 if work.number > 6 * WINDOW else 0.5
     for age in (4, WINDOW):
         least = 0.4 * work.threshold * channel.shifts.scatter
         move = edge(channel, end - age, least) if _is_new(channel.jump, end - age) else 0.0
         if move:  # else it is not worth measuring
             shift, sigma = measure(channel, work, end - age, end)
-            if abs(shift) > LEVELS_FACTOR * work.threshold * sigma and move / shift > 0.2:
+            if abs(shift) > LEVELS_FACTOR * work.threshold * sigma and move / shift > abrupt:
                 return end - age, shift
     return 0, 0.0
 

@@ -4,12 +4,14 @@ import math
 
 from stillmark.compiled import piece
 from stillmark.estimation.tracker.models import ALPHA, FADE, PRECISION, RATE_DRIVE, SIGNAL_DRIVE, THIRD_DRIVE
-from stillmark.estimation.tracker.state import LANES, Record
+from stillmark.estimation.tracker.state import COVARIANCES, LANES, Record
 from stillmark.estimation.weights import weight
 
 NOISE_MEMORY = 400.0
 """Readings."""
-CREEP_SLACK = 0.004
+REVISED_UNTIL = 200
+"""Readings."""
+CREEP_SLACK = 0.001
 """How loosely the creep law holds: the acceleration's relative variance while the rate grows e-fold."""
 CREEP_GUARD = 2.0
 
@@ -156,7 +158,36 @@ def update(bank: Record, work: Record) -> None:
         # The noise variance is a running mean that makes e² / S one.
         lesson = work.trust[i] * work.credence
         bank.noise_count[i] = min(bank.noise_count[i] + lesson, NOISE_MEMORY)
-        bank.noise[i] *= 1 + lesson * (min(e * e * inverse, 100.0) - 1) / bank.noise_count[i]
+        bank.noise[i] *= _noise_factor(lesson, e * e * inverse, bank.noise_count[i])
+
+
+@piece
+def _noise_factor(lesson: float, z2: float, count: float) -> float:
+    return 1 + lesson * (min(z2, 100.0) - 1) / count
+
+
+@piece
+def revise(bank: Record, work: Record) -> None:
+    """At first the noise is being learned, not changing. So what rests on earlier readings scales with it.
+
+    Otherwise a few readings that agree by chance would outweigh a hundred later ones.
+    """
+    for i in range(LANES):
+        z2 = work.innovation[i] ** 2 / work.spread[i]
+        factor = _noise_factor(work.trust[i] * work.credence, z2, bank.noise_count[i])
+        for field in COVARIANCES:
+            bank.table[field, i] *= factor
+
+
+@piece
+def slope_variance(work: Record, level_variance: float, noise: float) -> float:
+    """Of a line through the n readings that a level rests on: 12 R / (n · span²).
+
+    They may have been sparser than the present ones. If they were denser, they count as one to a tick.
+    """
+    tick, r = work.days / work.ticks, noise * work.usual_variance
+    n = max(min(r / level_variance, work.age / tick + 1), 1.0)
+    return 12 * max(level_variance, r / n) / (n * max(tick, work.age / work.number)) ** 2
 
 
 @piece

@@ -7,14 +7,23 @@ from stillmark.estimation.tracker.changes import watch_noise, watch_rate
 from stillmark.estimation.tracker.cycles import REVIEW_EVERY, learn_cycles, review_cycles, sum_cycles
 from stillmark.estimation.tracker.habits import learn_habits
 from stillmark.estimation.tracker.jumps import judge_jump
-from stillmark.estimation.tracker.kalman import named_weight, predict, prepare, reweigh_by_name, update, weigh
+from stillmark.estimation.tracker.kalman import (
+    REVISED_UNTIL,
+    named_weight,
+    predict,
+    prepare,
+    revise,
+    reweigh_by_name,
+    update,
+    weigh,
+)
 from stillmark.estimation.tracker.levels import learn_scatter
 from stillmark.estimation.tracker.mixture import summarise, summarise_motion
 from stillmark.estimation.tracker.population import elect, renew
 from stillmark.estimation.tracker.results import BLUNDER, EVENT_COLUMNS, WARMING_UP
 from stillmark.estimation.tracker.rounding import undo_rounding
 from stillmark.estimation.tracker.sensor import note_reading
-from stillmark.estimation.tracker.start import start
+from stillmark.estimation.tracker.start import FEW_CHANGES, start, start_again
 from stillmark.estimation.tracker.state import (
     CHANNEL,
     CHANNEL_SIZE,
@@ -24,6 +33,7 @@ from stillmark.estimation.tracker.state import (
     WARM_UP,
     Record,
 )
+from stillmark.estimation.tracker.youth import admit_ignorance
 from stillmark.times import DAY
 
 
@@ -46,13 +56,15 @@ def track(
 
         note_reading(channel, work, float(times[i]), readings[0, i], readings[1, i])
         count = int(channel.sensor.count)
-        work.cycle = sum_cycles(harmonics, options, (work.time - channel.sensor.first_time) / DAY)
+        work.cycle = sum_cycles(harmonics, options, work.age)
         work.value -= work.cycle
         kept.times[count % KEPT], kept.values[count % KEPT] = work.time, work.value
         warming_up = count <= WARM_UP
         if warming_up:
             kept.variances[count] = work.variance
             start(channel, work)
+        elif work.found_digit and channel.sensor.changes <= FEW_CHANGES:
+            start_again(channel, work)
 
         for number in range(1 if warming_up else count, count + 1):
             if warming_up:
@@ -65,6 +77,8 @@ def track(
             if options.weight_code >= 0:
                 reweigh_by_name(bank, options, work)
             update(bank, work)
+            if number <= REVISED_UNTIL:
+                revise(bank, work)
             elect(bank, habits, work)
             learn_habits(bank, habits, work)
 
@@ -78,6 +92,7 @@ def track(
         watch_rate(channel, work)
         watch_noise(channel, work)
         renew(bank, habits, work)
+        admit_ignorance(channel, work)
         if count % REVIEW_EVERY == 0 and not warming_up:
             review_cycles(channel, harmonics, options, work)
 

@@ -7,7 +7,7 @@ has excursions that no Gaussian model expects. So a shift is held against the sc
 import math
 
 from stillmark.compiled import piece
-from stillmark.estimation.tracker.models import PRECISION
+from stillmark.estimation.tracker.models import PRECISION, SIGNAL_DRIVE
 from stillmark.estimation.tracker.state import KEPT, Record
 from stillmark.times import DAY
 
@@ -64,7 +64,10 @@ def learn_scatter(channel: Record, work: Record) -> None:
     first = end - 2 * WINDOW
     white = WHITE_SCATTER * math.sqrt(channel.bank.noise[int(channel.habits.leader)] * work.usual_variance)
     if first < 1:
-        shifts.drift, shifts.scatter, shifts.count = work.rate, white, WINDOW
+        # A random walk's means over two windows differ by the variance of ⅔ of a window's steps.
+        walk = SIGNAL_DRIVE[int(channel.bank.model[int(channel.habits.leader)])] * WINDOW * 2 / 3
+        shifts.scatter = white * math.sqrt(1 + walk / WHITE_SCATTER**2)
+        shifts.drift, shifts.count = work.rate, WINDOW
     elif end % 2 and first >= max(channel.jump.last, channel.jump.number) and not channel.sensor.stuck:
         span = _span(channel, first, end) / 2
         if span < LONGEST_SPAN * WINDOW * channel.sensor.tick:

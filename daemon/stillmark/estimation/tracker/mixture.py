@@ -3,7 +3,8 @@
 import math
 
 from stillmark.compiled import piece
-from stillmark.estimation.tracker.models import ALPHA, FIRST_CURVE, LINE
+from stillmark.estimation.tracker.kalman import slope_variance
+from stillmark.estimation.tracker.models import ALPHA, FIRST_CURVE, LINE, SIGNAL_DRIVE, STILL
 from stillmark.estimation.tracker.state import LANES, Record
 
 NEGLIGIBLE = 4e-4
@@ -14,6 +15,10 @@ FARTHEST = 10.0
 """No lane adds more than this many times the variance of a prediction to that of the estimate."""
 CREEP_MARGIN = 1.6
 """A creep law is linearised and never holds exactly, so its lanes understate their variance."""
+NEAR_RATES = 9.0
+"""Within about this many variances of the leader's rate, a lane has its full say."""
+UNSEEN_RATE = 16.0
+"""A rate whose square is more than this many variances would have unseated the still model."""
 WILDEST = 60.0
 """No lane adds more than this many times the leader's variance to that of the rate or the acceleration."""
 
@@ -52,25 +57,46 @@ def summarise(bank: Record, habits: Record, work: Record) -> None:
 def summarise_motion(bank: Record, habits: Record, work: Record) -> None:
     """The rate and the acceleration. A supple lane's are wilder than a stiff one's by orders of magnitude.
 
-    So their means count each vote squared, and their spreads limit what any one lane can add.
+    So their means count each vote squared, and divided by the lane's distance from the leader as for a median.
+    Their spreads limit what any one lane can add.
     """
     leader = int(habits.leader)
+    work.rate, work.acceleration = bank.rate[leader], 0.0
+    own, hidden = _unsure(bank, work, leader)[0], _hidden_rate(bank, work, leader)
+    if bank.model[leader] == STILL:  # its twin may have lost the past to a bend that came to nothing
+        own = min(own, UNSEEN_RATE * slope_variance(work, bank.p00[leader], bank.noise[leader]))
+    own = max(own, hidden, 1e-300)
+
     total = rate = acceleration = 0.0
     for i in range(LANES):
         if work.vote[i] > 0.03 * work.vote[leader]:
-            say = work.vote[i] ** 2
+            say, distance = work.vote[i] ** 2, bank.rate[i] - bank.rate[leader]
+            if distance * distance > NEAR_RATES * own:
+                say *= math.sqrt(NEAR_RATES * own) / abs(distance)
             total, rate = total + say, rate + say * bank.rate[i]
             acceleration += say * bank.third[i] if bank.model[i] >= FIRST_CURVE else 0.0
     work.rate, work.acceleration = rate / total, acceleration / total
 
-    rate_limit, acceleration_limit = _unsure(bank, work, leader)
+    rate_limit = own + (bank.rate[leader] - work.rate) ** 2
+    acceleration_limit = _unsure(bank, work, leader)[1]
     rate_variance = acceleration_variance = 0.0
     for i in range(LANES):
         if work.vote[i] > NEGLIGIBLE:
             of_rate, of_acceleration = _unsure(bank, work, i)
-            rate_variance += work.vote[i] * min(of_rate, WILDEST * rate_limit)
+            limit = rate_limit if i == leader else WILDEST * rate_limit
+            rate_variance += work.vote[i] * min(of_rate, limit)
             acceleration_variance += work.vote[i] * min(of_acceleration, WILDEST * acceleration_limit)
-    work.rate_sigma, work.acceleration_sigma = math.sqrt(rate_variance), math.sqrt(acceleration_variance)
+    work.rate_sigma = math.sqrt(max(rate_variance, hidden))
+    work.acceleration_sigma = math.sqrt(acceleration_variance)
+
+
+@piece
+def _hidden_rate(bank: Record, work: Record, lane: int) -> float:
+    """A variance. However sure a lane began, its random walk hides any rate that has moved the signal less."""
+    drive = SIGNAL_DRIVE[int(bank.model[lane])] * bank.tuning[lane]
+    if not drive or not work.age:
+        return 0.0
+    return drive * bank.noise[lane] * work.usual_variance * work.number / work.age**2
 
 
 @piece

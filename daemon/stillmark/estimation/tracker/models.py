@@ -35,7 +35,7 @@ def _walk(drive: float) -> Model:
 
 
 def _wander(variance: float, memory: float, walk: float) -> Model:
-    return Model(0.01, signal_drive=walk, third_drive=variance, fade=1 / memory)
+    return Model(0.003, signal_drive=walk, third_drive=variance, fade=1 / memory)
 
 
 def _curve(memory: float, prior: float = 0.003, alpha: float = 0.0) -> Model:
@@ -45,7 +45,7 @@ def _curve(memory: float, prior: float = 0.003, alpha: float = 0.0) -> Model:
 
 _STEADY = (
     Model(1.0),  # still
-    Model(0.04, signal_drive=8e-4),  # a slow walk with no rate
+    Model(0.02, signal_drive=8e-4),  # a slow walk with no rate
     Model(0.1),  # a straight line
     *(_walk(drive) for drive in (8e-4, 0.01, 0.09, 1.0, 30.0)),
     _wander(0.6, 8, 0.006),

@@ -2,7 +2,8 @@
 
 from stillmark.compiled import piece
 from stillmark.estimation.tracker.challengers import copy_lane
-from stillmark.estimation.tracker.models import ALPHA, FADE, FIRST_CURVE, LINE, THIRD_DRIVE
+from stillmark.estimation.tracker.kalman import slope_variance
+from stillmark.estimation.tracker.models import ALPHA, FADE, FIRST_CURVE, LINE, SIGNAL_DRIVE, THIRD_DRIVE
 from stillmark.estimation.tracker.state import FALLBACK, LANES, RESIDENTS, Record
 
 # The weight with which a beaten model starts anew: the chance that the channel has just turned to it.
@@ -71,6 +72,10 @@ def _comeback(habits: Record, model: int, stiffer: float) -> float:
     if stiffer > 1 and habits.amnesty:
         return AMNESTY
     earned = MERIT_SHARE * habits.merit[model]
+    if (
+        stiffer > 1 and model <= LINE and not SIGNAL_DRIVE[model]
+    ):  # they cannot mend a wrong start, so they lead less readily
+        return SLOW_COMEBACK + earned
     if stiffer > 1 or ALPHA[model]:
         return STIFF_COMEBACK + earned
     return (SLOW_COMEBACK if stiffer > 0.95 and model != LINE else COMEBACK) + earned
@@ -128,10 +133,7 @@ def _restart(bank: Record, work: Record, lane: int, leader: int, stiffer: float)
     bank.p12[lane] = own * bank.p12[lane] + shared * bank.p12[leader]
     bank.p22[lane] = own * bank.p22[lane] + shared * bank.p22[leader]
     if moves and led < LINE:  # it is no surer of the rate than a line through all the readings would be
-        bank.p11[lane] = max(
-            bank.p11[lane],
-            12 * bank.p00[leader] * min(bank.p00[leader] / (noise * work.usual_variance), 1.0) ** 2 / tick**2,
-        )
+        bank.p11[lane] = max(bank.p11[lane], slope_variance(work, bank.p00[leader], noise))
     if lane >= FIRST_CURVE and not shared:
         usual = noise * work.usual_variance * THIRD_DRIVE[lane] ** (5 / 6) / tick**4
         creeping = (

@@ -21,7 +21,7 @@ LEAST_DITHER = 0.27
 
 
 @piece
-def note_change(channel: Record, change: float) -> None:
+def note_change(channel: Record, work: Record, change: float) -> None:
     """The digit is the smallest change. It counts once readings have flickered: off by one digit, and back."""
     rounding, sensor = channel.rounding, channel.sensor
     if abs(change) < 0.75 * rounding.smallest_change or not sensor.changes:
@@ -31,6 +31,7 @@ def note_change(channel: Record, change: float) -> None:
         rounding.flickers += 1
         if rounding.flickers >= FLICKERS_NEEDED and not rounding.digit:
             rounding.digit, rounding.dither, rounding.count = digit, 0.16, 5
+            work.found_digit = 1
             for i in range(LANES):  # they took the equal readings so far for exact
                 channel.bank.p00[i] += FLICKER_VARIANCE * digit * digit / sensor.count
     rounding.last_change = change

@@ -4,12 +4,14 @@ import math
 
 from stillmark.compiled import piece
 from stillmark.estimation.tracker.events import report
+from stillmark.estimation.tracker.models import PRECISION
 from stillmark.estimation.tracker.results import GOT_STUCK, STUCK
 from stillmark.estimation.tracker.rounding import FLICKER_VARIANCE, note_change
-from stillmark.estimation.tracker.state import Record
+from stillmark.estimation.tracker.state import KEPT, Record
 from stillmark.times import DAY
 
 LEAST_VARIANCE = 1e-120
+SLOWER_RUN = 6
 STUCK_RUN = 12
 """Equal readings in a row, on a channel that never repeats itself. One that does needs many more."""
 
@@ -18,18 +20,22 @@ STUCK_RUN = 12
 def note_reading(channel: Record, work: Record, time: float, value: float, sigma: float) -> None:
     """Make this the reading in hand."""
     sensor = channel.sensor
-    work.flags = work.event_count = 0
+    work.flags = work.event_count = work.found_digit = 0
     sensor.count += 1
     if sensor.count == 1:
         sensor.first_time = sensor.run_start = time
         sensor.value, sensor.tick, sensor.usual_variance, sensor.usual_run = value, 1.0, 1.0, 1.0
     work.number, work.time, work.value = sensor.count, time, value
     work.days = _note_interval(sensor, time)
-    work.ticks = work.days / sensor.tick
+    if work.days > 4 * sensor.tick and sensor.count > SLOWER_RUN:
+        _note_slowing(channel, work)
+    work.ticks, work.age = work.days / sensor.tick, (time - sensor.first_time) / DAY
     work.variance = work.stated_variance = _relative_variance(sensor, sigma)
     work.usual_variance = sensor.usual_variance
     _note_repeats(channel, work, value)
-    work.floor = max(FLICKER_VARIANCE * channel.rounding.digit**2 / work.usual_variance, LEAST_VARIANCE)
+    # Readings of exactly zero must not count as more precise than the others. A wild one sets no such floor.
+    arithmetic = max((PRECISION * min(channel.rounding.smallest_change, 1e6)) ** 2, LEAST_VARIANCE)
+    work.floor = max(FLICKER_VARIANCE * channel.rounding.digit**2 / work.usual_variance, arithmetic)
 
 
 @piece
@@ -44,6 +50,18 @@ def _note_interval(sensor: Record, time: float) -> float:
         sensor.tick = min(sensor.tick, 2 * sensor.longest_lately)  # when readings speed up, follow soon
     sensor.time = time
     return days
+
+
+@piece
+def _note_slowing(channel: Record, work: Record) -> None:
+    """Several long intervals in a row are a new cadence, and no outage."""
+    times, count, shortest = channel.kept.times, int(work.number), work.days
+    for number in range(count - SLOWER_RUN + 1, count):
+        shortest = min(shortest, (times[number % KEPT] - times[(number - 1) % KEPT]) / DAY)
+    if shortest > 4 * channel.sensor.tick:
+        channel.sensor.tick = shortest
+        # A drift that was learned over short intervals says nothing about long ones.
+        channel.shifts.drift, channel.shifts.count = 0.0, min(channel.shifts.count, SLOWER_RUN)
 
 
 @piece
@@ -62,7 +80,7 @@ def _relative_variance(sensor: Record, sigma: float) -> float:
 def _note_repeats(channel: Record, work: Record, value: float) -> None:
     sensor = channel.sensor
     if value != sensor.value:
-        note_change(channel, value - sensor.value)
+        note_change(channel, work, value - sensor.value)
         if not sensor.stuck or sensor.usual_run > 1.5:
             # The length of the run in which a reading usually finds itself.
             share = sensor.run / min(sensor.count - 1, sensor.run + 300)

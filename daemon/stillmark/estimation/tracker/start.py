@@ -3,6 +3,8 @@
 So at each of them the bank starts afresh from medians, and runs over all the readings so far.
 """
 
+import math
+
 from stillmark.compiled import piece
 from stillmark.estimation.tracker.habits import start_habits
 from stillmark.estimation.tracker.levels import median
@@ -14,22 +16,45 @@ from stillmark.estimation.tracker.models import (
     PRECISION,
     PRIOR,
     RATE_DRIVE,
+    SIGNAL_DRIVE,
     STILL,
     THIRD_DRIVE,
 )
-from stillmark.estimation.tracker.state import LANE_FIELDS, LANES, RESIDENTS, Record
+from stillmark.estimation.tracker.state import KEPT, LANE_FIELDS, LANES, RESIDENTS, Record
 from stillmark.times import DAY
 
 FIRST_RATE = 0.035
 FIRST_ACCELERATION = 1e-5
 """Sigmas of the priors, in the noise's sigmas and in ticks."""
+GENEROUS = 1.3
+"""Too low a first noise does lasting harm: sound readings are dropped, or taken for wander. Too high does not."""
+FEW_CHANGES = 10
+"""With no more than these, the lanes have had no chance to learn the noise."""
+LATEST = 7
+"""Readings whose median is the level to start again from."""
 
 
 @piece
 def start(channel: Record, work: Record) -> None:
     """Leave the bank as it would be one tick before the first reading."""
-    bank, tick = channel.bank, channel.sensor.tick
     level, slope, noise = _first_guess(channel, work)
+    _fill_bank(channel, work, level, slope, noise, 9.0)
+
+
+@piece
+def start_again(channel: Record, work: Record) -> None:
+    """Readings that seemed exact have turned out to be rounded. The steps seen in them were only flickers."""
+    count = int(channel.sensor.count)
+    equal = min(count - channel.jump.last - channel.sensor.changes, KEPT)
+    for age in range(LATEST):
+        work.sample[age] = channel.kept.values[(count - age) % KEPT]
+    _fill_bank(channel, work, median(work, LATEST), 0.0, 0.0, 2 / max(equal, 2.0))
+
+
+@piece
+def _fill_bank(channel: Record, work: Record, level: float, slope: float, noise: float, doubt: float) -> None:
+    """The level's variance is `doubt` times that of a reading."""
+    bank, tick = channel.bank, channel.sensor.tick
     noise = max(noise, work.floor, (PRECISION * level) ** 2)
     r = noise * work.usual_variance
     for i in range(LANES):
@@ -37,8 +62,10 @@ def start(channel: Record, work: Record) -> None:
             bank.table[field, i] = 0.0
         model = i if i < RESIDENTS else STILL
         bank.model[i], bank.tuning[i], bank.weight[i] = model, 1.0, PRIOR[i] if i < RESIDENTS else 0.0
-        bank.noise[i], bank.noise_count[i] = noise, 2 + channel.sensor.count / 2
-        bank.signal[i], bank.p00[i] = level, 9 * r
+        # The guess came from successive differences, and a rough model puts part of those down to movement.
+        moved = SIGNAL_DRIVE[model] / 2 + THIRD_DRIVE[model] * (1 - math.exp(-FADE[model]))
+        bank.noise[i], bank.noise_count[i] = noise / (1 + moved), 2 + min(channel.sensor.count, KEPT) / 2
+        bank.signal[i], bank.p00[i] = level, doubt * r
         # A driven state starts with about the variance that it would settle at.
         if model >= LINE:
             bank.signal[i], bank.rate[i] = level - slope * tick, slope
@@ -72,18 +99,27 @@ def _first_guess(channel: Record, work: Record) -> tuple[float, float, float]:
 
     # Successive differences are blind to steps and trends, but for the few that they spoil.
     pairs, least = n - 1 if n != 3 else 3, 1e300  # of three readings, the outer two are a pair too
+    least_change = 1e300
     for i in range(1, pairs + 1):
         j = i % n + 1
         difference = values[j] - values[i] - slope * (times[j] - times[i]) / DAY
         work.sample[i - 1] = difference**2 / (variances[i] + variances[j])
         least = min(least, work.sample[i - 1])
+        if values[j] != values[i] and i < n:
+            least_change = min(least_change, work.sample[i - 1])
     work.sample[pairs] = 0.0  # to give an even number of pairs their lower median
-    limit = 40 * (least if n <= 4 else median(work, pairs | 1))
+    limit = 40 * (least if n <= 4 and not slope else median(work, pairs | 1))
+    if not limit and not slope:
+        # Most readings are equal. One blunder makes two changes; more than that, of like size, are noise.
+        alike = 0
+        for i in range(n - 1):
+            alike += 0 < work.sample[i] <= 10 * least_change
+        limit = 10 * least_change if alike > 2 else 0.0
     total = count = 0.0
     for i in range(pairs):
         if work.sample[i] <= limit:
             total, count = total + work.sample[i], count + 1
-    noise = max(total / count, stated if n <= 4 else 0.0)
+    noise = max(GENEROUS * total / count, stated if n <= 4 else 0.0)
 
     for i in range(min(n, 3)):
         work.sample[i] = values[i + 1] - slope * (times[i + 1] - times[1]) / DAY

@@ -46,6 +46,9 @@ _BY_LANE = (
     *("size", "size_variance", "c0", "c1", "c2"),  # of the last step; c is its covariance with the states
 )
 LANE_FIELDS = len(_BY_LANE)
+COVARIANCES = tuple(
+    map(_BY_LANE.index, ("p00", "p01", "p02", "p11", "p12", "p22", "size_variance", "c0", "c1", "c2"))
+)
 _BANK = np.dtype(
     {
         "names": [*_BY_LANE, "table"],  # the table is the same memory again, a row to a field
@@ -95,6 +98,7 @@ WORK = np.dtype(
         *_floats(
             "number time value cycle days ticks"
         ),  # the value is less the cycle; days and ticks have passed
+        *_floats("age"),  # days since the first reading
         *_floats("variance stated_variance usual_variance"),  # as multiples of a lane's noise
         *_floats("floor credence"),  # the least noise, and whether the reading may teach the noise
         *_floats("threshold step_chance"),
@@ -102,6 +106,7 @@ WORK = np.dtype(
         *_floats("sample", KEPT),
         *_floats(" ".join(COLUMNS)),
         *_floats("events", MAX_EVENTS, EVENT_COLUMNS),
+        ("found_digit", "i8"),
         ("flags", "i8"),
         ("event_count", "i8"),
     ]

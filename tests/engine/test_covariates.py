@@ -169,6 +169,27 @@ def test_no_wind_up_while_a_covariate_is_constant():
     assert not onsets(site)
 
 
+@pytest.mark.parametrize("later", [0, 1, 2])
+@pytest.mark.parametrize(("gain", "blunder"), [(0.3, 30), (2, -10)])
+@pytest.mark.parametrize("varying", [AIR - AIR[0], 10 * np.sin(TICKS / 40), 5.0 * ((TICKS + 96) // 97 % 2)])
+def test_a_blunder_as_a_covariate_starts_to_vary_is_unlearned(varying, gain, blunder, later):
+    site, load = Site(), np.append(np.zeros(300), varying[1:301])
+    site.feed("air", TIMES[:600], load)
+    values = gain * load + WHITE[:600] + blunder * (TICKS[:600] == 300 + later)
+    rows = site.feed("crest", TIMES[:600], values, covariates=["air"])
+    assert rms((rows["estimate"] - gain * load)[306:380]) < 1
+    assert not onsets(site)
+
+
+def test_a_covariate_that_is_read_a_little_earlier():
+    site, truth = Site(), 4 * AIR + DRIFT
+    site.feed("air", TIMES - HOUR // 2, np.interp(TICKS - 0.5, TICKS, AIR))
+    rows = site.feed("crest", TIMES, truth + WHITE, covariates=["air"])
+    errors = error(rows["estimate"], truth)
+    assert rms(errors) < 1
+    assert np.mean(abs(errors) < 2 * error(rows["sigma"], 0)) > 0.9
+
+
 def test_a_stuck_sensor_is_told_and_not_learned_from():
     site, values = Site(), 2 * AIR + WHITE
     site.feed("air", TIMES, AIR)

@@ -15,7 +15,9 @@ from stillmark.config.models import ModelSettings
 from stillmark.engine.covariate_feeds import Feeds
 from stillmark.engine.records import Event, Flag
 from stillmark.engine.stage import Run, Stage
+from stillmark.estimation.covariates import shortfall
 from stillmark.estimation.covariates.separator import SEPARATION, Separator
+from stillmark.estimation.covariates.shortfall import share_of_effect
 from stillmark.times import DAY, micros
 
 (
@@ -35,7 +37,10 @@ from stillmark.times import DAY, micros
 """The stage's own state. MEAN, VARIANCE and STRIDE (the largest change between readings) are the effect's."""
 RATE, RATE_SIGMA, ACCELERATION, ACCELERATION_SIGMA, NOISE = range(SUSPECTED + 1, SUSPECTED + 6)
 """The corrected tracker's last numbers."""
-_OWN = np.array([0.0, np.nan, np.nan, 0.0, 0.0, 0.0, 0.0] + [-np.inf] * 5 + [np.nan] * 5)
+SHORTFALL = NOISE + 1
+_OWN = np.array(
+    [0.0, np.nan, np.nan, 0.0, 0.0, 0.0, 0.0] + [-np.inf] * 5 + [np.nan] * 5 + [0.0] * shortfall.SIZE
+)
 _STRIDES = 3.0
 """With a covariate missing, a step is a jump only if it is this many times what the effect has ever made."""
 _LEARNING_SIGMAS = 40.0
@@ -117,11 +122,14 @@ def _speak_vaguely(state: Floats, row: np.void) -> None:
 
 @piece
 def _speak_corrected(state: Floats, row: np.void, part: np.void, tracked: np.void) -> None:
-    row["effect"], row["drift"] = part["effect"], tracked["estimate"]
-    row["estimate"], row["sigma"] = (
-        row["drift"] + row["effect"],
-        np.sqrt(tracked["sigma"] ** 2 + part["variance"]),
-    )
+    residual = tracked["weight"] * (tracked["value"] - tracked["estimate"])
+    stride = part["effect"] - state[EFFECT] if state[LAPSE_END] < np.inf else 0.0
+    share = share_of_effect(state[SHORTFALL:], residual, stride)
+    row["effect"], row["drift"] = part["effect"] + share * residual, tracked["estimate"]
+    # Were the share exact, share·(1 − share) of the noise would remain, which is a quarter at most.
+    unseen = min(share, 0.3) * tracked["noise"] ** 2
+    row["estimate"] = row["drift"] + row["effect"]
+    row["sigma"] = np.sqrt(tracked["sigma"] ** 2 + part["variance"] + unseen)
     row["weight"], state[NOISE], state[RATE] = tracked["weight"], tracked["noise"], tracked["rate"]
     state[RATE_SIGMA] = np.sqrt(tracked["rate_sigma"] ** 2 + part["rate_variance"] * float(DAY) ** 2)
     state[ACCELERATION], state[ACCELERATION_SIGMA] = tracked["acceleration"], tracked["acceleration_sigma"]
@@ -134,8 +142,8 @@ def _speak_corrected(state: Floats, row: np.void, part: np.void, tracked: np.voi
     gain, change = 2 / (state[COUNT] + 1), row["effect"] - state[MEAN]
     state[MEAN] += gain * change
     state[VARIANCE] = (1 - gain) * (state[VARIANCE] + gain * change * change)
-    state[STRIDE] = max(state[STRIDE] * (1 - gain / 2), abs(row["effect"] - state[EFFECT]))
-    state[EFFECT], state[DRIFT] = row["effect"], row["drift"]
+    state[STRIDE] = max(state[STRIDE] * (1 - gain / 2), abs(part["effect"] - state[EFFECT]))
+    state[EFFECT], state[DRIFT] = part["effect"], row["drift"]
     if state[LAPSE_END] == np.inf:
         state[LAPSE_END] = row["time"]
     if not part["frozen"] or np.isnan(state[EXPECTED]):

@@ -33,6 +33,7 @@ from stillmark.estimation.covariates.state import (
     BLUNDER,
     COUNT,
     DUE,
+    FACT_COUNT,
     FALL,
     FROZEN,
     INTERVAL,
@@ -53,6 +54,7 @@ from stillmark.estimation.covariates.state import (
     spread_of,
 )  # fmt: skip
 from stillmark.estimation.covariates.terms import FAMILY, LoadTerms, list_terms, term_scales
+from stillmark.estimation.covariates.trial import admits
 
 SEPARATION = np.dtype([
     ("corrected", "f8"),  # the reading less the effect; NaN if they cannot be separated
@@ -78,9 +80,11 @@ class Separator:
         size = len(self._terms)
         priors = np.where(np.arange(size) < len(loads), FREE, FIRST_GUESS)
         memories = np.array([new_load(load.means, age) for load in loads])
-        parts = [np.zeros(FROZEN + 1), memories, np.zeros(size), np.zeros((size, size)), priors]
+        parts = [np.zeros(FACT_COUNT), np.zeros(size), np.zeros((size, size)), priors]
         parts[0][TIME] = np.nan
         parts += drift.new_bank(size + 1)
+        self._model_size = sum(part.size for part in parts) - COUNT
+        parts = [memories, np.zeros(self._model_size), *parts]
         ends = np.cumsum([part.size for part in parts]).tolist()
         self._layout = [
             (slice(end - part.size, end), part.shape) for part, end in zip(parts, ends, strict=True)
@@ -88,10 +92,11 @@ class Separator:
         self.initial = np.concatenate(parts, axis=None)
 
     def unpack(self, row: Floats) -> State:
-        facts, loads, coefficients, covariance, priors, *bank = (
+        loads, saved, facts, coefficients, covariance, priors, *bank = (
             row[at].reshape(shape) for at, shape in self._layout
         )
-        return State(facts, loads, coefficients, covariance, priors, drift.Bank(*bank))
+        model = row[-self._model_size :]
+        return State(loads, saved, facts, coefficients, covariance, priors, drift.Bank(*bank), model)
 
     def separate(
         self, state: State, times: Floats, values: Floats, plausible: Bools, samples: Floats, ends: Ints
@@ -177,6 +182,8 @@ def _take(
     miss, variance, leverage = miss_of(state, terms, time, -1, work)
     doubted /= noise
     clean = doubted < variance / 4
+    if clean and not admits(state, miss, variance, leverage):
+        return
     usable, stepped = _judge(state, miss, variance + leverage + doubted, clean)
     if stepped:
         miss, variance, leverage = miss_of(state, terms, time, -1, work)
@@ -262,6 +269,8 @@ def _separate(
         if facts[COUNT] >= facts[DUE] and not facts[FROZEN]:
             return i
         _take(state, terms, time, values[i], doubted, work, result)
+        if facts[DUE] == 0 and not facts[FROZEN]:
+            return i
         for j in range(len(state.loads)):
             note_use(state.loads[j], time, min(facts[COUNT] + 1, 50))
     return len(times)

@@ -9,28 +9,16 @@ from stillmark.compiled import piece
 from stillmark.estimation.covariates.drift import Bank, innovate
 from stillmark.estimation.covariates.terms import fill_regressors
 
-(
-    COUNT,
-    DUE,
-    KIND,
-    START,
-    TIME,
-    INTERVAL,
-    ZERO,
-    OFFSET,
-    NOISE,
-    SCATTER,
-    MISSES,
-    LAST_MISS,
-    RISE,
-    FALL,
-    FROZEN,
-) = range(15)
-"""The facts. COUNT readings have been learned from, less ZERO, and a refit is DUE at a later count.
+START, TIME, INTERVAL, ZERO, DUE, FROZEN, MISSES, LAST_MISS = range(8)
+"""The facts. Readings are taken less ZERO, and a refit is DUE at a later count. MISSES counts the readings in a
+row that looked like blunders."""
+TRIAL, SAVED_AT, RETRACTIONS = range(LAST_MISS + 1, LAST_MISS + 4)
+"""The readings left of a trial, its start, and how many have failed in a row."""
+COUNT, KIND, OFFSET, NOISE, SCATTER, RISE, FALL, FACT_COUNT = range(RETRACTIONS + 1, RETRACTIONS + 9)
+"""The facts that are part of the model. COUNT readings have been learned from.
 
-KIND is the likeliest kind of drift. NOISE is the white noise's variance of late, and SCATTER that of
-a prediction's error. MISSES counts the readings in
-a row that looked like blunders, and RISE and FALL are cumulative sums of the smaller misses.
+KIND is the likeliest kind of drift. NOISE is the white noise's variance of late, and SCATTER that of a
+prediction's error. RISE and FALL are cumulative sums of the misses that are too small to be blunders.
 """
 BLUNDER = 4.0
 """Sigmas."""
@@ -41,12 +29,16 @@ TRUSTING = 12
 class State(NamedTuple):
     """Views of one row of floats."""
 
-    facts: Floats
     loads: Floats
+    saved: Floats
+    """The model as it was before a trial."""
+    facts: Floats
     coefficients: Floats
     covariance: Floats
     priors: Floats
     bank: Bank
+    model: Floats
+    """All that has been learned, flat: from the fact COUNT to the end of the bank."""
 
     @property
     def cursor(self) -> int | None:

@@ -23,6 +23,9 @@ FAILURES = {
     "Few readings (40 to 200)": {"length": (40, 200)},
     "Small movement (10 to 30 σ)": {"size": (10, 30)},
     "Precise (1,000 to 10,000 σ)": {"size": (1000, 10000)},
+    "Slower creep before": {"before": 0.3},
+    "Creep goes on beside": {"beside": 0.5},
+    "20 times the readings from half way": {"length": (100, 400), "quicker": 20},
     "Correlated noise": {"wander": 1.0},
     "Daily cycle of 3 σ": {"cycle": 3.0},
     "α from 1.7 to 2.2": {"alpha": (1.7, 2.2)},
@@ -30,7 +33,7 @@ FAILURES = {
 STAGES = (0.75, 0.8, 0.85, 0.9, 0.95)
 """Shares of the acceleration that have passed when the standing forecast is judged."""
 WINDOWS = (3, 7, 15, 31, 63, 127)
-RECORDS = 40
+RECORDS = 30
 
 
 def forecasts(times, values):
@@ -58,17 +61,20 @@ def moving_average_forecast(values, onset, window):
     return -intercept / slope if slope < 0 else np.inf
 
 
-def judge(rng, **kind):
+def judge(rng, quicker=1, **kind):
     errors, peers, covered, counts = [], [], [], []
     for _ in range(RECORDS):
-        values, onset, failure = failing(rng, **kind)
-        events = forecasts(every(HOUR, len(values)), values)
+        shortest, longest = kind.get("length", (200, 2000))
+        values, onset, failure = failing(rng, **kind | {"length": (quicker * shortest, quicker * longest)})
+        ticks = np.arange(int(onset + STAGES[-1] * (failure - onset)) + 1)
+        ticks = ticks[(ticks % quicker == 0) | (ticks > (onset + failure) / 2)]
+        events = forecasts(START + ticks * HOUR, values[ticks])
         counts.append(len(events))
         for tick in (int(onset + stage * (failure - onset)) for stage in STAGES):
             forecast, earliest, latest = standing(events, tick)
             errors.append(abs(forecast - failure) / (failure - tick))
             covered += [earliest <= failure <= latest] if np.isfinite(forecast) else []
-            theirs = [moving_average_forecast(values[: tick + 1], onset, window) for window in WINDOWS]
+            theirs = [moving_average_forecast(values[: tick + 1], onset, quicker * span) for span in WINDOWS]
             peers.append(np.abs(np.array(theirs) - failure) / (failure - tick))
     first = np.array(errors[:: len(STAGES)])
     shares = np.median(first), np.median(errors), np.median(peers, axis=0).min(), np.isfinite(first).mean()

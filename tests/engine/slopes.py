@@ -24,17 +24,21 @@ def measured(rng, truth, blunders=0.02):
     return truth + rng.normal(size=len(truth)) + gross
 
 
-def failing(rng, *, length=(200, 2000), size=(30, 300), alpha=(2, 2), wander=0.0, cycle=0.0):
+def failing(
+    rng, *, length=(200, 2000), size=(30, 300), alpha=(2, 2), wander=0.0, cycle=0.0, before=1.0, beside=0.0
+):
     """Steady creep, then a speed that grows as (time left)^(−1/(α − 1)).
 
-    `size` is the movement that the creep alone would have made between the onset and the failure.
+    `size` is the movement that the law's first speed would have made between the onset and the failure.
+    The creep's speed is `before` times that, and `beside` times that is added throughout.
     """
     span, moved = (np.exp(rng.uniform(*np.log(limits))) for limits in (length, size))
     onset = int(span * rng.uniform(0.2, 1.5))
     ticks = np.arange(onset + int(0.99 * span))
     left = np.minimum(1 - (ticks - onset) / span, 1)
     bend = 1 - 1 / (rng.uniform(*alpha) - 1) or 1e-9
-    truth = moved * ((1 - left**bend) / bend + np.minimum(ticks - onset, 0) / span) * rng.choice([-1, 1])
+    creep = (before * np.minimum(ticks - onset, 0) + beside * ticks) / span
+    truth = moved * ((1 - left**bend) / bend + creep) * rng.choice([-1, 1])
     truth += markov(rng, len(ticks), 0.97, wander) + cycle * np.sin(2 * np.pi * ticks / 24)
     return Slope(measured(rng, truth), onset, onset + span)
 

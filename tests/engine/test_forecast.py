@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 from stillmark.config.models import ModelSettings
-from stillmark.engine.forecast import Forecasting
+from stillmark.engine.forecast import KEPT, TRACE, Forecasting
 from stillmark.engine.stage import Run
-from stillmark.estimation.forecast import ladder
+from stillmark.estimation.forecast import trace
 from stillmark.times import DAY, SECOND, iso
+from tests.benchmarks.arch_dam import Dam
 from tests.benchmarks.forecast import forecasts, gnss_records, standing
 from tests.engine.live_site import HOUR, START, Site, every
 from tests.engine.slopes import CALM_KINDS, calm, failing, measured
@@ -80,6 +81,13 @@ def test_a_lurch_forward_withdraws_nothing_and_updates_do_not_flood():
     assert standing(events, 980)[0] == pytest.approx(1000, abs=10)
 
 
+def test_a_sudden_turn_for_the_worse_is_not_waited_for():
+    rising = creep_to_failure(800)
+    truth = np.append(rising, rising[-1] + creep_to_failure(18, failure=20, size=200))
+    events = forecasts(every(HOUR, 818), measured(np.random.default_rng(5), truth, blunders=0))
+    assert standing(events, 818)[0] == pytest.approx(820, abs=3)
+
+
 def test_a_failure_after_a_faster_episode():
     settling = 3000 * -np.expm1(-np.arange(1500) / 100)
     truth = np.append(settling, settling[-1] + creep_to_failure(900))
@@ -95,16 +103,45 @@ def test_batches_change_nothing():
     assert whole.profiles["slope"].save(0).tobytes() == split.profiles["slope"].save(0).tobytes()
 
 
-@pytest.mark.parametrize("count", [1, 7, 8, 9, 100, 1023, 1024])
-def test_the_ladder_covers_every_reading_once(count):
+@pytest.mark.parametrize(("faster", "since"), [(24, 0.5), (60, 0.7), (1800, 0.78), (0.1, 0.5)])
+def test_a_change_of_cadence(faster, since):
+    slow = np.arange(0, since * 400, min(faster, 1))
+    hours = np.append(slow, np.arange(slow[-1] + 1, 340, 1 / max(faster, 1)))
+    values = measured(np.random.default_rng(8), -100 * np.log(1 - hours / 400))
+    events = forecasts(START + (hours * HOUR).astype(np.int64), values)
+    for tick in (310, 325, 339):
+        time, earliest, latest = standing(events, tick)
+        assert time == pytest.approx(400, abs=0.08 * (400 - tick))
+        assert earliest <= 400 <= latest
+
+
+@pytest.mark.parametrize(("before", "added"), [(0.0, 0.0), (0.3, 0.0), (1.0, 0.0), (0.7, 0.7), (1.5, 0.5)])
+def test_however_the_creep_gives_way(before, added):
+    """The creep's speed before the onset and beside the law, in units of the law's at the onset."""
+    law = creep_to_failure(800, size=200) + 0.2 * added * np.arange(800)
+    truth = np.append(0.2 * before * np.arange(-700, 0), law)
+    events = forecasts(every(HOUR, 1500), measured(np.random.default_rng(9), truth))
+    assert standing(events, 1450)[0] == pytest.approx(1700, abs=25)
+    assert iso(START + 600 * HOUR) < events[-1].fields["onset"] < iso(START + 800 * HOUR)
+
+
+def test_no_forecast_from_the_real_reservoir_level():
+    assert not forecasts(*Dam().series("Water_Level"))
+
+
+@pytest.mark.parametrize("count", [1, 7, 88, 89, 1000, 20_000])
+def test_the_trace_covers_every_reading_once(count):
     site, values = Site(), np.sqrt(np.arange(count))
-    rows = site.feed("slope", every(HOUR, count), values, forecast=False)
+    times = START + np.random.default_rng(10).choice([SECOND, HOUR], count).cumsum()
+    rows = site.feed("slope", times, values, forecast=False)
     rows["weight"] = 1
     stage = Forecasting(ModelSettings())
     states = stage.initial[None].copy()
     stage.run(states, Run(rows, values, np.zeros(count, np.int64), ["slope"], site))
-    _, means, lengths = ladder.blocks(states[0])
-    assert lengths.sum() == count
-    assert means == pytest.approx(
-        [part.mean() for part in np.split(values[::-1], lengths.cumsum().astype(int)[:-1])]
+    blocks = trace.blocks(states[0, TRACE:KEPT])
+    assert blocks.counts.sum() == count
+    cuts = blocks.counts.cumsum().astype(int)[:-1]
+    assert blocks.values == pytest.approx([part.mean() for part in np.split(values[::-1], cuts)])
+    assert blocks.spreads == pytest.approx(
+        [part.std() for part in np.split(times[::-1] - START, cuts)], abs=10
     )

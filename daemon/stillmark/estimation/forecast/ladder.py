@@ -1,26 +1,23 @@
-"""A record of any length in fixed space: the latest means of 1, 2, 4, ... readings.
-
-The recent past is kept finely and the distant past coarsely, which is how an approach to failure needs it.
-"""
+"""A cheap watch for movement that speeds up, on the latest means of 1, 2, 4, ... readings."""
 
 import numpy as np
 
 from stillmark.arrays import Floats
 from stillmark.compiled import piece
 
-RUNGS, BLOCKS = 18, 8
-"""Rung k keeps the last 8 means of 2^k readings, so the ladder spans a million readings."""
+RUNGS, BLOCKS = 18, 5
+"""Rung k keeps the last 5 means of 2^k readings."""
 TIMES, VALUES = 0, BLOCKS
 FASTEST, ALERTED, REST, REST_END, RUNG_SIZE = range(2 * BLOCKS, 2 * BLOCKS + 5)
 """A rung's fastest sustained speed, its speed at its last alert, and the blocks for which it then rests."""
 COUNT, FIRST_RUNG = 0, 1
 SIZE = FIRST_RUNG + RUNGS * RUNG_SIZE
 
-_SPEED_UP, _SURGE = 1.5, 2.5
+_SPEED_UP, _SURGE = 1.3, 2.5
 """Over a rung's last four speeds. A surge counts even if the channel has been faster before."""
 _ABRUPT = 3.0
 """A last gain in speed of this many times the two before it is a step."""
-_CLEAR = 6.0
+_CLEAR = 4.5
 """The least gain in the step between blocks, in sigmas of one block."""
 _SETTLED = 40
 """Before this many readings the noise is poorly known, and swollen by the very acceleration that is sought."""
@@ -86,20 +83,3 @@ def _alert(ladder: Floats, rung: int, blocks: int, speed: float) -> bool:
     ladder[rung + ALERTED], ladder[rung + REST] = speed, min(2 * ladder[rung + REST] + 1, 4.0 * blocks)
     ladder[rung + REST_END] = blocks + ladder[rung + REST]
     return True
-
-
-def blocks(ladder: Floats) -> tuple[Floats, Floats, Floats]:
-    """Times, means and lengths of the finest blocks that cover the record without overlap, newest first."""
-    places, lengths = [], []
-    count = left = int(ladder[COUNT])
-    for k in range(RUNGS):
-        # Stop where a block of the next rung ends, unless this rung reaches the start.
-        oldest = max(0, (count >> k) - BLOCKS)
-        oldest += oldest % 2
-        for block in range((left >> k) - 1, oldest - 1, -1):
-            places.append(FIRST_RUNG + k * RUNG_SIZE + block % BLOCKS)
-            lengths.append(1 << k)
-        if not (left := oldest << k):
-            break
-    at = np.array(places, np.int64)
-    return ladder[at + TIMES], ladder[at + VALUES], np.array(lengths, np.float64)

@@ -72,9 +72,7 @@ def _comeback(habits: Record, model: int, stiffer: float) -> float:
     if stiffer > 1 and habits.amnesty:
         return AMNESTY
     earned = MERIT_SHARE * habits.merit[model]
-    if (
-        stiffer > 1 and model <= LINE and not SIGNAL_DRIVE[model]
-    ):  # they cannot mend a wrong start, so they lead less readily
+    if stiffer > 1 and model <= LINE and not SIGNAL_DRIVE[model]:  # a rigid model cannot mend a wrong start
         return SLOW_COMEBACK + earned
     if stiffer > 1 or ALPHA[model]:
         return STIFF_COMEBACK + earned

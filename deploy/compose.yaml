@@ -1,6 +1,5 @@
 # In this folder: ./make-secrets.sh && docker compose up --detach
 # Every port is published on loopback. To let stations in, put MQTT_ADDRESS=0.0.0.0 in a file named .env.
-name: stillmark
 
 x-common: &common
   restart: unless-stopped

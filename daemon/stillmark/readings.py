@@ -56,7 +56,7 @@ class Reject(NamedTuple):
     payload: bytes = b""
 
 
-@dataclass
+@dataclass(eq=False)
 class Batch:
     """Readings of any channels in any order. The `channel` column indexes `names`."""
 

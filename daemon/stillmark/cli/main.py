@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from collections.abc import Callable
 
@@ -28,10 +29,18 @@ for command in COMMANDS:
     app.command(command.__name__.rstrip("_"))(command)
 
 
-def main() -> None:
+def _tune_the_process() -> None:
     # The libraries and a batch of readings are a great many objects, and hardly any of them are garbage.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # Our threads often let go of the GIL; at the default they would wait 5 ms each time to get it back.
+    sys.setswitchinterval(0.0005)
+    # Our matrices are small, and OpenBLAS's idle threads would spin on the cores that tracking needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def main() -> None:
+    _tune_the_process()
     try:
         app()
     except (InputError, OperationError) as error:

@@ -2,8 +2,9 @@
 
 import os
 import sys
+from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,7 +16,12 @@ from stillmark.errors import InputError
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+    from stillmark.readings import Batch
+
 REPORT = "report.html"
+_BATCHES_AHEAD = 10
+Report = Annotated[bool, Option("--report", help=f"Also write {REPORT}.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Share the work over this Dask cluster.")]
 
 
 def replay(
@@ -25,12 +31,11 @@ def replay(
     timezone: Timezone = None,
     date_order: DateOrder = None,
     station: Station = None,
-    report: Annotated[bool, Option("--report", help=f"Also write {REPORT}.")] = False,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Share the work over this Dask cluster.")
-    ] = None,
+    report: Report = False,
+    scheduler: Scheduler = None,
 ) -> None:
     """Run files through the daemon's engine, to see what it would have said."""
+    from stillmark.cli.terminal import print_summaries, print_tally, progress_bar
     from stillmark.config.settings import load_settings
 
     settings = load_settings(
@@ -39,29 +44,32 @@ def replay(
     if report and scheduler:
         raise InputError("a report is drawn on one machine: leave out --report or --scheduler")
 
-    from stillmark.cli.terminal import print_summaries, print_tally, progress_bar
     from stillmark.formats.files import read_files
-    from stillmark.pipeline.export import ESTIMATES, EVENTS, REJECTS, output_folder, write_rejects
-    from stillmark.pipeline.replay import WORTH_A_THREAD, Replay
 
-    outputs = {(out / name).resolve() for name in (ESTIMATES, EVENTS, REJECTS)}
-    if clashes := [file for file in files if file.resolve() in outputs]:
-        raise InputError(f"the results would overwrite {clashes[0]}: choose another --out")
-    with (
-        output_folder(out),
-        Replay.into(out, settings.site, settings.max_channels) as run,
-        progress_bar() as bar,
-    ):
+    with ExitStack() as stack:
+        bar = stack.enter_context(progress_bar())
         reading = bar.add_task("Reading", total=1)
-        run.load(read_files(files, settings.files, {}, lambda share: bar.update(reading, completed=share)))
+        in_turn = read_files(files, settings.files, {}, lambda share: bar.update(reading, completed=share))
+        batches = stack.enter_context(_read_ahead(in_turn))
+
+        from stillmark.pipeline.export import ESTIMATES, EVENTS, REJECTS, output_folder, write_rejects
+        from stillmark.pipeline.replay import WORTH_A_THREAD, Replay
+
+        outputs = {(out / name).resolve() for name in (ESTIMATES, EVENTS, REJECTS)}
+        if clashes := [file for file in files if file.resolve() in outputs]:
+            raise InputError(f"the results would overwrite {clashes[0]}: choose another --out")
+        stack.enter_context(output_folder(out))
+        run = stack.enter_context(Replay.into(out, settings.site, settings.max_channels))
+        run.load(batches)
         if not run.tally.readings:
             print_tally(run.tally)
             raise InputError(f"there is no reading in {', '.join(map(str, files[:3]))}")
+
         advance = partial(bar.advance, bar.add_task("Tracking", total=run.tally.readings))
         cores = min(_cores(), run.tally.readings // WORTH_A_THREAD)
         if scheduler or (cores > 1 and not report):
-            with _executor(scheduler, cores) as (executor, workers):
-                summaries = run.run_in_parts(executor, workers, None if scheduler else advance)
+            executor, workers = stack.enter_context(_executor(scheduler, cores))
+            summaries = run.run_in_parts(executor, workers, None if scheduler else advance)
         else:
             summaries, results = run.run_whole(advance)
             if report:
@@ -76,6 +84,22 @@ def replay(
         print(f"The settings name channels that these files lack: {', '.join(absent[:10])}.", file=sys.stderr)
     written = [ESTIMATES, EVENTS, *[REJECTS] * bool(run.tally.rejects), *[REPORT] * report]
     print(f"Wrote {', '.join(written)} in {out}")
+
+
+@contextmanager
+def _read_ahead(batches: Iterator["Batch"]) -> Iterator[Iterator["Batch"]]:
+    """Reading starts at once, on a thread of its own, and so overlaps the engine's loading."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as reader:
+        read_one = partial(reader.submit, lambda: next(batches, None))
+        coming = deque(read_one() for _ in range(_BATCHES_AHEAD))
+
+        def take() -> "Batch | None":
+            coming.append(read_one())
+            return coming.popleft().result()
+
+        yield iter(take, None)
 
 
 def _cores() -> int:

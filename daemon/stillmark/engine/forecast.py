@@ -10,7 +10,7 @@ from stillmark.config.models import ModelSettings
 from stillmark.engine.stage import Run, Stage
 from stillmark.estimation.forecast import ladder, trace
 from stillmark.estimation.forecast.fit import Failure, fit_failure
-from stillmark.estimation.forecast.ladder import climb
+from stillmark.estimation.forecast.ladder import JUMP_SIZE, JUMP_TIME, climb
 from stillmark.estimation.forecast.trace import record
 from stillmark.times import DAY, iso
 
@@ -59,8 +59,10 @@ class Forecasting(Stage):
         """Nothing is set: the time scale and the noise are the channel's own."""
 
     def run(self, states: Floats, run: Run) -> None:
-        index = -1
-        while (index := _watch(states, run.slots, run.rows, index + 1)) < len(run.rows):
+        index, jumps = -1, np.zeros(len(run.rows))
+        for i, jump in run.jumps():
+            jumps[i] = jump.fields["size"]
+        while (index := _watch(states, run.slots, run.rows, jumps, index + 1)) < len(run.rows):
             _review(states[run.slots[index]], run, index)
 
 
@@ -128,11 +130,13 @@ def _keep(state: Floats, time: float, value: float, noise: float) -> None:
 
 
 @kernel
-def _watch(states: Floats, slots: Ints, rows: Rows, start: int) -> int:
+def _watch(states: Floats, slots: Ints, rows: Rows, jumps: Floats, start: int) -> int:
     """Take in readings from `start` on, up to the first after which a fit is due. Returns its index."""
     for i in range(start, len(rows)):
         state, row = states[slots[i]], rows[i]
         time, value = float(row["time"]), row["value"] - (0.0 if np.isnan(row["effect"]) else row["effect"])
+        if jumps[i]:
+            state[JUMP_TIME], state[JUMP_SIZE] = time, jumps[i]
         # A collapse can look like a run of blunders, so a doubted reading counts if the next one goes further.
         held, state[HELD_VALUE] = state[HELD_VALUE], np.nan
         if (held - state[KEPT]) * (value - held) > 0:

@@ -5,7 +5,6 @@ import errno
 import gc
 import secrets
 import signal
-import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
@@ -35,8 +34,6 @@ _NEED_RESTART = ("data", "http", "log_level")
 
 def serve(load: Callable[[], Settings]) -> None:
     """Run until SIGTERM or SIGINT. `load` is called again for each reload."""
-    # The event loop and the store's thread take turns; at the default of 5 ms each would keep the other waiting.
-    sys.setswitchinterval(0.0005)
     asyncio.run(_serve(load))
 
 

@@ -45,7 +45,8 @@ def writing(folder: Path, *, durable: bool = True) -> Iterator[sqlite3.Connectio
             ) from None
         _check_log(path)
         if not path.exists():
-            _create(path)
+            # Small commits suit small pages; a scratch store is written in bulk.
+            _create(path, page_size=4096 if durable else 65_536)
         # Only a connection that cannot write looks at a file of unknown health.
         with reading(folder) as db:
             if path.stat().st_size < _CHECKED_UP_TO:
@@ -154,11 +155,12 @@ def _check_log(path: Path) -> None:
     raise DamageError(f"it is missing or was replaced, and {log.name} beside it is an earlier store's")
 
 
-def _create(path: Path) -> None:
+def _create(path: Path, page_size: int) -> None:
     """Made aside and renamed, so that a kill leaves a whole store or none."""
     draft = path.with_suffix(".new")
     draft.unlink(missing_ok=True)
     with closing(sqlite3.connect(draft, isolation_level=None)) as db:
+        db.execute(f"PRAGMA page_size = {page_size}")
         schema = files("stillmark.store").joinpath("schema.sql").read_text(encoding="utf-8")
         stamps = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
         db.executescript(f"PRAGMA journal_mode = OFF; BEGIN; {stamps} {schema} COMMIT;")

@@ -10,13 +10,16 @@ RUNGS, BLOCKS = 18, 5
 TIMES, VALUES = 0, BLOCKS
 FASTEST, ALERTED, REST, REST_END, RUNG_SIZE = range(2 * BLOCKS, 2 * BLOCKS + 5)
 """A rung's fastest sustained speed, its speed at its last alert, and the blocks for which it then rests."""
-COUNT, FIRST_RUNG = 0, 1
+COUNT, JUMP_TIME, JUMP_SIZE, FIRST_RUNG = range(4)
+"""The jump is the latest that the tracker has confirmed."""
 SIZE = FIRST_RUNG + RUNGS * RUNG_SIZE
 
 _SPEED_UP, _SURGE = 1.3, 2.5
 """Over a rung's last four speeds. A surge counts even if the channel has been faster before."""
 _ABRUPT = 3.0
 """A last gain in speed of this many times the two before it is a step."""
+_EXPLAINED = 0.6
+"""A confirmed jump that is this share of the gain in the last two blocks is all that happened."""
 _CLEAR = 4.5
 """The least gain in the step between blocks, in sigmas of one block."""
 _SETTLED = 40
@@ -66,6 +69,10 @@ def _speeding_up(ladder: Floats, rung: int, blocks: int, least_gain: float) -> b
     ladder[rung + FASTEST] = max(fastest, min(v2, v3, v4))
     rising = 0 < v1 < v3 < v4 and v1 - least_gain / 3 < v2 < v3
     if not rising or v4 < max(v1 + least_gain, _SPEED_UP * v1) or v4 - v3 > _ABRUPT * (v3 - v1):
+        return False
+    since = ladder[rung + (blocks - 3) % BLOCKS + TIMES]
+    gained = ((v3 + v4) / 2 - v1) * (ladder[rung + (blocks - 1) % BLOCKS + TIMES] - since)
+    if ladder[JUMP_TIME] > since and sign * ladder[JUMP_SIZE] > _EXPLAINED * gained:
         return False
     record = v4 > _SPEED_UP * fastest and v4 - v3 > (v2 - v1) / 2
     surge = v4 > _SURGE * v1 and v1 > least_gain / 2 and v4 - v3 > v3 - v2 > v2 - v1 > least_gain / 3

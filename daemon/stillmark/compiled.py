@@ -9,11 +9,27 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _ROOT = Path(__file__).parent
 _IMPORT = re.compile(rb"^ *from stillmark\.?([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any], folder: Path) -> None:
+        others, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            super().__init__(function)
+        finally:
+            numba.config.CACHE_DIR = others
+
+    def load_overload(self, signature: object, context: object) -> object:
+        """Numba would first load its whole compiler and SciPy: 50 MB, where machine code needs only the runtime."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
 
 def kernel(function: Function) -> Function:
@@ -25,11 +41,10 @@ def kernel(function: Function) -> Function:
         writable = os.access(folder, os.W_OK)
     except OSError:
         writable = False
-    others, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-    try:
-        return cast(Function, numba.njit(function, cache=writable, nogil=True, error_model="numpy"))
-    finally:
-        numba.config.CACHE_DIR = others
+    dispatcher = numba.njit(function, nogil=True, error_model="numpy")
+    if writable and not numba.config.DISABLE_JIT:
+        dispatcher._cache = _Cache(function, folder)
+    return cast(Function, dispatcher)
 
 
 def piece(function: Function) -> Function:

@@ -58,6 +58,7 @@ def site_readings():
 @pytest.mark.parametrize("seed", range(4))
 def test_any_order_batching_and_restarts_give_the_replay(open_bench, tmp_path, monkeypatch, seed):
     monkeypatch.setattr(stored_series, "FULL_TAIL", 40)
+    monkeypatch.setattr("stillmark.pipeline.states.WORTH_SAVING", 20)
     rng, readings, bench = random.Random(seed), site_readings(), open_bench(LINKED)
     arrivals = [
         (i + rng.choice([0] * 60 + [30, 900]) * (seed > 0), reading) for i, reading in enumerate(readings)

@@ -115,7 +115,7 @@ class Profile:
         if self._used == len(self._tables[0]):
             for i, table in enumerate(self._tables):
                 # Memory that is never written is never resident, so room to grow costs nothing.
-                self._tables[i] = np.empty((max(1, 2 * self._used), table.shape[1]))
+                self._tables[i] = np.empty((max(1, 8 * self._used), table.shape[1]))
                 self._tables[i][: self._used] = table
         self._used += 1
         return self._used - 1

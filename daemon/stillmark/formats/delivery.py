@@ -129,14 +129,14 @@ class Harvest:
 class Naming:
     """Fills channel templates for one topic."""
 
+    __slots__ = ("_topic", "match")  # one is kept for every topic
+
     def __init__(self, pattern: str, topic: str) -> None:
-        self._levels = topic.split("/")
-        filters = pattern.split("/")
-        matched = [level for level, wanted in zip(self._levels, filters, strict=False) if wanted == "+"]
+        self._topic, levels, filters = topic, topic.split("/"), pattern.split("/")
+        matched = [level for level, wanted in zip(levels, filters, strict=False) if wanted == "+"]
         if filters[-1] == "#":
-            matched += self._levels[len(filters) - 1 :]
+            matched += levels[len(filters) - 1 :]
         self.match = clip("/".join(matched) if "+" in filters or "#" in filters else topic)
-        self._known = {"topic": clip(topic), "match": self.match}
 
     def fill(self, template: str, field: str, lookup: Lookup) -> str:
         """A level of the template that comes out empty is left out."""
@@ -151,12 +151,12 @@ class Naming:
         return clip("/".join(levels))
 
     def _value(self, name: str, lookup: Lookup) -> str:
-        if name in self._known:
-            return self._known[name]
+        if name in ("match", "topic"):
+            return self.match if name == "match" else clip(self._topic)
         value: object
         if name.startswith("topic[") and (found := TOPIC_LEVEL.fullmatch(name)):
-            index = int(found[1])
-            value = self._levels[index] if -len(self._levels) <= index < len(self._levels) else None
+            index, levels = int(found[1]), self._topic.split("/")
+            value = levels[index] if -len(levels) <= index < len(levels) else None
         else:
             value = lookup(name)
         if not isinstance(value, str | int | float):

@@ -44,7 +44,7 @@ class Retention:
         for node in self._with_followers(name, set()):
             if node == name or node in self._plan.maker:
                 self._keep_reference(node, cut)
-        self._nodes.states.checkpoint(channel)
+        self._nodes.states.checkpoint(channel, always=True)
         for series in (store.readings, store.derived, store.estimates):
             series.delete(channel, BEGINNING, cut - 1)
         store.checkpoints.delete(channel, BEGINNING, cut - 1)

@@ -9,8 +9,10 @@ from stillmark.pipeline.listener import contained
 from stillmark.store.store import Store, StoredHistory
 from stillmark.times import BEGINNING, END
 
-_PLACE = np.dtype([("profile", "i8"), ("slot", "i8"), ("cursor", "i8")])
+_PLACE = np.dtype([("profile", "i8"), ("slot", "i8"), ("cursor", "i8"), ("unsaved", "i8")])
 _UNLOADED = END
+WORTH_SAVING = 128
+"""With fewer readings since its checkpoint, a state is quicker to run again than to write."""
 
 
 class States:
@@ -26,9 +28,9 @@ class States:
         if profile not in self._numbers:
             self._numbers[profile] = len(self._profiles)
             self._profiles.append(profile)
-        self._places = grown(self._places, channel + 1, (-1, -1, _UNLOADED))
+        self._places = grown(self._places, channel + 1, (-1, -1, _UNLOADED, 0))
         if self._places["profile"][channel] != self._numbers[profile]:
-            self._places[channel] = self._numbers[profile], -1, _UNLOADED
+            self._places[channel] = self._numbers[profile], -1, _UNLOADED, 0
 
     def profile(self, channel: int) -> Profile:
         return self._profiles[self._places["profile"][channel]]
@@ -41,6 +43,7 @@ class States:
         if not self.is_loaded(channel):
             place, profile = self._places[channel], self.profile(channel)
             place["cursor"], state = self._store.checkpoints.latest(channel)
+            place["unsaved"] = 0
             if place["slot"] < 0:
                 place["slot"] = profile.new_slot()
             if state is None and (kept := self._store.references.get(self._store.channels.names[channel])):
@@ -56,8 +59,10 @@ class States:
         self._store.checkpoints.delete(channel, time, END)
         self._places["cursor"][channel] = _UNLOADED
 
-    def checkpoint(self, channel: int) -> None:
-        if self.is_loaded(channel) and (cursor := self.cursor(channel)) > BEGINNING:
+    def checkpoint(self, channel: int, *, always: bool = False) -> None:
+        due = always or self._places["unsaved"][channel] >= WORTH_SAVING
+        if due and self.is_loaded(channel) and (cursor := self.cursor(channel)) > BEGINNING:
+            self._places["unsaved"][channel] = 0
             state = self.profile(channel).save(self._places["slot"][channel])
             self._store.checkpoints.save(channel, cursor, state)
 
@@ -71,6 +76,7 @@ class States:
             numbers, readings = numbers[order], readings.take(order)
         slots = self._places["slot"][readings["channel"]]
         np.maximum.at(self._places["cursor"], readings["channel"], readings["time"])
+        np.add.at(self._places["unsaved"], readings["channel"], 1)
         with contained():
             try:
                 return [

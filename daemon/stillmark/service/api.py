@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Annotated, Any, TypeVar
@@ -36,7 +38,7 @@ class Backend:
     worker: Worker
     health: Callable[[], dict[str, Any]]
     reload: Callable[[], Awaitable[list[str]]]
-    scraping: asyncio.Lock = field(default_factory=asyncio.Lock)
+    scraper: Executor = field(default_factory=lambda: ThreadPoolExecutor(1, "metrics"))
 
 
 BACKEND = web.AppKey("backend", Backend)
@@ -100,12 +102,15 @@ async def ready(request: web.Request) -> web.Response:
 
 
 @routes.get("/metrics")
-async def metrics(request: web.Request) -> web.Response:
+async def metrics(request: web.Request) -> web.StreamResponse:
     backend = request.app[BACKEND]
-    async with backend.scraping:
-        snapshot = await backend.worker.read(lambda monitor: Snapshot(monitor, backend.worker))
-        text = await asyncio.to_thread(snapshot.render)
-    return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+    families = (await backend.worker.read(lambda monitor: Snapshot(monitor, backend.worker))).render()
+    response = web.StreamResponse(headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+    with suppress(ConnectionError):
+        await response.prepare(request)
+        while text := await asyncio.get_running_loop().run_in_executor(backend.scraper, next, families, b""):
+            await response.write(text)
+    return response
 
 
 @routes.get("/api/status")

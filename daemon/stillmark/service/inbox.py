@@ -8,7 +8,7 @@ from stillmark.readings import Message
 
 WINDOW = 10_000
 """How many unacknowledged messages an MQTT 5 broker is asked to let fly."""
-MAX_MESSAGES, MAX_BYTES = 4 * WINDOW, 64_000_000
+MAX_MESSAGES, MAX_BYTES = 2 * WINDOW, 64_000_000
 BATCH_MESSAGES, BATCH_BYTES = 4_000, 4_000_000
 
 

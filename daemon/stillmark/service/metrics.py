@@ -4,10 +4,10 @@ import platform
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.metadata import version
 from math import isnan
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
+from prometheus_client import Metric, ProcessCollector, generate_latest
 from prometheus_client.core import (
     CounterMetricFamily,
     GaugeMetricFamily,
@@ -38,6 +38,13 @@ _ALARM_GAUGES: dict[str, tuple[str, Callable[[dict[str, Any]], int]]] = {
 }
 
 
+class _Family(NamedTuple):
+    family: Metric
+
+    def collect(self) -> list[Metric]:
+        return [self.family]
+
+
 class Snapshot:
     def __init__(self, monitor: Monitor, worker: Worker) -> None:
         store, retired = monitor.store, monitor.actions.retired()
@@ -57,13 +64,12 @@ class Snapshot:
         ]
         self._daemon = list(_daemon_metrics(monitor, worker, len(channels)))
 
-    def render(self) -> bytes:
-        registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
-        registry.register(self)
-        return generate_latest(registry)
+    def render(self) -> Iterator[bytes]:
+        """A family at a time, so that a large site's text is never in memory at once."""
+        return (generate_latest(_Family(family)) for family in self._families())
 
-    def collect(self) -> Iterator[Metric]:
+    def _families(self) -> Iterator[Metric]:
+        yield from ProcessCollector(registry=None).collect()
         yield from self._daemon
         for field, meaning in _GAUGES.items():
             yield self._by_channel(GaugeMetricFamily, field, meaning, self._latest[field].tolist())

@@ -12,7 +12,6 @@ from pydantic import Field
 
 from stillmark.arrays import Rows
 from stillmark.pipeline import views
-from stillmark.pipeline.export import write_estimates
 from stillmark.pipeline.monitor import Monitor
 from stillmark.pipeline.operations import channel_id
 from stillmark.pipeline.records import further_fields
@@ -95,6 +94,8 @@ async def download(request: web.Request) -> web.StreamResponse:
     further = further_fields(worker.monitor.settings)
 
     def lines(*blocks: Rows) -> bytes:
+        from stillmark.pipeline.export import write_estimates  # polars is 40 MB that most daemons never need
+
         for rows in blocks:
             rows["channel"] = 0
         write_estimates(blocks, [asked.channel], further, text := BytesIO(), header=not blocks)

@@ -16,8 +16,8 @@ from stillmark.store.database import sealed, unsealed
 from stillmark.times import BEGINNING, END
 
 SMALL_CHUNK, FULL_TAIL, LARGEST_CHUNK = 32, 256, 4096
-JOURNAL_ROWS = 128_000
-"""Or a small chunk for each channel, if that is more. It bounds both memory and the work after a crash."""
+JOURNAL_ROWS, JOURNAL_SHARE = 128_000, 12
+"""The journal holds so many rows, or so many for each channel if that is more. This bounds the tails' memory."""
 
 
 class Series:
@@ -118,8 +118,8 @@ class Series:
     def tidy(self, *, wholly: bool = False) -> set[int]:
         """Settle the tails that are full or old, a few at a time. Returns all settled since the last call."""
         # Tails are settled somewhat faster than they fill, so no one commit pays for them all.
-        allowance = 16 + 2 * (self._journalled - self._tidied) // SMALL_CHUNK
-        oldest_kept = self._journalled - max(JOURNAL_ROWS, SMALL_CHUNK * len(self._tails))
+        allowance = 16 + 2 * (self._journalled - self._tidied) // JOURNAL_SHARE
+        oldest_kept = self._journalled - max(JOURNAL_ROWS, JOURNAL_SHARE * len(self._tails))
         due = [channel for channel, began in islice(self._began.items(), allowance) if began[1] < oldest_kept]
         for channel in list(self._tails) if wholly else (*islice(self._full, allowance), *due):
             self._settle(channel)

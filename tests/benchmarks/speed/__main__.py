@@ -1,6 +1,6 @@
 """The daemon's speed beside its peers: `python -m tests.benchmarks.speed [PART...]`
 
-The parts are live, replay, latency, scale, commands and archive. All but the last, which writes 20 GB, run by default.
+The parts are live, replay, latency, scale, fleet, commands and archive. All but the last, which writes 20 GB, run by default.
 """
 
 import sys
@@ -32,7 +32,7 @@ def percentiles(seconds):
 
 def peak_memory(daemon):
     status = Path(f"/proc/{daemon.process.pid}/status").read_text()
-    return f"{int(status.partition('VmHWM:')[2].split()[0]) / 1000:.0f} MB"
+    return f"{int(status.partition('VmHWM:')[2].split()[0]) / 1024:.0f} MiB"
 
 
 def live_part(folder):
@@ -62,7 +62,7 @@ def replay_part(folder):
         peer = [sys.executable, "-m", "tests.benchmarks.speed.peer", "replay", source, folder / "peer.csv"]
         theirs = timed(*peer)[0] if count <= 1_000_000 else None
         compared = [f"{theirs:.1f} s", f"{theirs / seconds:.1f}"] if theirs else ["", ""]
-        rows.append([f"{count:,}", f"{channels:,}", f"{seconds:.2f} s", f"{megabytes:.0f} MB", *compared])
+        rows.append([f"{count:,}", f"{channels:,}", f"{seconds:.2f} s", f"{megabytes:.0f} MiB", *compared])
     table(["Readings", "Channels", "`replay`", "Peak memory", "filterpy + river", "Times as fast"], rows)
 
 
@@ -73,17 +73,17 @@ def latency_part(folder):
     table(["Readings a second", "Median", "p99", "Worst"], [[f"{rate:,.0f}", *percentiles(seconds)]])
 
 
-def scale_part(folder):
+def fleet_part(folder):
+    # Checkpoints reach their steady pace once each channel has 32 readings.
     rates = {
-        count: live.throughput("Stillmark", max(1_000_000, 48 * count), count)
-        for count in (1000, 10_000, 100_000)
+        count: live.throughput("Stillmark", 600_000, count, warm=33 * count) for count in (1000, 100_000)
     }
-    table(
-        ["Channels", "Readings a second", "Cost beside 1,000"],
-        ([f"{c:,}", f"{r:,.0f}", f"{rates[1000] / r:.2f}"] for c, r in rates.items()),
-    )
+    rows = ([f"{count:,}", f"{rate:,.0f}", f"{rates[1000] / rate:.2f}"] for count, rate in rates.items())
+    table(["Channels", "Readings a second", "Cost beside 1,000"], rows)
 
-    channels, epochs, rows = 10_000, 100, []
+
+def scale_part(folder):
+    channels, epochs, rows = 10_000, 50, []
     with live.warmed_daemon(channels, epochs) as (daemon, port):
 
         def scrape():
@@ -160,7 +160,7 @@ def archive_part(folder):
 
 PARTS = {
     part.__name__.removesuffix("_part"): part
-    for part in (live_part, replay_part, latency_part, scale_part, commands_part, archive_part)
+    for part in (live_part, replay_part, latency_part, scale_part, fleet_part, commands_part, archive_part)
 }
 for name in sys.argv[1:] or list(PARTS)[:-1]:
     with tempfile.TemporaryDirectory() as scratch:

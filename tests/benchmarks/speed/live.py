@@ -17,7 +17,8 @@ import numpy as np
 from tests.benchmarks.speed import load, node_red
 from tests.service.rig import LOOPBACK, STILLMARK, Daemon, Mosquitto
 
-BROKER = "allow_anonymous true\nmax_inflight_messages 1000\npersistence false\nmax_queued_messages 5000000"
+BROKER = "allow_anonymous true\nmax_inflight_messages 1000\npersistence false\nmax_queued_messages 1000000"
+QUEUE = 200_000
 
 
 def stillmark_command(publish):
@@ -54,10 +55,10 @@ def running(command, folder):
             process.kill()
 
 
-def throughput(contender, count, channels=1000, data=None):
-    """Timed from the moment that the contender, warmed up and then frozen, is let go on a full queue."""
+def throughput(contender, count, channels=1000, data=None, warm=20_000):
+    """The first `warm` readings are not timed."""
     with tempfile.TemporaryDirectory() as scratch, Mosquitto(Path(scratch, "broker"), BROKER) as broker:
-        folder, consumer, warm = Path(scratch), load.Consumer(broker.port), max(20_000, 2 * channels)
+        folder, consumer = Path(scratch), load.Consumer(broker.port)
         if data:
             (folder / "data").symlink_to(data)
         with running(CONTENDERS[contender](folder, broker.port), folder) as process:
@@ -65,15 +66,21 @@ def throughput(contender, count, channels=1000, data=None):
                 assert process.poll() is None, (folder / "log").read_text()
                 load.publish(broker.port, [load.reading("first", 0, 1.0, 0)])
                 time.sleep(1)
-            target = consumer.count + warm
-            load.publish(broker.port, load.readings(channels, 0, warm))
-            consumer.wait_for(target)
-            packets = list(load.readings(channels, warm, count))
-            process.send_signal(signal.SIGSTOP)
-            load.publish(broker.port, packets)
-            began = time.perf_counter()
-            process.send_signal(signal.SIGCONT)
-            seconds = consumer.wait_for(target + count) - began
+
+            def seconds_for(first, stop):
+                total = 0.0
+                for start in range(first, stop, QUEUE):
+                    packets = list(load.readings(channels, start, min(QUEUE, stop - start)))
+                    target = consumer.count + len(packets)
+                    process.send_signal(signal.SIGSTOP)
+                    load.publish(broker.port, packets)
+                    began = time.perf_counter()
+                    process.send_signal(signal.SIGCONT)
+                    total += consumer.wait_for(target) - began
+                return total
+
+            seconds_for(0, warm)
+            seconds = seconds_for(warm, warm + count)
         consumer.close()
         return count / seconds
 

@@ -12,12 +12,10 @@ from tests.service.rig import START, STILLMARK
 
 
 def timed(*command):
-    """Seconds, and the peak of resident memory in MB."""
+    """Seconds, and the peak of resident memory in MiB."""
     # A child starts with its parent's peak, so a small parent stands between.
     between = "import os, subprocess as s, sys; s.run(sys.argv[1:], stdout=s.DEVNULL, check=True)"
-    report = (
-        "import resource as r; print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss / 1e3, time.perf_counter() - t)"
-    )
+    report = "import resource as r; print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss / 1024, time.perf_counter() - t)"
     script = f"import time; t = time.perf_counter(); {between}; {report}"
     done = subprocess.run(
         [sys.executable, "-c", script, *map(os.fspath, command)], check=True, stdout=subprocess.PIPE

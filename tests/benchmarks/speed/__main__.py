@@ -1,12 +1,13 @@
 """The daemon's speed beside its peers: `python -m tests.benchmarks.speed [PART...]`
 
-The parts are live, replay, latency, scale, fleet, commands and archive. All but the last, which writes 20 GB, run by default.
+The parts are live, replay, latency, scale, fleet, commands and archive.
+All but the last, which writes 20 GB, run by default.
 """
 
+import os
 import sys
 import tempfile
 import threading
-import time
 from pathlib import Path
 from statistics import median
 
@@ -38,7 +39,8 @@ def peak_memory(daemon):
 def live_part(folder):
     rates = {}
     for name in live.CONTENDERS:
-        count = 400_000 if name.startswith("Stillmark") else 100_000
+        # The script runs out of packet ids, and loses estimates, on a queue longer than 65,535.
+        count = 60_000 if name.startswith("paho") else 200_000
         rates[name] = median(live.throughput(name, count) for _ in range(3))
     peers = [name for name in rates if not name.startswith("Stillmark")]
     rows = (
@@ -153,7 +155,7 @@ def archive_part(folder):
     for count in (1_000_000, 100_000_000):
         data = folder / str(count)
         stillmark("import", write_readings(folder / "readings.csv", count, 1000), "--data", data)
-        time.sleep(30)  # for the disk to settle
+        os.sync()
         rows.append([f"{count:,}", f"{live.throughput('Stillmark', 1_000_000, data=data):,.0f}"])
     table(["Readings in the store", "Live readings a second"], rows)
 

@@ -91,12 +91,14 @@ def _read_ahead(batches: Iterator["Batch"]) -> Iterator[Iterator["Batch"]]:
     """Reading starts at once, on a thread of its own, and so overlaps the engine's loading."""
     from concurrent.futures import ThreadPoolExecutor
 
+    def read_one() -> "Batch | None":
+        return next(batches, None)
+
     with ThreadPoolExecutor(1) as reader:
-        read_one = partial(reader.submit, lambda: next(batches, None))
-        coming = deque(read_one() for _ in range(_BATCHES_AHEAD))
+        coming = deque(reader.submit(read_one) for _ in range(_BATCHES_AHEAD))
 
         def take() -> "Batch | None":
-            coming.append(read_one())
+            coming.append(reader.submit(read_one))
             return coming.popleft().result()
 
         yield iter(take, None)

@@ -39,6 +39,9 @@ class _Rehearsal:
 
 
 def warm_up(site: SiteSettings) -> None:
+    # These first: the daemon's clock needs them at once, and the page would wait with it for the compiler.
+    stale_limits(np.ones(2), np.ones(2))
+    learn_paces(np.zeros((2, PACE_SIZE + 1))[:, 1:], np.arange(2), np.ones(2), np.empty(2))
     rehearsal = _Rehearsal()
     rehearsal.run(Recipe(ChannelSettings(), site.alarms), _SWING)
     # A channel's own ranges and calibration dates would turn the made-up readings away.
@@ -48,8 +51,6 @@ def warm_up(site: SiteSettings) -> None:
             rehearsal.run(Recipe(settings), _SWING + 0.1 * np.cos(_TICKS**2))
     for group in site.groups:
         _rehearse_group(group, rehearsal)
-    stale_limits(np.ones(2), np.ones(2))
-    learn_paces(np.zeros((2, PACE_SIZE + 1))[:, 1:], np.arange(2), np.ones(2), np.empty(2))
 
 
 def _rehearse_group(group: Group, rehearsal: _Rehearsal) -> None:

@@ -17,7 +17,7 @@ LAYERS = [
     {"formats", "engine"},
     {"store", "fitting"},
     {"pipeline"},
-    {"web"},
+    {"presentation"},
     {"service"},
     {"demo"},
     {"cli"},

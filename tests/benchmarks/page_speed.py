@@ -12,10 +12,10 @@ from time import perf_counter
 import numpy as np
 
 from stillmark.pipeline.results import stored_results
+from stillmark.presentation.report.writer import write_report
 from stillmark.times import DAY
-from stillmark.web.report import write_report
+from tests.presentation.rig import HOUR, START, chromium, fill
 from tests.service.rig import Daemon, Embedded
-from tests.web.rig import HOUR, START, chromium, fill
 
 DECADE, CHANNELS, REPORTED, RUNS = 525_960, 10_000, 300, 3
 ONE_HOUR = "from=2020-06-01T12:00Z&to=2020-06-01T13:00Z"

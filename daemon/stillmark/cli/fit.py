@@ -113,7 +113,7 @@ def fit(
     else:
         _print_report(outcome)
     if plot:
-        from stillmark.fitting.plot import plot_page
+        from stillmark.presentation.charts.fit import plot_page
 
         try:
             plot.write_text(plot_page(outcome), encoding="utf-8")

@@ -73,7 +73,7 @@ def replay(
         else:
             summaries, results = run.run_whole(advance)
             if report:
-                from stillmark.web.report import write_report
+                from stillmark.presentation.report.writer import write_report
 
                 write_report(results, out / REPORT)
         write_rejects(run.tally.rejects, out)

@@ -43,7 +43,7 @@ def report(
 
     from stillmark.pipeline.export import output_folder
     from stillmark.pipeline.results import stored_results
-    from stillmark.web.report import write_report
+    from stillmark.presentation.report.writer import write_report
 
     with stored_results(folder) as results, output_folder(path.parent):
         write_report(results, path, first, last, match)

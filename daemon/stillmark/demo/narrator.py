@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import json
 
 from stillmark.demo.site import Sensor
-from stillmark.web import wording
+from stillmark.presentation import wording
 
 SAMPLED, BLUNDERS = 360, 3
 """Of a simulated channel, one estimate in so many is told, and the first so many blunders."""

@@ -15,11 +15,11 @@ from stillmark.pipeline import views
 from stillmark.pipeline.monitor import Monitor
 from stillmark.pipeline.operations import channel_id
 from stillmark.pipeline.records import further_fields
+from stillmark.presentation.assets import STATIC, plotly_script
+from stillmark.presentation.charts.thinning import Thinner
+from stillmark.presentation.page import live
 from stillmark.service.api import BACKEND, Query, answer, query
 from stillmark.times import SECOND
-from stillmark.web import live
-from stillmark.web.assets import STATIC, plotly_script
-from stillmark.web.thinning import Thinner
 
 BLOCK = 32_768
 """Rows read in one turn on the store's thread, which also takes in readings: some ten milliseconds."""

@@ -20,13 +20,13 @@ from stillmark.engine.records import Event
 from stillmark.errors import InputError
 from stillmark.pipeline.actions import EDITS, Action
 from stillmark.pipeline.results import Results
+from stillmark.presentation import wording
+from stillmark.presentation.assets import STATIC, plotly_script
+from stillmark.presentation.charts.marks import further_curves, marks, time_of
+from stillmark.presentation.charts.thinning import Thinner
+from stillmark.presentation.report.review import Review, events_by_channel, happened, review
 from stillmark.times import BEGINNING, END, SECOND, micros
 from stillmark.topics import matches
-from stillmark.web import wording
-from stillmark.web.assets import STATIC, plotly_script
-from stillmark.web.marks import further_curves, marks, time_of
-from stillmark.web.review import Review, events_by_channel, happened, review
-from stillmark.web.thinning import Thinner
 
 MOST_PLOTS, MOST_ROWS = 500, 2000
 """Channels that are plotted, and rows in each list of alarms, events or actions. The report says if it cuts."""
@@ -140,7 +140,7 @@ def _as_script(content: object) -> str:
 
 def _template() -> Template:
     pages = Environment(
-        loader=PackageLoader("stillmark.web", "."),
+        loader=PackageLoader("stillmark.presentation.report", "."),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

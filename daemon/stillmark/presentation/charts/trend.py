@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from stillmark.arrays import Rows
+from stillmark.presentation.charts.thinning import extremes
+from stillmark.presentation.wording import duration
 from stillmark.times import SECOND
-from stillmark.web.thinning import extremes
-from stillmark.web.wording import duration
 
 READINGS = 1000
 WIDTH, HEIGHT = 120, 24

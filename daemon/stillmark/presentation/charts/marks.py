@@ -6,9 +6,9 @@ from typing import Any
 
 from stillmark.engine.profile import Recipe
 from stillmark.pipeline.actions import EDITS, Actions
+from stillmark.presentation import wording
 from stillmark.store.store import Store
 from stillmark.times import micros
-from stillmark.web import wording
 
 MOST_JUMPS = 100
 """On one chart. The largest are marked; the others still show in the curves."""

@@ -5,10 +5,10 @@ import pytest
 
 from stillmark.cli.report import report
 from stillmark.errors import InputError
-from stillmark.web import report as reports
+from stillmark.presentation.report import writer as reports
 from tests.outside import outside
+from tests.presentation.rig import CONFIG, HOSTILE, fill, site
 from tests.service.rig import stillmark
-from tests.web.rig import CONFIG, HOSTILE, fill, site
 
 
 @pytest.fixture(scope="module")

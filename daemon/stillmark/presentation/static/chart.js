@@ -1,4 +1,4 @@
-// The charts of the page and of the report. The data is what `web/thinning.py` and `web/marks.py` give.
+// The charts of the page and of the report. The data is what `charts/thinning.py` and `charts/marks.py` give.
 
 import { h, show } from "./dom.js";
 import { inversePanel, panelsOf, plotTime } from "./panels.js";

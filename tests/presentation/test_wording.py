@@ -1,6 +1,6 @@
 import pytest
 
-from stillmark.web import wording
+from stillmark.presentation import wording
 
 ONSET = "2024-01-21T20:00:00Z"
 

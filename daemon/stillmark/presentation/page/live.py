@@ -8,9 +8,10 @@ from stillmark.errors import InputError
 from stillmark.pipeline import views
 from stillmark.pipeline.monitor import Monitor
 from stillmark.pipeline.operations import channel_id
+from stillmark.presentation import wording
+from stillmark.presentation.charts import trend
+from stillmark.presentation.charts.marks import further_curves, marks
 from stillmark.times import BEGINNING, END, SECOND, iso
-from stillmark.web import trend, wording
-from stillmark.web.marks import further_curves, marks
 
 ALARMS, EVENTS, REJECTS, ACTIONS = 50, 30, 20, 50
 """The most that a view lists."""

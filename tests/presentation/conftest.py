@@ -1,6 +1,6 @@
 import pytest
 
-from tests.web.rig import CHROMIUM, chromium
+from tests.presentation.rig import CHROMIUM, chromium
 
 
 @pytest.fixture(scope="module")

@@ -1,13 +1,13 @@
 """Events, limits and actions in words: the same on the page, in the report and in the demo's terminal."""
 
 from collections.abc import Callable, Mapping
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 from math import inf, isfinite, nan
 from typing import Any
 
 from stillmark.config.alarms import LEVELS, STALE, STUCK, AlarmRule
 from stillmark.digits import plain, telling, with_sigma
-from stillmark.times import iso
+from stillmark.times import to_datetime
 
 Record = Mapping[str, Any]
 _FRAME = ("id", "kind", "channel", "time", "superseded")
@@ -15,13 +15,14 @@ _SILENCES = {"never_seen": "it has never reported", "invalid": "it sends only in
 _UNITS_OF_TIME = (("y", 31_557_600), ("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 
 
-def when(time: str | int, *, seconds: bool = True) -> str:
+def when(time: str | int, zone: tzinfo = UTC, *, seconds: bool = True) -> str:
     """
-    >>> when("2027-01-02T10:00:00Z"), when("2027-01-02T10:00:07.5Z")
-    ('2027-01-02 10:00 UTC', '2027-01-02 10:00:07 UTC')
+    >>> from zoneinfo import ZoneInfo
+    >>> when("2027-01-02T10:00:00Z"), when("2027-07-02T10:00:07.5Z", ZoneInfo("Europe/Zurich"))
+    ('2027-01-02 10:00 UTC', '2027-07-02 12:00:07 CEST')
     """
-    text = (time if isinstance(time, str) else iso(time))[: 19 if seconds else 16].replace("T", " ")
-    return f"{text[:16] if text[16:] == ':00' else text} UTC"
+    moment = (datetime.fromisoformat(time) if isinstance(time, str) else to_datetime(time)).astimezone(zone)
+    return f"{moment:%Y-%m-%d %H:%M:%S %Z}" if seconds and moment.second else f"{moment:%Y-%m-%d %H:%M %Z}"
 
 
 def duration(seconds: float) -> str:
@@ -91,17 +92,17 @@ def title(event: Record) -> str:
     return str(event["kind"]).replace("_", " ").capitalize()
 
 
-def describe(event: Record, unit: str) -> str:
+def describe(event: Record, unit: str, zone: tzinfo = UTC) -> str:
     """An event of a kind that has no wording of its own shows its fields."""
     if event["kind"] in _WORDINGS:
-        return _WORDINGS[event["kind"]](event, unit)
+        return _WORDINGS[event["kind"]](event, unit, zone)
     facts = ((key, value) for key, value in event.items() if key not in _FRAME and value not in (None, []))
-    return "; ".join(f"{key.replace('_', ' ')} {_fact(value)}" for key, value in facts)
+    return "; ".join(f"{key.replace('_', ' ')} {_fact(value, zone)}" for key, value in facts)
 
 
-def alarm_cause(alarm: Record, unit: str) -> str:
+def alarm_cause(alarm: Record, unit: str, zone: tzinfo = UTC) -> str:
     if alarm["name"] == STALE:
-        return _silence(alarm, unit) if "cause" in alarm else "it reports again"
+        return _silence(alarm, unit, zone) if "cause" in alarm else "it reports again"
     if alarm["name"] == STUCK:
         return "its readings vary again" if alarm["level"] == "normal" else "it repeats one value"
     if alarm.get("value") is None:
@@ -116,9 +117,9 @@ def alarm_cause(alarm: Record, unit: str) -> str:
     return f"{quantity} {figure}"
 
 
-def action_text(action: Record, unit: str) -> str:
+def action_text(action: Record, unit: str, zone: tzinfo = UTC) -> str:
     alarm = f"the alarm {action['alarm']}" if action.get("alarm") else "all alarms"
-    start, end = (when(action[key]) if key in action else "" for key in ("start", "end"))
+    start, end = (when(action[key], zone) if key in action else "" for key in ("start", "end"))
     value = f" to {action['value']:.12g} {unit}".rstrip() if "value" in action else ""
     return {
         "acknowledge": f"Acknowledged {alarm}",
@@ -131,76 +132,88 @@ def action_text(action: Record, unit: str) -> str:
     }[action["kind"]]
 
 
-def _fact(value: object) -> str:
+def _fact(value: object, zone: tzinfo) -> str:
     if isinstance(value, Mapping):
-        return _fact([f"{key} {_fact(part)}" for key, part in value.items()])
+        return _fact([f"{key} {_fact(part, zone)}" for key, part in value.items()], zone)
     if isinstance(value, list | tuple):
-        return ", ".join(map(_fact, value[:8])) + (f" and {len(value) - 8} more" if len(value) > 8 else "")
+        return ", ".join(_fact(part, zone) for part in value[:8]) + (
+            f" and {len(value) - 8} more" if len(value) > 8 else ""
+        )
     if isinstance(value, float):
         return amount(value, "")
     text = str(value)
-    return when(text) if text[10:11] == "T" and text.endswith("Z") else text
+    return when(text, zone) if text[10:11] == "T" and text.endswith("Z") else text
 
 
-def _jump(event: Record, unit: str) -> str:
+def _jump(event: Record, unit: str, zone: tzinfo) -> str:
     before, after = (as_precise_as(event[key], event["sigma"], "") for key in ("before", "after"))
     size = amount(event["size"], unit, event["sigma"], signed=True)
-    return f"{size}, from {before} to {after}, at {when(event['onset'])}"
+    return f"{size}, from {before} to {after}, at {when(event['onset'], zone)}"
 
 
-def _group_jump(event: Record, unit: str) -> str:
+def _group_jump(event: Record, unit: str, zone: tzinfo) -> str:
     members, size = list(event["members"]), amount(event["size"], unit, signed=True)
     share = f"{len(members)} of {event['reporting']} channels"
-    return f"{share} stepped by about {size} at {when(event['onset'])}: {_fact(members)}"
+    return f"{share} stepped by about {size} at {when(event['onset'], zone)}: {_fact(members, zone)}"
 
 
-def _suspicion(event: Record, unit: str) -> str:
-    return f"about {amount(event['size'], unit, signed=True)} at {when(event['onset'])}"
+def _suspicion(event: Record, unit: str, zone: tzinfo) -> str:
+    return f"about {amount(event['size'], unit, signed=True)} at {when(event['onset'], zone)}"
 
 
-def _change(quantity: str) -> Callable[[Record, str], str]:
-    def wording(event: Record, unit: str) -> str:
+def _change(quantity: str) -> Callable[[Record, str, tzinfo], str]:
+    def wording(event: Record, unit: str, zone: tzinfo) -> str:
         sigma = event.get("sigma") or max(abs(event["before"]), abs(event["after"])) / 10
         before, after = (as_precise_as(event[key], sigma, "") for key in ("before", "after"))
         change = f"from {before} to {after} {unit_of(quantity, unit)}".rstrip()
-        return f"{change}, at {when(event['onset'])}"
+        return f"{change}, at {when(event['onset'], zone)}"
 
     return wording
 
 
-def _silence(event: Record, unit: str) -> str:
-    return _SILENCES.get(event["cause"]) or f"no reading since {when(event['last_reading'])}"
+def _silence(event: Record, unit: str, zone: tzinfo) -> str:
+    return _SILENCES.get(event["cause"]) or f"no reading since {when(event['last_reading'], zone)}"
 
 
-def _gap(event: Record, unit: str) -> str:
+def _gap(event: Record, unit: str, zone: tzinfo) -> str:
     length = datetime.fromisoformat(event["end"]) - datetime.fromisoformat(event["start"])
-    return f"no reading for {duration(length.total_seconds())} after {when(event['start'])}"
+    return f"no reading for {duration(length.total_seconds())} after {when(event['start'], zone)}"
 
 
-def _alarm(event: Record, unit: str) -> str:
+def _alarm(event: Record, unit: str, zone: tzinfo) -> str:
     change = f"{event['name']} went from {event['previous']} to {event['level']}"
-    return f"{change}: {alarm_cause(event, unit)}".removesuffix(": ")
+    return f"{change}: {alarm_cause(event, unit, zone)}".removesuffix(": ")
 
 
-def _forecast(event: Record, unit: str) -> str:
-    likeliest, earliest, latest = (
-        when(event[key], seconds=False) if event[key] else "any time"
-        for key in ("failure_time", "earliest", "latest")
+def _forecast(event: Record, unit: str, zone: tzinfo) -> str:
+    """People act on the earliest time, so it comes first."""
+    earliest, likeliest, latest = (
+        event[key] and when(event[key], zone, seconds=False) for key in ("earliest", "failure_time", "latest")
     )
-    return f"failure about {likeliest}, between {earliest.removesuffix(' UTC')} and {latest}"
+    reach = f"ends {latest}" if latest else "has no end"
+    return f"failure as early as {earliest}; most likely {likeliest}; the 95% interval {reach}"
 
 
-_WORDINGS: dict[str, Callable[[Record, str], str]] = {
+def _accelerating(event: Record, unit: str, zone: tzinfo) -> str:
+    return f"the speed has kept growing since {when(event['onset'], zone)}; no date can be given yet"
+
+
+_WORDINGS: dict[str, Callable[[Record, str, tzinfo], str]] = {
     "jump": _jump,
     "group_jump": _group_jump,
     "jump_suspected": _suspicion,
-    "jump_withdrawn": lambda event, unit: f"the jump suspected at {when(event['onset'])} did not last",
+    "jump_withdrawn": lambda event, unit, zone: (
+        f"the jump suspected at {when(event['onset'], zone)} did not last"
+    ),
     "rate_change": _change("rate"),
     "noise_change": _change("noise"),
-    "stuck": lambda e, unit: f"reads {as_precise_as(e['value'], None, unit)} since {when(e['onset'])}",
+    "stuck": lambda e, unit, zone: (
+        f"reads {as_precise_as(e['value'], None, unit)} since {when(e['onset'], zone)}"
+    ),
     "stale": _silence,
     "gap": _gap,
     "alarm": _alarm,
+    "accelerating": _accelerating,
     "forecast": _forecast,
-    "forecast_withdrawn": lambda event, unit: "the movement no longer points to a failure",
+    "forecast_withdrawn": lambda event, unit, zone: "the movement no longer points to a failure",
 }

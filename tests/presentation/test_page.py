@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 import pytest
 
+from tests.presentation.rig import CONFIG, HOSTILE, fill, site
 from tests.service.rig import Daemon, Embedded, Peer
-from tests.web.rig import CONFIG, HOSTILE, fill, site
 
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=30_000)
@@ -47,7 +47,7 @@ def test_the_site_is_ranked_searched_and_paged_by_keyboard(page, served):
     expect(joint).to_contain_text(re.compile(r"warning opening.*(29|30)\.\d+\s±\s0\.\d+ mm.*mm/day.* ago"))
     expect(joint.locator("polyline")).to_be_visible()
     expect(page.locator("tr", has_text="absent")).to_contain_text("no data")
-    expect(page.locator("#attention")).to_contain_text("failure about 2024-02-13")
+    expect(page.locator("#attention")).to_contain_text("most likely 2024-02-13")
     page.get_by_role("button", name="Next").press("Enter")
     expect(page.locator("#total")).to_contain_text("51–66 of 66")
     page.keyboard.press("/")

@@ -10,9 +10,9 @@ from stillmark.engine.records import ESTIMATE, Event, Flag
 from stillmark.pipeline.actions import Action
 from stillmark.pipeline.board import severity
 from stillmark.pipeline.results import Results
-from stillmark.web import wording
-from stillmark.web.completeness import NEIGHBOURS, Completeness
-from stillmark.web.marks import time_of
+from stillmark.presentation import wording
+from stillmark.presentation.charts.marks import time_of
+from stillmark.presentation.report.completeness import NEIGHBOURS, Completeness
 
 
 @dataclass

@@ -4,10 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stillmark.engine.records import Flag, blank_estimates
+from stillmark.presentation.charts.thinning import Thinner, extremes
+from stillmark.presentation.charts.trend import trend
+from stillmark.presentation.report.completeness import Completeness
 from stillmark.times import SECOND
-from stillmark.web.completeness import Completeness
-from stillmark.web.thinning import Thinner, extremes
-from stillmark.web.trend import trend
 
 
 def estimates(seconds, values=0.0, interval=1.0):

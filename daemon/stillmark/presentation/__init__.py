@@ -1,0 +1,1 @@
+"""All that people read: the page, the report and the plots, on one set of charts and one wording."""

@@ -11,7 +11,7 @@ from stillmark.cli.main import app
 from stillmark.config.settings import Settings
 from stillmark.engine.records import Flag
 from stillmark.readings import Reason
-from stillmark.service import api
+from stillmark.service.http import api
 from tests.docs import settings_reference
 
 ROOT = Path(__file__).parents[2]

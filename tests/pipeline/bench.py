@@ -16,7 +16,7 @@ from stillmark.pipeline.records import unpack
 from stillmark.pipeline.replay import Replay
 from stillmark.pipeline.results import stored_results
 from stillmark.readings import Batch, Message
-from stillmark.store.outbox import Lane
+from stillmark.store.outbox import ESTIMATES, EVENTS
 from stillmark.store.store import Store
 from stillmark.times import SECOND, iso
 
@@ -113,11 +113,11 @@ class Bench:
         return written(self.folder)
 
     def _empty_outbox(self):
-        for lane in (Lane.EVENTS, Lane.ESTIMATES):
-            while parcels := list(self.store.outbox.after(lane, 0)):
-                self.store.outbox.remove([(lane, parcel.id) for parcel in parcels])
-                for _, subject, body in parcels:
-                    if lane is Lane.ESTIMATES:
+        for queue in (EVENTS, ESTIMATES):
+            while entries := list(self.store.outbox.after(queue, 0)):
+                self.store.outbox.remove([(queue, entry.id) for entry in entries])
+                for _, subject, body in entries:
+                    if queue == ESTIMATES:
                         rows = unpack(body)[["channel", "time", "estimate"]].tolist()
                         self.estimates += [
                             (self.store.channels.names[c], t // SECOND, e, subject) for c, t, e in rows

@@ -9,7 +9,7 @@ import numpy as np
 from stillmark.config.settings import Settings
 from stillmark.pipeline.importing import Import
 from stillmark.readings import READING, Batch
-from stillmark.service.inbox import wall_clock
+from stillmark.service.clock import wall_clock
 from stillmark.store.store import Store
 from stillmark.times import DAY
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from stillmark.config.connections import HttpSettings
-from stillmark.service.access import token_for
+from stillmark.service.http.access import token_for
 from tests.pipeline.bench import at, noise
 from tests.service.rig import LOOPBACK, stillmark, wait_for
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from stillmark.service import packets
-from stillmark.service.packets import Splitter, acknowledgements, publications
+from stillmark.service.mqtt import packets
+from stillmark.service.mqtt.packets import Splitter, acknowledgements, publications
 
 topics = st.text("aé/山 ", min_size=1, max_size=200)
 payloads = st.sampled_from([0, 1, 100, 126, 300, 16_370, 16_384, 70_000]).map(lambda size: b"\x80" * size)

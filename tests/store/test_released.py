@@ -13,7 +13,7 @@ from stillmark.errors import InputError
 from stillmark.pipeline.records import unpack
 from stillmark.readings import Message
 from stillmark.store.database import FILE_NAME, FORMAT_VERSION, back_up, writing
-from stillmark.store.outbox import Lane
+from stillmark.store.outbox import ESTIMATES
 from stillmark.store.store import Store
 from stillmark.times import END, SECOND
 from tests.pipeline.bench import NOW, START, Bench, at, series
@@ -50,8 +50,8 @@ def test_it_opens_whole_and_carries_on(released, tmp_path):
         assert [jump.fields["onset"] for jump in store.events.sent("dam/crest", "jump", 0)] == [at(200)]
         assert [reject["reason"] for reject in store.rejects.listing(9)] == ["future"]
         assert store.db.execute("SELECT channel, value FROM early").fetchall() == [("dam/crest", 1.0)]
-        (parcel,) = store.outbox.after(Lane.ESTIMATES, 0)
-        assert unpack(parcel.body)["value"].tolist() == [4.5]
+        (entry,) = store.outbox.after(ESTIMATES, 0)
+        assert unpack(entry.body)["value"].tolist() == [4.5]
 
     bench = Bench(tmp_path, CONFIG)
     try:

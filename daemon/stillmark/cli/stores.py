@@ -51,7 +51,7 @@ def import_(
     from stillmark.cli.terminal import print_tally, progress_bar
     from stillmark.formats.files import read_files
     from stillmark.pipeline.importing import Import
-    from stillmark.service.inbox import wall_clock
+    from stillmark.service.clock import wall_clock
     from stillmark.store.store import Store
 
     with Store.writing(settings.data) as store, progress_bar() as bar:

@@ -18,8 +18,8 @@ from stillmark.demo import site, stations
 from stillmark.demo.broker import LOOPBACK, embedded_broker
 from stillmark.demo.narrator import Narrator
 from stillmark.errors import OperationError
+from stillmark.service.clock import wall_clock
 from stillmark.service.daemon import Daemon, running
-from stillmark.service.inbox import wall_clock
 from stillmark.times import SECOND
 
 DAEMON_ID = "stillmark-demo"

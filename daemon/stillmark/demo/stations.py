@@ -7,7 +7,7 @@ from random import Random
 from msgspec import json
 
 from stillmark.demo.site import Sensor
-from stillmark.service.inbox import wall_clock
+from stillmark.service.clock import wall_clock
 from stillmark.times import DAY, SECOND, iso
 
 Publish = Callable[[str, bytes], Awaitable[object]]

@@ -17,11 +17,11 @@ from stillmark.pipeline.records import pack
 from stillmark.pipeline.sequels import Sequels
 from stillmark.readings import Reject
 from stillmark.store.channels import DERIVATION
-from stillmark.store.outbox import Lane
+from stillmark.store.outbox import ESTIMATES
 from stillmark.store.store import Store
 from stillmark.times import END
 
-PARCEL_ROWS = 1000
+ENTRY_ROWS = 1000
 FRESH, LATE = "fresh", "late"
 
 
@@ -31,7 +31,6 @@ class Announcer(Listener):
     def __init__(self, store: Store, actions: Actions, on_estimates: Callable[[Rows], None]) -> None:
         self._store, self._on_estimates = store, on_estimates
         self.board, self._sequels = Board(store, actions, self.send), Sequels(store, self.send)
-        self.webhook_kinds: Collection[str] = ()
         self.blunders: Ints = np.zeros(0, np.int64)
         self.jumps: Counter[str] = Counter()
         self.sent: Counter[str] = Counter()
@@ -112,9 +111,7 @@ class Announcer(Listener):
         body = json.encode(event.record(), enc_hook=lambda number: number.item())
         if not self._store.events.mark_sent(event, body):
             return False
-        self._store.outbox.add(Lane.EVENTS, f"event/{event.channel}", body)
-        if event.kind in self.webhook_kinds:
-            self._store.outbox.add(Lane.WEBHOOK, event.id, body)
+        self._store.outbox.add_event(event, body)
         self.news.append(event)
         self.sent[event.kind] += 1
         self.jumps[event.channel] += event.kind == "jump"
@@ -129,8 +126,8 @@ class Announcer(Listener):
             if len(rows):
                 np.add.at(self.blunders, rows["channel"][rows["flags"] & Flag.BLUNDER != 0], 1)
                 self._on_estimates(rows)
-            for start in range(0, len(rows), PARCEL_ROWS):
-                self._store.outbox.add(Lane.ESTIMATES, subject, pack(rows[start : start + PARCEL_ROWS]))
+            for start in range(0, len(rows), ENTRY_ROWS):
+                self._store.outbox.add(ESTIMATES, subject, pack(rows[start : start + ENTRY_ROWS]))
 
     def _offer(self, event: Event) -> None:
         if is_silence(event):

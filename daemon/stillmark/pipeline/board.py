@@ -9,7 +9,6 @@ from msgspec import Struct, json
 from stillmark.config.alarms import LEVELS, STALE
 from stillmark.engine.records import Event, alarm_event
 from stillmark.pipeline.actions import Actions
-from stillmark.store.outbox import Lane
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING, iso
 
@@ -100,9 +99,7 @@ class Board:
         self._store.db.execute(
             "REPLACE INTO alarms VALUES (?, ?, ?)", (channel, name, json.encode(state).decode())
         )
-        self._store.outbox.add(
-            Lane.EVENTS, f"alarm/{channel}/{name}", json.encode(self.record(channel, name))
-        )
+        self._store.outbox.add_alarm_state(channel, name, json.encode(self.record(channel, name)))
 
     def refresh_all(self) -> None:
         """A broker that was restarted may have lost the retained states."""

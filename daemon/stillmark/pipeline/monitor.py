@@ -58,7 +58,6 @@ class Monitor:
         store = self.store
         plan, decoder = make_plan(store, settings), Decoder(settings.sources, store.format_memory)
         self.settings, self.plan, self.decoder = settings, plan, decoder
-        self.announcer.webhook_kinds = settings.webhook.kinds if settings.webhook else ()
         self._intake = Intake(store, plan, self.actions, self.announcer, settings.max_channels)
         self.nodes = self._intake.nodes
         self.nodes.add_channels([name for name in plan.expected() if name not in store.channels.ids])

@@ -16,12 +16,15 @@ from aiohttp import web
 
 from stillmark.config.connections import TOKEN_FILE, is_loopback
 from stillmark.config.settings import Settings
+from stillmark.engine.records import Event
 from stillmark.errors import InputError
 from stillmark.pipeline.monitor import Monitor
 from stillmark.pipeline.warmup import warm_up
-from stillmark.service import access, api, page, systemd, webhook
-from stillmark.service.inbox import wall_clock
-from stillmark.service.link import tls_context
+from stillmark.service import systemd
+from stillmark.service.clock import wall_clock
+from stillmark.service.http import access, api, page
+from stillmark.service.mqtt.link import tls_context
+from stillmark.service.sinks import webhook
 from stillmark.service.worker import Worker
 from stillmark.store.store import Store
 from stillmark.times import iso
@@ -66,6 +69,8 @@ class Daemon:
             monotonic(),
             version("stillmark"),
         )
+        self._store, self._settings = store, settings
+        store.outbox.on_event = self._queue_for_webhook
         with store.transaction():
             self._monitor = Monitor(store, settings, wall_clock())
             self._identifier = store.memory.setdefault("client", f"stillmark-{secrets.token_hex(6)}")
@@ -73,6 +78,10 @@ class Daemon:
         self.stopping, self._reloading = asyncio.Event(), asyncio.Lock()
         self.url = ""
         self._link: asyncio.Task[None] | None = None
+
+    def _queue_for_webhook(self, event: Event, body: bytes) -> None:
+        if (hook := self._settings.webhook) and event.kind in hook.kinds:
+            self._store.outbox.add(webhook.QUEUE, event.id, body)
 
     def health(self) -> dict[str, Any]:
         monitor, worker = self._monitor, self.worker
@@ -122,6 +131,7 @@ class Daemon:
             _check_secrets(settings)
             await asyncio.to_thread(warm_up, settings)
             await self.worker.change(lambda monitor: monitor.configure(settings))
+            self._settings = settings
             if self._connection() != before:
                 await self._connect()
         waiting = [key for key in _NEED_RESTART if getattr(settings, key) != getattr(self._first, key)]

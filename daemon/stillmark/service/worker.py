@@ -12,13 +12,13 @@ import structlog
 
 from stillmark.errors import InputError
 from stillmark.pipeline.monitor import Monitor, News
-from stillmark.service.courier import Courier, Delivery, address
-from stillmark.service.inbox import Inbox, Taken, wall_clock
+from stillmark.service.clock import wall_clock
 from stillmark.service.latency import Latency
-from stillmark.service.link import Link
-from stillmark.service.losses import BrokerLosses
-from stillmark.service.receipts import Receipts
-from stillmark.store.outbox import Lane
+from stillmark.service.mqtt.inbox import Inbox, Taken
+from stillmark.service.mqtt.link import Link
+from stillmark.service.mqtt.losses import BrokerLosses
+from stillmark.service.mqtt.publisher import Delivery, Publisher, address
+from stillmark.service.mqtt.receipts import Receipts
 
 log = structlog.get_logger()
 Result = TypeVar("Result")
@@ -31,9 +31,9 @@ class Worker:
         self.monitor, self._receipts = monitor, Receipts(monitor.store)
         self._thread = ThreadPoolExecutor(1, "store")
         self._wake = asyncio.Event()
-        self.inbox, self.courier = Inbox(self._wake.set), Courier(self._wake.set)
+        self.inbox, self.publisher = Inbox(self._wake.set), Publisher(self._wake.set)
         self.losses = BrokerLosses(monitor.store.memory)
-        self.link, self.latency = Link(self.inbox, self.courier, self.losses, health), Latency()
+        self.link, self.latency = Link(self.inbox, self.publisher, self.losses, health), Latency()
         self.webhook_due = asyncio.Event()
         self.redelivered = 0
         self.last_cycle = monotonic()
@@ -63,7 +63,7 @@ class Worker:
         while monotonic() < self._finish_by:
             self._wake.clear()
             busy = await self._cycle()
-            if self._finish_by < inf and not busy and (self.courier.idle or not self.link.subscribed):
+            if self._finish_by < inf and not busy and (self.publisher.idle or not self.link.subscribed):
                 break
             if not busy:
                 with suppress(TimeoutError):
@@ -87,21 +87,21 @@ class Worker:
         acknowledge, listened = self.link.acknowledger(taken), None
         if monotonic() >= self._next_tick:
             self._next_tick, listened = monotonic() + TICK, self.link.take_listened()
-        if self.courier.retry_refused():
+        if self.publisher.retry_refused():
             await self.change(lambda monitor: monitor.board.refresh_all())
-        delivered, wanted = self.courier.take_delivered(), self.courier.wanted()
+        delivered, wanted = self.publisher.take_delivered(), self.publisher.wanted()
         self.link.pace()
         deliveries, behind = await self.read(lambda monitor: self._step(taken, listened, delivered, wanted))
         acknowledge()
-        self.courier.add(deliveries)
+        self.publisher.add(deliveries)
         self.latency.observe(taken.messages, wall_clock())
-        if self.monitor.store.outbox.waiting[Lane.WEBHOOK]:
+        if self.monitor.store.outbox.waiting["webhook"]:
             self.webhook_due.set()
         self.last_cycle = monotonic()
         return behind or len(self.inbox) > 0 or len(deliveries) > 1
 
     def _step(
-        self, taken: Taken, listened: float | None, delivered: list[tuple[Lane, int]], wanted: dict[Lane, int]
+        self, taken: Taken, listened: float | None, delivered: list[tuple[str, int]], wanted: dict[str, int]
     ) -> tuple[list[Delivery], bool]:
         monitor = self.monitor
 
@@ -119,7 +119,9 @@ class Worker:
 
         self._commit(work)
         deliveries = [
-            d for lane, after in wanted.items() for d in address(monitor.store, monitor.settings, lane, after)
+            d
+            for queue, after in wanted.items()
+            for d in address(monitor.store, monitor.settings, queue, after)
         ]
         return deliveries, monitor.nodes.agenda.has_work
 
@@ -138,7 +140,7 @@ class Worker:
         return result
 
     def _wind_up(self) -> None:
-        self.monitor.store.outbox.remove(self.courier.take_delivered())
+        self.monitor.store.outbox.remove(self.publisher.take_delivered())
         self.monitor.silence.save()
         self.losses.save()
 

@@ -1,21 +1,18 @@
 """What is still to be delivered. It is written with the readings, and deleted once it has arrived."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from enum import StrEnum
 from typing import NamedTuple
 
+from stillmark.engine.records import Event
 
-class Lane(StrEnum):
-    """Each is delivered in order, and none waits for another."""
-
-    EVENTS = "events"
-    ESTIMATES = "estimates"
-    WEBHOOK = "webhook"
+EVENTS, ESTIMATES = "events", "estimates"
+"""The broker's two queues. Each sink has one of its own, and no queue waits for another."""
 
 
-class Parcel(NamedTuple):
+class OutboxEntry(NamedTuple):
     id: int
     subject: str
     body: bytes
@@ -24,20 +21,28 @@ class Parcel(NamedTuple):
 class Outbox:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self.waiting = dict.fromkeys(Lane, 0) | dict(
-            db.execute("SELECT lane, count(*) FROM outbox GROUP BY lane")
-        )
+        self.waiting = Counter[str](dict(db.execute("SELECT lane, count(*) FROM outbox GROUP BY lane")))
+        self.on_event: Callable[[Event, bytes], None] = lambda event, body: None
+        """Called within the transaction that announces an event, so that the sinks can queue it too."""
 
-    def add(self, lane: Lane, subject: str, body: bytes) -> None:
-        self._db.execute("INSERT INTO outbox VALUES (NULL, ?, ?, ?)", (lane, subject, body))
-        self.waiting[lane] += 1
+    def add_event(self, event: Event, body: bytes) -> None:
+        self.add(EVENTS, f"event/{event.channel}", body)
+        self.on_event(event, body)
 
-    def after(self, lane: Lane, parcel: int) -> Iterator[Parcel]:
-        if self.waiting[lane]:
+    def add_alarm_state(self, channel: str, name: str, body: bytes) -> None:
+        """The broker retains it. An empty body makes the broker forget the alarm."""
+        self.add(EVENTS, f"alarm/{channel}/{name}", body)
+
+    def add(self, queue: str, subject: str, body: bytes) -> None:
+        self._db.execute("INSERT INTO outbox (lane, subject, body) VALUES (?, ?, ?)", (queue, subject, body))
+        self.waiting[queue] += 1
+
+    def after(self, queue: str, entry: int) -> Iterator[OutboxEntry]:
+        if self.waiting[queue]:
             query = "SELECT id, subject, body FROM outbox WHERE lane = ? AND id > ? ORDER BY id LIMIT 4000"
-            with closing(self._db.execute(query, (lane, parcel))) as found:
-                yield from map(Parcel._make, found)
+            with closing(self._db.execute(query, (queue, entry))) as found:
+                yield from map(OutboxEntry._make, found)
 
-    def remove(self, parcels: Sequence[tuple[Lane, int]]) -> None:
-        for lane, parcel in parcels:
-            self.waiting[lane] -= self._db.execute("DELETE FROM outbox WHERE id = ?", (parcel,)).rowcount
+    def remove(self, entries: Sequence[tuple[str, int]]) -> None:
+        for queue, entry in entries:
+            self.waiting[queue] -= self._db.execute("DELETE FROM outbox WHERE id = ?", (entry,)).rowcount

@@ -89,7 +89,7 @@ def _main(arguments, log, prepare, environment):
 
 
 def _hamper(clock_offset, commit_delay, largest_file):
-    from stillmark.service import inbox
+    from stillmark.service import clock
 
     class SlowDisk(sqlite3.Connection):
         def execute(self, statement, *values):
@@ -99,7 +99,7 @@ def _hamper(clock_offset, commit_delay, largest_file):
 
     sqlite3.connect = partial(sqlite3.connect, factory=SlowDisk)
     true_clock = time.time_ns
-    inbox.time_ns = time.time_ns = lambda: true_clock() + int(clock_offset.value * 1e9)
+    clock.time_ns = time.time_ns = lambda: true_clock() + int(clock_offset.value * 1e9)
     time.time = lambda: time.time_ns() / 1e9
     if largest_file:
         resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))

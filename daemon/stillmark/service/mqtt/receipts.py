@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillmark.readings import Message
-from stillmark.service.inbox import WINDOW, Taken
+from stillmark.service.mqtt.inbox import WINDOW, Taken
 from stillmark.store.memory import Memory
 from stillmark.store.store import Store
 

@@ -18,7 +18,7 @@ from stillmark.pipeline.records import further_fields
 from stillmark.presentation.assets import STATIC, plotly_script
 from stillmark.presentation.charts.thinning import Thinner
 from stillmark.presentation.page import live
-from stillmark.service.api import BACKEND, Query, answer, query
+from stillmark.service.http.api import BACKEND, Query, answer, query
 from stillmark.times import SECOND
 
 BLOCK = 32_768

@@ -20,9 +20,9 @@ from stillmark.pipeline import views
 from stillmark.pipeline.actions import Request
 from stillmark.pipeline.operations import UnknownError, channel_id, perform
 from stillmark.pipeline.records import as_records, further_fields
-from stillmark.service.access import refusal
-from stillmark.service.inbox import wall_clock
-from stillmark.service.metrics import Snapshot
+from stillmark.service.clock import wall_clock
+from stillmark.service.http.access import refusal
+from stillmark.service.http.metrics import Snapshot
 from stillmark.service.worker import Worker
 from stillmark.store.database import FILE_NAME, explained
 from stillmark.times import BEGINNING, END, iso, micros

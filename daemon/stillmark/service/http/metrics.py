@@ -21,6 +21,7 @@ from stillmark.pipeline.monitor import Monitor
 from stillmark.readings import Reason
 from stillmark.service.latency import BOUNDS
 from stillmark.service.worker import Worker
+from stillmark.store.outbox import ESTIMATES, EVENTS
 from stillmark.times import BEGINNING, SECOND
 
 _GAUGES = {
@@ -126,8 +127,8 @@ def _daemon_metrics(monitor: Monitor, worker: Worker, channels: int) -> Iterator
             "Readings and messages that were already stored.",
             monitor.repeats + worker.redelivered,
         ),
-        (counter, "published", "Messages that the broker has answered.", worker.courier.published),
-        (counter, "publish_refused", "Messages that the broker refused.", worker.courier.refused),
+        (counter, "published", "Messages that the broker has answered.", worker.publisher.published),
+        (counter, "publish_refused", "Messages that the broker refused.", worker.publisher.refused),
         (gauge, "backlog_messages", "Messages received and not yet stored.", len(worker.inbox)),
         (gauge, "channels", "Channels that have an estimate.", channels),
         (
@@ -144,7 +145,7 @@ def _daemon_metrics(monitor: Monitor, worker: Worker, channels: int) -> Iterator
     rejected = {str(reason): monitor.rejected[reason] for reason in Reason}
     yield _labelled(counter, "rejects", "Messages and readings that gave no estimate.", "reason", rejected)
     yield _labelled(counter, "events", "Events sent.", "kind", monitor.announcer.sent)
-    waiting = {str(lane): count for lane, count in store.outbox.waiting.items()}
+    waiting = {EVENTS: 0, ESTIMATES: 0, **store.outbox.waiting}
     yield _labelled(
         gauge, "outbox_parcels", "Events, or batches of estimates, yet to be delivered.", "lane", waiting
     )

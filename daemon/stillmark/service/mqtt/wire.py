@@ -18,7 +18,7 @@ from paho.mqtt.client import PUBACK, MQTTv5
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.reasoncodes import ReasonCode
 
-from stillmark.service.packets import OnMessage, Splitter, acknowledgements, publications
+from stillmark.service.mqtt.packets import OnMessage, Splitter, acknowledgements, publications
 
 OnDelivery = Callable[[int, str | None], None]
 """Gets the packet id of one of our messages, and the reason if the broker refused it."""
@@ -51,10 +51,10 @@ class Wire:
     def lost(self) -> "asyncio.Future[None]":
         return self._client._disconnected
 
-    def publish(self, letters: Sequence[tuple[str, bytes, bool]]) -> list[int]:
+    def publish(self, messages: Sequence[tuple[str, bytes, bool]]) -> list[int]:
         """At QoS 1. Returns the packet ids."""
-        ids = list(islice(self._ids, len(letters)))
-        self._write(publications(letters, ids, mqtt5=self.speaks_mqtt5, can_retain=self._can_retain))
+        ids = list(islice(self._ids, len(messages)))
+        self._write(publications(messages, ids, mqtt5=self.speaks_mqtt5, can_retain=self._can_retain))
         return ids
 
     def acknowledge(self, packets: Sequence[int]) -> None:

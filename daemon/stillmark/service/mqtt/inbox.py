@@ -1,19 +1,15 @@
 """Messages that have arrived and are not yet stored."""
 
 from collections.abc import Callable
-from time import time_ns
 from typing import NamedTuple
 
 from stillmark.readings import Message
+from stillmark.service.clock import wall_clock
 
 WINDOW = 10_000
 """How many unacknowledged messages an MQTT 5 broker is asked to let fly."""
 MAX_MESSAGES, MAX_BYTES = 2 * WINDOW, 64_000_000
 BATCH_MESSAGES, BATCH_BYTES = 4_000, 4_000_000
-
-
-def wall_clock() -> int:
-    return time_ns() // 1000
 
 
 class Taken(NamedTuple):

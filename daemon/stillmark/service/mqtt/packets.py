@@ -17,12 +17,12 @@ OnMessage = Callable[[str, bytes, bool, int], None]
 
 
 def publications(
-    letters: Iterable[tuple[str, bytes, bool]], ids: Iterable[int], *, mqtt5: bool, can_retain: bool
+    messages: Iterable[tuple[str, bytes, bool]], ids: Iterable[int], *, mqtt5: bool, can_retain: bool
 ) -> bytes:
     """At QoS 1."""
     parts: list[bytes] = []
     no_properties, plain = b"\0" * mqtt5, PUBLISH << 4 | _QOS_1
-    for (topic, payload, retain), packet in zip(letters, ids, strict=True):
+    for (topic, payload, retain), packet in zip(messages, ids, strict=True):
         name = topic.encode()
         first, size = plain | (retain and can_retain), len(name) + len(payload) + 4 + mqtt5
         if 128 <= size < 16_384:

@@ -17,10 +17,10 @@ from paho.mqtt.properties import Properties
 
 from stillmark.config.connections import MqttSettings
 from stillmark.errors import InputError
-from stillmark.service.courier import Courier, Delivery
-from stillmark.service.inbox import WINDOW, Inbox, Taken
-from stillmark.service.losses import BROKER_DROPS, BrokerLosses
-from stillmark.service.wire import Wire
+from stillmark.service.mqtt.inbox import WINDOW, Inbox, Taken
+from stillmark.service.mqtt.losses import BROKER_DROPS, BrokerLosses
+from stillmark.service.mqtt.publisher import Delivery, Publisher
+from stillmark.service.mqtt.wire import Wire
 
 log = structlog.get_logger()
 HEARTBEAT = 1.0
@@ -51,9 +51,9 @@ def tls_context(settings: MqttSettings) -> ssl.SSLContext | None:
 
 class Link:
     def __init__(
-        self, inbox: Inbox, courier: Courier, losses: BrokerLosses, health: Callable[[], dict[str, Any]]
+        self, inbox: Inbox, publisher: Publisher, losses: BrokerLosses, health: Callable[[], dict[str, Any]]
     ) -> None:
-        self._inbox, self._courier, self._losses, self._health = inbox, courier, losses, health
+        self._inbox, self._publisher, self._losses, self._health = inbox, publisher, losses, health
         self._wire: Wire | None = None
         self.subscribed = False
         self.connections = 0
@@ -126,7 +126,7 @@ class Link:
     ) -> None:
         status, own = f"{settings.prefix}/status", f"{settings.prefix}/"
         client = _client(settings, protocol, identifier, aiomqtt.Will(status, _OFFLINE, qos=1, retain=True))
-        wire = Wire(client, self._receiver(own), self._courier.acknowledged, self._inbox.is_full)
+        wire = Wire(client, self._receiver(own), self._publisher.acknowledged, self._inbox.is_full)
         try:
             self._wire = wire  # a resumed session's messages come before the subscriptions are answered
             async with client:
@@ -135,7 +135,7 @@ class Link:
                 self._spoke_mqtt5 = protocol is _V5
                 version = "5" if protocol is _V5 else "3.1.1"
                 log.info("Listening", broker=settings.address, mqtt=version, topics=list(topics))
-                self._courier.attach(wire)
+                self._publisher.attach(wire)
                 on_ready()
                 try:
                     await self._beat(wire, status)
@@ -145,7 +145,7 @@ class Link:
                     raise
         finally:
             self._wire, self.subscribed = None, False
-            self._courier.detach()
+            self._publisher.detach()
             self._inbox.connection_lost()
             wire.close()
 
@@ -190,7 +190,7 @@ class Link:
 
     async def _round_trip(self, wire: Wire, topic: str, payload: bytes) -> None:
         arrived = asyncio.Event()
-        self._courier.add([Delivery(None, 0, [(topic, payload, True)], then=arrived.set)])
+        self._publisher.add([Delivery(None, 0, [(topic, payload, True)], then=arrived.set)])
         await _unless_lost(wire, arrived.wait())
 
 

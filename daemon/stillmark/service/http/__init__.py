@@ -1,0 +1,1 @@
+"""The HTTP server: the API, the page, the metrics, and who may use them."""

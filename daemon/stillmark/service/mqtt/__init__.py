@@ -1,0 +1,1 @@
+"""The connection to the broker: readings in, estimates and events out."""

@@ -1,0 +1,1 @@
+"""Every way of telling someone, other than the broker."""

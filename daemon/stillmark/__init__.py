@@ -4,23 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 _HOMES = {
-    "Ellipsoid": "estimation.bounded",
+    "Ellipsoid": "estimation.batch.bounded",
     "InputError": "errors",
     "RecursiveLeastSquares": "estimation.recursive",
     "Tracker": "estimation.tracker",
-    "bounded_fit": "estimation.bounded",
-    "ellipsoid_fit": "estimation.bounded",
-    "em_least_squares": "estimation.gaps",
-    "fill_gaps": "estimation.gaps",
-    "is_admissible": "estimation.bounded",
-    "kernel_fit": "estimation.semiparametric",
-    "learn_group": "estimation.gaps",
-    "least_squares": "estimation.least_squares",
-    "nonlinear_fit": "estimation.semiparametric",
-    "robust_fit": "estimation.robust",
+    "bounded_fit": "estimation.batch.bounded",
+    "ellipsoid_fit": "estimation.batch.bounded",
+    "em_least_squares": "estimation.batch.gaps",
+    "fill_gaps": "estimation.batch.gaps",
+    "is_admissible": "estimation.batch.bounded",
+    "kernel_fit": "estimation.batch.semiparametric",
+    "learn_group": "estimation.batch.gaps",
+    "least_squares": "estimation.batch.least_squares",
+    "nonlinear_fit": "estimation.batch.semiparametric",
+    "robust_fit": "estimation.batch.robust",
     "robust_weights": "estimation.weights",
-    "semiparametric_fit": "estimation.semiparametric",
-    "two_stage_fit": "estimation.semiparametric",
+    "semiparametric_fit": "estimation.batch.semiparametric",
+    "two_stage_fit": "estimation.batch.semiparametric",
 }
 __all__ = [
     "Ellipsoid",
@@ -44,17 +44,17 @@ __all__ = [
 
 if TYPE_CHECKING:
     from stillmark.errors import InputError
-    from stillmark.estimation.bounded import Ellipsoid, bounded_fit, ellipsoid_fit, is_admissible
-    from stillmark.estimation.gaps import em_least_squares, fill_gaps, learn_group
-    from stillmark.estimation.least_squares import least_squares
-    from stillmark.estimation.recursive import RecursiveLeastSquares
-    from stillmark.estimation.robust import robust_fit
-    from stillmark.estimation.semiparametric import (
+    from stillmark.estimation.batch.bounded import Ellipsoid, bounded_fit, ellipsoid_fit, is_admissible
+    from stillmark.estimation.batch.gaps import em_least_squares, fill_gaps, learn_group
+    from stillmark.estimation.batch.least_squares import least_squares
+    from stillmark.estimation.batch.robust import robust_fit
+    from stillmark.estimation.batch.semiparametric import (
         kernel_fit,
         nonlinear_fit,
         semiparametric_fit,
         two_stage_fit,
     )
+    from stillmark.estimation.recursive import RecursiveLeastSquares
     from stillmark.estimation.tracker import Tracker
     from stillmark.estimation.weights import robust_weights
 

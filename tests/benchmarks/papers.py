@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 import stillmark
-from stillmark.estimation.bounded import METHODS
-from stillmark.estimation.semiparametric import CRITERIA, PENALTIES
+from stillmark.estimation.batch.bounded import METHODS
+from stillmark.estimation.batch.semiparametric import CRITERIA, PENALTIES
 from stillmark.estimation.weight_names import NAMES
 from tests.estimation import nist, protocols
 from tests.outside import SHARED

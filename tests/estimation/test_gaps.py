@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import multivariate_normal
 
 from stillmark import InputError, em_least_squares, fill_gaps, learn_group
-from stillmark.estimation.gaps.state_space import GroupModel, smooth
+from stillmark.estimation.batch.gaps.state_space import GroupModel, smooth
 from tests.estimation.protocols import gap_error, gappy_channels, interpolated, levelling
 
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import linprog
 
 from stillmark import InputError, least_squares, robust_fit
-from stillmark.estimation.robust import subsets
+from stillmark.estimation.batch.robust import subsets
 from stillmark.estimation.weights import NAMES
 from tests.estimation import protocols
 

@@ -6,7 +6,7 @@ from scipy.interpolate import RBFInterpolator, make_smoothing_spline
 from scipy.optimize import least_squares as optimise
 
 from stillmark import InputError, kernel_fit, nonlinear_fit, semiparametric_fit, two_stage_fit
-from stillmark.estimation.semiparametric import CRITERIA
+from stillmark.estimation.batch.semiparametric import CRITERIA
 from tests.estimation.protocols import SEMIPARAMETRIC_TRUTH, semiparametric_case
 
 N = 50

@@ -11,8 +11,8 @@ from stillmark.config.groups import Group
 from stillmark.engine.inference import Inference
 from stillmark.engine.records import ESTIMATE, Event, Flag
 from stillmark.engine.stage import Derivation, Derived, History, Output
-from stillmark.estimation.companions.common_mode import follow_common_mode, new_places
-from stillmark.estimation.companions.epochs import Epochs, cut_epochs, new_roster
+from stillmark.estimation.groups.common_mode import follow_common_mode, new_places
+from stillmark.estimation.groups.epochs import Epochs, cut_epochs, new_roster
 from stillmark.readings import Reading
 from stillmark.times import iso, micros
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from stillmark.arrays import Floats, Rows
 from stillmark.engine.stage import History
-from stillmark.estimation.companions.epochs import Epochs
-from stillmark.estimation.companions.stand_in import COMPANIONS, FEWEST_EPOCHS, StandIn, likest, record_type
+from stillmark.estimation.groups.epochs import Epochs
+from stillmark.estimation.groups.stand_in import COMPANIONS, FEWEST_EPOCHS, StandIn, likest, record_type
 
 _WINDOW = 600
 """Epochs to learn from."""

@@ -6,6 +6,7 @@ import polars as pl
 import stillmark
 from stillmark.arrays import Ints
 from stillmark.errors import InputError
+from stillmark.estimation.statistics import usual_interval
 from stillmark.fitting.outcome import Outcome
 from stillmark.fitting.request import Request
 from stillmark.fitting.terms import LINE, Table, Term, build_terms, numbers
@@ -49,7 +50,7 @@ def _epochs(axis: pl.Series, lines: pl.Series) -> Ints:
     if not steps.all():
         repeat = int(order[np.argmin(steps) + 1])
         raise InputError(f"line {lines[repeat]} repeats a time; filling gaps needs one row for each epoch")
-    counts = np.maximum(np.rint(steps / np.median(steps)), 1) if len(steps) else steps
+    counts = np.maximum(np.rint(steps / usual_interval(t[order])), 1)
     if counts.sum() > _MOST_EPOCHS_A_ROW * len(t):
         late = int(order[np.argmax(counts) + 1])
         raise InputError(

@@ -8,8 +8,8 @@ import numpy as np
 import stillmark
 from stillmark.arrays import Floats, Ints
 from stillmark.errors import InputError
-from stillmark.estimation.results import Fit
-from stillmark.estimation.triangle import RankError
+from stillmark.estimation.batch.results import Fit
+from stillmark.estimation.batch.triangle import RankError
 from stillmark.fitting.filling import fill_response
 from stillmark.fitting.outcome import Coefficient, Outcome
 from stillmark.fitting.request import Request, number_in

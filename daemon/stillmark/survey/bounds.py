@@ -47,7 +47,7 @@ def with_priors(network: Network) -> Network:
 
 def within_bounds(solution: Solution) -> tuple[Floats, Floats]:
     """The coordinates, and (points, 3, 2) limits that hold the true ones if the bounds and sigmas are true."""
-    from stillmark.estimation.bounded import bounded_fit
+    from stillmark.estimation.batch.bounded import bounded_fit
 
     network, (chosen, columns, *_) = solution.network, solution.layout
     coordinates, limits = solution.coordinates, np.full((len(network.names), 3, 2), np.nan)

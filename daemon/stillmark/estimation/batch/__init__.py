@@ -1,0 +1,1 @@
+"""The estimators that take a whole table at once."""

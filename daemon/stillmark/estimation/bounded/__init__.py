@@ -1,6 +1,0 @@
-"""Estimation when errors and parameters are known only to lie within bounds (Wang and Zou)."""
-
-from stillmark.estimation.bounded.ellipsoid import Ellipsoid
-from stillmark.estimation.bounded.fit import METHODS, BoundedFit, bounded_fit, ellipsoid_fit, is_admissible
-
-__all__ = ["METHODS", "BoundedFit", "Ellipsoid", "bounded_fit", "ellipsoid_fit", "is_admissible"]

@@ -1,6 +1,7 @@
 """MQTT's wildcards, which select topics and channels alike, and what a channel may be called."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 
 MAX_NAME_LENGTH = 200
@@ -15,6 +16,35 @@ def matches(pattern: str, name: str) -> bool:
     (True, True, False)
     """
     return _expression(pattern).fullmatch(name) is not None
+
+
+class Patterns:
+    """Many patterns, searched in a time that does not grow with their number.
+
+    >>> Patterns(["dam/#", "dam/crest", "+/toe", "dam/crest/#"]).matching("dam/crest")
+    (0, 1, 3)
+    """
+
+    def __init__(self, patterns: Iterable[str] = ()) -> None:
+        self._ends: list[int] = []
+        self._branches: dict[str, Patterns] = {}
+        for index, pattern in enumerate(patterns):
+            node = self
+            for level in pattern.split("/"):
+                node = node._branches.setdefault(level, Patterns())
+            node._ends.append(index)
+
+    def matching(self, name: str) -> tuple[int, ...]:
+        """Their indices, in order."""
+        nodes, open_ended = [self], []
+        for level in name.split("/"):
+            open_ended += _below(nodes, "#")
+            nodes = _below(nodes, level) + _below(nodes, "+")
+        return tuple(sorted({i for node in nodes + open_ended + _below(nodes, "#") for i in node._ends}))
+
+
+def _below(nodes: list[Patterns], level: str) -> list[Patterns]:
+    return [node._branches[level] for node in nodes if level in node._branches]
 
 
 def is_literal(pattern: str) -> bool:

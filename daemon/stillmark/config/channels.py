@@ -3,12 +3,16 @@
 from datetime import timedelta
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from stillmark.config.base import Duration, Moment, Pattern
 from stillmark.config.calibration import CalibrationSettings
+from stillmark.config.kinds import kind_named
 from stillmark.config.models import ModelSettings
 from stillmark.config.tracking import TrackingSettings
+
+LABELS = frozenset({"match", "description", "east", "north", "height"})
+"""The keys that no result depends on."""
 
 
 class ChannelSettings(ModelSettings, TrackingSettings, CalibrationSettings):
@@ -17,6 +21,16 @@ class ChannelSettings(ModelSettings, TrackingSettings, CalibrationSettings):
     A channel named in full is expected to report."""
     unit: str = ""
     """Shown beside its numbers. If unset, the unit that the source states."""
+    kind: Annotated[str, AfterValidator(kind_named)] = ""
+    """What the instrument is, such as `prism`, `piezometer` or `rain`. It picks safe defaults for the other keys."""
+    description: str = Field("", max_length=500)
+    """What people call it, or where it is."""
+    east: float | None = None
+    """Its position, in the site's own grid."""
+    north: float | None = None
+    """Its position."""
+    height: float | None = None
+    """Its position."""
     baseline: float | Moment | None = Field(None, union_mode="left_to_right")
     """Displacement counts from this value, or from the estimate at this date. If unset, from the start."""
     stale_after: Annotated[Duration, Field(gt=timedelta(0))] | None = None

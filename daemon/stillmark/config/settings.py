@@ -2,8 +2,10 @@
 
 import os
 import tomllib
+from collections import Counter
 from datetime import timedelta
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -17,10 +19,11 @@ from stillmark.config.channels import ChannelSettings
 from stillmark.config.connections import HttpSettings, MqttSettings, Webhook
 from stillmark.config.derived import DerivedChannel
 from stillmark.config.groups import Group
+from stillmark.config.kinds import KINDS
 from stillmark.config.networks import NetworkSettings
-from stillmark.config.sources import DEFAULT_SOURCE, FileSettings, Source
+from stillmark.config.sources import DEFAULT_SOURCE, FileSettings, Source, Timezone
 from stillmark.errors import InputError
-from stillmark.topics import matches
+from stillmark.topics import Patterns
 
 PREFIX = "STILLMARK_"
 _PATH_KEYS = ("data", "file")
@@ -29,6 +32,8 @@ _PATH_KEYS = ("data", "file")
 class SiteSettings(Section):
     """The settings that results depend on. They hold no secret, and the store keeps a copy."""
 
+    timezone: Timezone = "UTC"
+    """The zone in which people read times, such as `Europe/Zurich`. Stored and published times stay in UTC."""
     channels: tuple[ChannelSettings, ...] = ()
     derived: tuple[DerivedChannel, ...] = ()
     points: tuple[Point, ...] = ()
@@ -43,18 +48,29 @@ class SiteSettings(Section):
         return [entry.match for entry in self.channels] + [rule.match for rule in self.alarms]
 
     def entries_for(self, name: str) -> tuple[int, ...]:
-        return tuple(i for i, entry in enumerate(self.channels) if matches(entry.match, name))
+        return self._entries.matching(name)
+
+    def rules_for(self, name: str) -> tuple[int, ...]:
+        return self._rules.matching(name)
 
     def merged(self, entries: tuple[int, ...]) -> ChannelSettings:
         chosen = [self.channels[i] for i in entries]
         keys = {key: getattr(entry, key) for entry in chosen for key in entry.model_fields_set - {"match"}}
-        return ChannelSettings().model_copy(update=keys)
+        return ChannelSettings().model_copy(update=KINDS.get(keys.get("kind", ""), {}) | keys)
+
+    @cached_property
+    def _entries(self) -> Patterns:
+        return Patterns(entry.match for entry in self.channels)
+
+    @cached_property
+    def _rules(self) -> Patterns:
+        return Patterns(rule.match for rule in self.alarms)
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
         for section in ("derived", "points", "groups", "networks"):
-            names = [entry.name for entry in getattr(self, section)]
-            if repeated := [name for name in names if names.count(name) > 1]:
+            names = Counter(entry.name for entry in getattr(self, section))
+            if repeated := [name for name, count in names.items() if count > 1]:
                 raise ValueError(f"two entries of [[{section}]] are named {repeated[0]!r}")
         return self
 

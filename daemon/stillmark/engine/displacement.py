@@ -96,4 +96,5 @@ def _displace(
                 state[COUNT] = max(state[COUNT], 3)
         state[LAST_TIME] = max(state[LAST_TIME], time)
         row["displacement"] = position - state[REFERENCE]
+        row["offset"] = 0.0
         row["residual"] -= estimate - position + state[REMOVED]

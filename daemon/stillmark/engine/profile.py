@@ -8,7 +8,7 @@ import numpy as np
 
 from stillmark.arrays import Floats, Ints, Rows
 from stillmark.config.alarms import AlarmRule
-from stillmark.config.channels import ChannelSettings
+from stillmark.config.channels import LABELS, ChannelSettings
 from stillmark.engine.alarms import Alarm, JumpAlarm, LimitAlarm, StuckAlarm
 from stillmark.engine.bounds import Bounds
 from stillmark.engine.cadence import Cadence
@@ -47,7 +47,7 @@ class Recipe:
 
     def definition(self) -> str:
         """Edits are left out: each rewinds the channel to its own time only."""
-        settings = self.settings.model_dump_json(exclude={"unit", "match"})
+        settings = self.settings.model_dump_json(exclude={"unit", *LABELS})
         alarms = [rule.model_dump_json(exclude={"match"}) for rule in self.alarms]
         output = self.output and self.output._replace(unit="")
         return repr((settings, alarms, output))

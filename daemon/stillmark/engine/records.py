@@ -23,6 +23,7 @@ NUMBERS = (
     "acceleration_sigma",
     "noise",  # the sigma of one reading
     "displacement",  # from the baseline, less the steps marked as maintenance
+    "offset",  # what maintenance has added to the reading: `value - offset` runs on unbroken
     "effect",  # the covariates' share of the estimate
     "drift",  # the estimate less that share: the structure's own movement
     "residual",  # the estimate less what the frozen model expects
@@ -51,6 +52,7 @@ class Flag(IntFlag):
     COVARIATE_MISSING = 32
     EXTRAPOLATED = 64
     INFERRED = 128
+    MAINTENANCE = 256
 
 
 @dataclass(frozen=True, slots=True)

@@ -94,7 +94,7 @@ class Plan:
 
     def profile(self, name: str, edits: Edits | None = None) -> Profile:
         entries = self.site.entries_for(name)
-        rules = tuple(i for i, rule in enumerate(self.site.alarms) if matches(rule.match, name))
+        rules = self.site.rules_for(name)
         output = self._output(name)
         if self.is_group_output(name):
             # A pattern such as dam/# is meant for the members, and an inferred value must raise nothing.

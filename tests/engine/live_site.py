@@ -26,6 +26,7 @@ class Site:
         return rows[np.searchsorted(rows["time"], start) : np.searchsorted(rows["time"], end, side="right")]
 
     def events(self, channel, kind, start=-np.inf, end=np.inf):
+        kind = getattr(kind, "kind", kind)
         return [e for e in self.said if (e.channel, e.kind) == (channel, kind) and start <= e.time <= end]
 
     def feed(self, channel, times, values, splits=(), **settings):

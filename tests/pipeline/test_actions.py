@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from stillmark.engine.events import Jump
 from stillmark.errors import InputError
 from tests.pipeline.bench import at, noise, series
 
@@ -61,7 +62,7 @@ def test_excluded_readings_stay_in_the_store(open_bench):
     bench.send(series("a", noise(300) + 500 * (abs(np.arange(300) - 150) < 30)))
     before, action = bench.exported(), bench.act("exclude", channel="a", start=at(121), end=at(179))
     assert bench.history("a")["estimate"].max() < 3
-    assert bench.store.events.standing("a", "jump") == []
+    assert bench.store.events.standing("a", Jump) == []
     assert len(bench.store.readings.read(0)) == 300
     bench.act("undo", action=action.id)
     assert bench.exported() == before

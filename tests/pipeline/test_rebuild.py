@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from stillmark.engine.displacement import Displacement
+from stillmark.engine.events import Jump
 from stillmark.errors import InputError
 from stillmark.pipeline.actions import Request
 from stillmark.pipeline.operations import perform
@@ -104,7 +105,7 @@ def test_a_late_reading_is_published_without_replacing_the_retained_one(open_ben
     bench.send([readings[250]])
     assert bench.estimates[-1][1::2] == (readings[250][1], "late")
     assert [jump["onset"] for jump in bench.sent("jump")] == [at(251)]
-    assert [jump.fields["onset"] for jump in bench.store.events.standing("a", "jump")] == [at(250)]
+    assert [jump.fields["onset"] for jump in bench.store.events.standing("a", Jump)] == [at(250)]
 
 
 def test_back_fill_reports_the_jump_and_the_alarm_that_it_reveals(open_bench):
@@ -187,7 +188,7 @@ def test_retention_keeps_the_baseline_the_events_and_the_rebuild(open_bench):
     bench.restart('retention = "30d"\n[[channels]]\nmatch = "a"\nforecast = false')
     bench.settle()
     assert bench.history("a")["displacement"][-1] == pytest.approx(before["displacement"][-1], abs=0.1)
-    assert len(bench.store.events.standing("a", "jump")) == 1
+    assert len(bench.store.events.standing("a", Jump)) == 1
 
 
 POINT = """

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from stillmark.engine.events import Jump
 from stillmark.errors import InputError
 from stillmark.pipeline.records import unpack
 from stillmark.readings import Message
@@ -37,8 +38,20 @@ def write_store(folder):
     back_up(folder / "data", RELEASED / str(FORMAT_VERSION))
 
 
-def test_the_present_format_is_among_them():
-    assert (RELEASED / str(FORMAT_VERSION) / FILE_NAME).exists()
+def test_every_earlier_format_is_among_them():
+    assert all((RELEASED / str(version) / FILE_NAME).exists() for version in range(1, FORMAT_VERSION))
+
+
+@pytest.mark.parametrize("released", sorted(RELEASED.glob("*")), ids=lambda path: path.name)
+def test_it_can_be_read_and_is_left_as_it_is(released, tmp_path):
+    shutil.copytree(released, tmp_path / "data")
+    with Store.reading(tmp_path / "data") as store:
+        estimates = store.estimates.read(store.channels.ids["dam/crest"])
+        assert estimates["value"].tolist() == [value for *_, value in READINGS]
+        assert (
+            estimates["estimate"][-1] == store.estimates.latest["estimate"][0] == pytest.approx(30, abs=0.1)
+        )
+    assert (tmp_path / "data" / FILE_NAME).read_bytes() == (released / FILE_NAME).read_bytes()
 
 
 @pytest.mark.parametrize("released", sorted(RELEASED.glob("*")), ids=lambda path: path.name)
@@ -47,7 +60,7 @@ def test_it_opens_whole_and_carries_on(released, tmp_path):
     with Store.writing(tmp_path / "data") as store:
         stored = store.readings.read(store.channels.ids["dam/crest"])[["time", "value"]].tolist()
         assert stored == [(time * SECOND, value) for _, time, value in READINGS]
-        assert [jump.fields["onset"] for jump in store.events.sent("dam/crest", "jump", 0)] == [at(200)]
+        assert [jump.fields["onset"] for jump in store.events.sent("dam/crest", Jump, 0)] == [at(200)]
         assert [reject["reason"] for reject in store.rejects.listing(9)] == ["future"]
         assert store.db.execute("SELECT channel, value FROM early").fetchall() == [("dam/crest", 1.0)]
         (entry,) = store.outbox.after(ESTIMATES, 0)

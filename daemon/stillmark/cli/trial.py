@@ -9,7 +9,8 @@ import numpy as np
 from stillmark.arrays import Rows
 from stillmark.config.settings import Settings
 from stillmark.engine.calibration import Calibration
-from stillmark.engine.records import ESTIMATE, Event
+from stillmark.engine.events import E
+from stillmark.engine.records import ESTIMATE
 from stillmark.engine.stage import Run
 from stillmark.formats.messages import Decoder
 from stillmark.readings import Message, Reason, Reject
@@ -20,7 +21,7 @@ class _NoHistory:
     def estimates(self, channel: str, start: int, end: int) -> Rows:
         return np.empty(0, ESTIMATE)
 
-    def events(self, channel: str, kind: str, start: int, end: int) -> list[Event]:
+    def events(self, channel: str, kind: type[E], start: int, end: int) -> list[E]:
         return []
 
 

@@ -5,7 +5,8 @@ import numpy as np
 from stillmark.arrays import Bools, Floats, Ints
 from stillmark.compiled import kernel, piece
 from stillmark.config.alarms import LEVELS, STUCK, AlarmRule
-from stillmark.engine.records import Flag, Span, alarm_event
+from stillmark.engine.events import Alarm
+from stillmark.engine.records import Flag, Span
 from stillmark.engine.stage import Run, Stage
 from stillmark.times import SECOND, micros
 
@@ -20,22 +21,27 @@ READINGS_TO_TRUST = 3
 """Before its third reading, a channel's estimate cannot be told from a blunder."""
 
 
-class Alarm(Stage):
+class AlarmStage(Stage):
     name: str
 
     def level(self, state: Floats) -> str:
         return LEVELS[int(state[LEVEL])]
 
-    def _announce(self, run: Run, changes: Ints, values: Floats | None = None, **facts: str) -> None:
+    def _announce(
+        self, run: Run, changes: Ints, values: Floats | None = None, quantity: str | None = None
+    ) -> None:
         """`changes` holds each reading's previous and new level; they are equal where nothing changed."""
-        for i in np.flatnonzero(changes[:, 0] != changes[:, 1]):
-            channel, time = run.names[run.rows["channel"][i]], int(run.rows["time"][i])
+        for i in np.flatnonzero(changes[:, 0] != changes[:, 1]).tolist():
             previous, level = (LEVELS[index] for index in changes[i])
-            value = {} if values is None or np.isnan(values[i]) else {"value": float(values[i])}
-            run.events.append(alarm_event(channel, time, self.name, level, previous, "", **facts, **value))
+            value = None if values is None or np.isnan(values[i]) else float(values[i])
+            run.events.append(
+                Alarm(
+                    *run.at(i), name=self.name, level=level, previous=previous, quantity=quantity, value=value
+                )
+            )
 
 
-class LimitAlarm(Alarm):
+class LimitAlarm(AlarmStage):
     initial = np.zeros(BEYOND + 3)
 
     def __init__(self, rule: AlarmRule) -> None:
@@ -71,7 +77,7 @@ class LimitAlarm(Alarm):
         return np.where(np.isnan(margins), 0.0, np.minimum(margins, self._widest_margin)), needed
 
 
-class JumpAlarm(Alarm):
+class JumpAlarm(AlarmStage):
     """A jump is a moment, so its alarm is held for a while."""
 
     initial = np.zeros(BEYOND)
@@ -86,13 +92,13 @@ class JumpAlarm(Alarm):
             # The step lies between the onset and the reading before it, and is confirmed some readings later.
             earliest = jump.onset - np.nan_to_num(run.rows["interval"][i]) * SECOND
             if not any(span.start <= jump.time and earliest < span.end for span in self._maintenance):
-                sizes[i] = jump.fields["size"]
+                sizes[i] = jump.size
         changes = np.zeros((len(times), 2), np.int64)
         _watch_jumps(states, run.slots, times, sizes, self._hold, self._limits, changes)
         self._announce(run, changes, sizes, quantity="jump")
 
 
-class StuckAlarm(Alarm):
+class StuckAlarm(AlarmStage):
     name, initial = STUCK, np.zeros(1)
 
     def run(self, states: Floats, run: Run) -> None:

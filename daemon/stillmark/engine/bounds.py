@@ -5,6 +5,7 @@ import numpy as np
 from stillmark.arrays import Floats, Ints, Rows
 from stillmark.compiled import kernel
 from stillmark.config.models import ModelSettings
+from stillmark.engine.events import BoundViolated
 from stillmark.engine.stage import Run, Stage
 from stillmark.estimation import envelope
 from stillmark.times import DAY
@@ -29,7 +30,8 @@ class Bounds(Stage):
         news = np.zeros((len(run.rows), 2))
         _bound(states, run.slots, run.rows, self._error_bound, self._rate_bound, news)
         for i in np.flatnonzero(news[:, 0]).tolist():
-            run.emit(i, "bound_violated", excess=float(news[i, 0]), count=int(news[i, 1]), **self._stated)
+            excess, count = float(news[i, 0]), int(news[i, 1])
+            run.events.append(BoundViolated(*run.at(i), excess=excess, count=count, **self._stated))
 
 
 @kernel

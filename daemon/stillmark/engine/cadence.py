@@ -7,9 +7,9 @@ import numpy as np
 from stillmark.arrays import Floats, Ints, Rows
 from stillmark.compiled import kernel, piece
 from stillmark.config.alarms import STALE
-from stillmark.engine.records import Event, alarm_event
+from stillmark.engine.events import Alarm, Event, Gap, Stale
 from stillmark.engine.stage import Run, Stage
-from stillmark.times import SECOND, iso
+from stillmark.times import SECOND
 
 KEPT_GAPS = 3
 MEMORY = 8.0
@@ -34,7 +34,7 @@ class Cadence(Stage):
         _follow(states, run.slots, run.rows, self._set_limit, holes)
         for i in np.flatnonzero(holes[:, 1]).tolist():
             channel, last, end = run.names[run.rows["channel"][i]], int(holes[i, 0]), int(run.rows["time"][i])
-            run.emit(i, "gap", start=iso(last), end=iso(end))
+            run.events.append(Gap(channel, end, start=last, end=end))
             stale, alarm = stale_events(channel, last, last + round(holes[i, 1] * SECOND))
             run.events += stale, alarm, heard_again(alarm, end)
 
@@ -43,21 +43,31 @@ def set_limit(stale_after: timedelta | None) -> float:
     return stale_after.total_seconds() if stale_after else np.nan
 
 
-def stale_events(channel: str, last: int | None, time: int, cause: str = "silent") -> list[Event]:
+def stale_events(channel: str, last: int | None, time: int, cause: str = "silent") -> tuple[Stale, Alarm]:
     """Keyed by the last reading, so that a silence met live has the ids of the hole that it leaves."""
-    facts = {"cause": cause, "last_reading": None if last is None else iso(last)}
-    return [
-        Event("stale", channel, time, facts, f"after {last}"),
-        alarm_event(channel, time, STALE, STALE_LEVEL, "normal", f"after {last}", **facts),
-    ]
+    key = f"{STALE} {STALE_LEVEL} after {last}"
+    return (
+        Stale(channel, time, key=f"after {last}", cause=cause, last_reading=last),
+        Alarm(
+            channel,
+            time,
+            key=key,
+            name=STALE,
+            level=STALE_LEVEL,
+            previous="normal",
+            cause=cause,
+            last_reading=last,
+        ),
+    )
 
 
-def heard_again(raised: Event, time: int) -> Event:
-    return alarm_event(raised.channel, time, STALE, "normal", STALE_LEVEL, f"after {raised.id}")
+def heard_again(raised: Alarm, time: int) -> Alarm:
+    key = f"{STALE} normal after {raised.id}"
+    return Alarm(raised.channel, time, key=key, name=STALE, level="normal", previous=STALE_LEVEL)
 
 
 def is_silence(event: Event) -> bool:
-    return event.kind == "stale" or (event.kind == "alarm" and event.fields["name"] == STALE)
+    return isinstance(event, Stale) or (isinstance(event, Alarm) and event.name == STALE)
 
 
 @piece

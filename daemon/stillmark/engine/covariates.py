@@ -5,7 +5,6 @@ as they come, and speaks while the effect cannot be known: at the start, and whe
 """
 
 from dataclasses import replace
-from datetime import datetime
 
 import numpy as np
 
@@ -13,7 +12,8 @@ from stillmark.arrays import Floats, Ints, Rows
 from stillmark.compiled import kernel, piece
 from stillmark.config.models import ModelSettings
 from stillmark.engine.covariate_feeds import Feeds
-from stillmark.engine.records import Event, Flag
+from stillmark.engine.events import Event, Jump, JumpSuspected, JumpWithdrawn, Stuck
+from stillmark.engine.records import Flag
 from stillmark.engine.stage import Run, Stage
 from stillmark.estimation.covariates import shortfall
 from stillmark.estimation.covariates.separator import SEPARATION, Separator
@@ -205,44 +205,39 @@ def _report(
         i = at[event.channel, event.time]
         state = states[run.slots[i]]
         if is_plain:
-            kind = _judge_plain(state, event, context[i], missing=parts["missing"][i])
+            told = _judge_plain(state, event, context[i], missing=parts["missing"][i])
         else:
-            kind = _judge_corrected(state, event, context[i], rows["noise"][i])
-        if kind == "jump":
-            state[TOLD_PLAIN if is_plain else TOLD] = event.time
+            told = _judge_corrected(state, event, context[i], rows["noise"][i])
+        if isinstance(told, Jump):
+            state[TOLD_PLAIN if is_plain else TOLD] = told.time
             rows["flags"][i] |= Flag.JUMP
             shift = 0.0 if is_plain else float(parts["effect"][i])
-            fields = {**event.fields, **{name: event.fields[name] + shift for name in ("before", "after")}}
-            run.events.append(replace(event, fields=fields))
-        elif kind == "jump_withdrawn":
-            run.emit(i, kind, event.key, onset=event.fields["onset"], size=event.fields["size"])
-        elif kind:
-            run.events.append(event)
+            told = replace(told, before=told.before + shift, after=told.after + shift)
+        if told:
+            run.events.append(told)
 
 
-def _onset(event: Event) -> int:
-    return micros(datetime.fromisoformat(event.fields["onset"]))
-
-
-def _judge_plain(state: Floats, event: Event, context: Floats, *, missing: bool) -> str | None:
-    """The kind of event to pass on, if any."""
+def _judge_plain(state: Floats, event: Event, context: Floats, *, missing: bool) -> Event | None:
+    """The event to pass on, if any."""
     least_size, _, lapse_end = context
-    if event.kind == "jump" and missing and lapse_end == np.inf:
-        return "jump" if abs(event.fields["size"]) > least_size and state[TOLD] < _onset(event) else None
-    return "stuck" if event.kind == "stuck" else None
+    if isinstance(event, Jump) and missing and lapse_end == np.inf:
+        return event if abs(event.size) > least_size and state[TOLD] < event.onset else None
+    return event if isinstance(event, Stuck) else None
 
 
-def _judge_corrected(state: Floats, event: Event, context: Floats, noise: float) -> str | None:
+def _judge_corrected(state: Floats, event: Event, context: Floats, noise: float) -> Event | None:
     least_size, lapse_start, lapse_end = context
-    if not event.kind.startswith("jump"):
-        return None if event.kind == "stuck" else event.kind
-    onset, suspected = _onset(event), state[SUSPECTED] > 0
+    if not isinstance(event, JumpSuspected | Jump | JumpWithdrawn):
+        return None if isinstance(event, Stuck) else event
+    onset, suspected = event.onset, state[SUSPECTED] > 0
     # A step during a lapse shows here only when the lapse ends.
     since = onset
     if onset <= lapse_end <= event.time:
         since, least_size = min(lapse_start, onset), max(least_size, _LAPSE_SIGMAS * noise)
-    credible = abs(event.fields["size"]) > least_size and state[TOLD_PLAIN] < since
-    state[SUSPECTED] = event.kind == "jump_suspected" and (credible or suspected)
-    if credible and event.kind != "jump_withdrawn":
-        return event.kind
-    return "jump_withdrawn" if suspected and event.kind != "jump_suspected" else None
+    credible = abs(event.size) > least_size and state[TOLD_PLAIN] < since
+    state[SUSPECTED] = isinstance(event, JumpSuspected) and (credible or suspected)
+    if credible and not isinstance(event, JumpWithdrawn):
+        return event
+    if suspected and not isinstance(event, JumpSuspected):
+        return JumpWithdrawn(event.channel, event.time, onset=onset, size=event.size)
+    return None

@@ -37,7 +37,7 @@ class Displacement(Stage):
     def run(self, states: Floats, run: Run) -> None:
         sizes = np.full(len(run.rows) if len(self._maintenance) else 0, np.nan)
         for i, jump in run.jumps() if len(sizes) else ():
-            sizes[i] = jump.fields["size"]
+            sizes[i] = jump.size
         baselines = self._baseline_times, self._baseline_values
         _displace(states, run.slots, run.rows, *baselines, self._maintenance, sizes)
 

@@ -7,12 +7,13 @@ import numpy as np
 from stillmark.arrays import Floats, Ints, Rows
 from stillmark.compiled import kernel, piece
 from stillmark.config.models import ModelSettings
+from stillmark.engine.events import Forecast, ForecastWithdrawn
 from stillmark.engine.stage import Run, Stage
 from stillmark.estimation.forecast import ladder, trace
 from stillmark.estimation.forecast.fit import Failure, fit_failure
 from stillmark.estimation.forecast.ladder import JUMP_SIZE, JUMP_TIME, climb
 from stillmark.estimation.forecast.trace import record
-from stillmark.times import DAY, iso
+from stillmark.times import DAY
 
 TRACE = ladder.SIZE
 KEPT, HELD_TIME, HELD_VALUE, DUE, LEASH, SUPPORT, DOUBTS = range(TRACE + trace.SIZE, TRACE + trace.SIZE + 7)
@@ -61,7 +62,7 @@ class Forecasting(Stage):
     def run(self, states: Floats, run: Run) -> None:
         index, jumps = -1, np.zeros(len(run.rows))
         for i, jump in run.jumps():
-            jumps[i] = jump.fields["size"]
+            jumps[i] = jump.size
         while (index := _watch(states, run.slots, run.rows, jumps, index + 1)) < len(run.rows):
             _review(states[run.slots[index]], run, index)
 
@@ -78,8 +79,10 @@ def _review(state: Floats, run: Run, index: int) -> None:
         state[SUPPORT] = support + 1 if _could_issue(fit) else 0
         if _is_news(state, fit, now) if standing else state[SUPPORT] >= 2 or TO_ISSUE_AT_ONCE.met_by(fit):
             state[SAID_AT], state[FAILURE], state[EARLIEST], state[LATEST] = now, *fit[:3]
-            time, earliest, latest, onset = (iso(round(time)) for time in fit[:4])
-            run.emit(index, "forecast", failure_time=time, earliest=earliest, latest=latest, onset=onset)
+            time, earliest, latest, onset = (round(time) for time in fit[:4])
+            run.events.append(
+                Forecast(*run.at(index), failure_time=time, earliest=earliest, latest=latest, onset=onset)
+            )
     elif standing:
         # A lurch forward also spoils the fit, and is no reason to stand down.
         gained = (state[KEPT] - state[POSITION]) / (state[VELOCITY] * (now - state[FITTED_AT]))
@@ -88,7 +91,7 @@ def _review(state: Floats, run: Run, index: int) -> None:
         if gained > 2:
             state[LEASH] = 1.25 * abs(state[KEPT] - state[POSITION]) + 6 * run.rows["noise"][index]
         if state[DOUBTS] >= MOST_DOUBTS:
-            run.emit(index, "forecast_withdrawn", failure_time=iso(round(state[FAILURE])))
+            run.events.append(ForecastWithdrawn(*run.at(index), failure_time=round(state[FAILURE])))
             state[FAILURE], state[DUE], state[LEASH] = np.nan, np.inf, np.inf
 
 

@@ -1,20 +1,19 @@
 """Watches a group of channels: steps that they take together, their common mode, and silent members."""
 
 from collections.abc import Iterator, Mapping
-from datetime import datetime
 from math import ceil, nan
 
 import numpy as np
 
 from stillmark.arrays import Floats, Ints, Rows, joined
 from stillmark.config.groups import Group
+from stillmark.engine.events import Event, GroupJump, Jump
 from stillmark.engine.inference import Inference
-from stillmark.engine.records import ESTIMATE, Event, Flag
+from stillmark.engine.records import ESTIMATE, Flag
 from stillmark.engine.stage import Derivation, Derived, History, Output
 from stillmark.estimation.groups.common_mode import follow_common_mode, new_places
 from stillmark.estimation.groups.epochs import Epochs, cut_epochs, new_roster
 from stillmark.readings import Reading
-from stillmark.times import iso, micros
 
 ONSET, SIZE, TOLD = range(3)
 """Of each member's latest jump. It is TOLD once it is part of a `group_jump`."""
@@ -93,12 +92,8 @@ class GroupWatch(Derivation):
         for epoch in dict.fromkeys(in_epoch.tolist()):
             these, now = jumped[in_epoch == epoch], int(rows["time"][epochs.stops[epoch] - 1])
             for member, time in zip(members[these].tolist(), rows["time"][these].tolist(), strict=True):
-                for jump in history.events(self.inputs[member], "jump", time, time):
-                    jumps[member] = (
-                        micros(datetime.fromisoformat(jump.fields["onset"])),
-                        jump.fields["size"],
-                        0,
-                    )
+                for jump in history.events(self.inputs[member], Jump, time, time):
+                    jumps[member] = jump.onset, jump.size, 0
             for member in members[these]:
                 if event := self._together(jumps, member, epochs, epoch, now):
                     yield event
@@ -115,11 +110,11 @@ class GroupWatch(Derivation):
         if told:
             return None
         onsets = np.sort(jumps[stepped, ONSET])
-        usual_onset = iso(int(onsets[(len(onsets) - 1) // 2]))
-        fields = {
-            "onset": usual_onset,
-            "size": float(np.median(jumps[stepped, SIZE])),
-            "members": {self.inputs[j]: float(jumps[j, SIZE]) for j in np.flatnonzero(stepped)},
-            "reporting": reporting,
-        }
-        return Event("group_jump", self._group.name, now, fields, usual_onset)
+        return GroupJump(
+            self._group.name,
+            now,
+            onset=int(onsets[(len(onsets) - 1) // 2]),
+            size=float(np.median(jumps[stepped, SIZE])),
+            members={self.inputs[j]: float(jumps[j, SIZE]) for j in np.flatnonzero(stepped)},
+            reporting=reporting,
+        )

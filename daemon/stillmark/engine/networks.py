@@ -3,13 +3,20 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
 from stillmark.arrays import Bools, Floats, Rows
 from stillmark.config.networks import NetworkSettings
-from stillmark.engine.records import Event
+from stillmark.engine.events import (
+    EpochFailed,
+    Event,
+    ObservationBlunder,
+    PointsNotFixed,
+    ReferenceMoved,
+    ReferenceRestored,
+    ReferencesDisagree,
+)
 from stillmark.engine.stage import Derivation, Derived, History, Output
 from stillmark.errors import InputError
 from stillmark.readings import Reading
@@ -105,7 +112,7 @@ class NetworkEpochs(Derivation):
                 memory.view(MEMORY), values, np.where(sigmas > 0, np.clip(sigmas, *SIGMA_RANGE), np.nan)
             )
         except InputError as error:
-            events.append(Event("epoch_failed", self._title, time, {"reason": str(error)}))
+            events.append(EpochFailed(self._title, time, reason=str(error)))
             return
         for point, axis in np.argwhere(self._observed & np.isfinite(survey.coordinates)).tolist():
             value, sigma = survey.coordinates[point, axis].item(), survey.sigmas[point, axis].item()
@@ -115,40 +122,44 @@ class NetworkEpochs(Derivation):
         if test := survey.adjustment.global_test:
             readings.append((f"{self._title}/sigma_ratio", time, test.ratio, np.nan))
 
-        events += (Event(kind, channel, time, fields) for kind, channel, fields in self._findings(survey))
+        events += self._findings(survey, time)
         lacking = (self._observed & np.isnan(survey.adjustment.coordinates)).any(axis=1)
         for kind, before, now in (
-            ("points_not_fixed", unfixed, lacking),
-            ("references_disagree", undecided, survey.undecided),
+            (PointsNotFixed, unfixed, lacking),
+            (ReferencesDisagree, undecided, survey.undecided),
         ):
             if (now > before).any():
-                events.append(Event(kind, self._title, time, {"points": self._names(now)}))
+                events.append(kind(self._title, time, points=self._names(now)))
             before[:] = now
 
-    def _findings(self, survey: Survey) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    def _findings(self, survey: Survey, time: int) -> Iterator[Event]:
         for fault, size in survey.blunders:
             if (index := fault.culprit) < len(self._channels):
-                blunder = {
-                    "observation": self._network.describe(index),
-                    "size": size / float(self._units[index])
-                    if np.isfinite(size) and not fault.ties
-                    else None,
-                    "unit": self._angle_unit if self._units[index] != 1 else "m",
-                    "alternatives": [survey.adjustment.network.describe(rival) for rival in fault.rivals],
-                }
-                yield "blunder", self._channels[index], blunder
-        for kind, found in (("reference_moved", survey.moved), ("reference_restored", survey.restored)):
+                yield ObservationBlunder(
+                    self._channels[index],
+                    time,
+                    observation=self._network.describe(index),
+                    size=size / float(self._units[index]) if np.isfinite(size) and not fault.ties else None,
+                    unit=self._angle_unit if self._units[index] != 1 else "m",
+                    alternatives=[survey.adjustment.network.describe(rival) for rival in fault.rivals],
+                )
+        for kind, found in ((ReferenceMoved, survey.moved), (ReferenceRestored, survey.restored)):
             for point in np.flatnonzero(found):
-                vectors = {"displacement": survey.coordinates - self._watch.baseline, "sigmas": survey.sigmas}
-                fields = {
-                    key: {
+                moved, sigmas = (
+                    {
                         axis: value
                         for axis, value in zip(AXES, vector[point].tolist(), strict=True)
                         if np.isfinite(value)
                     }
-                    for key, vector in vectors.items()
-                }
-                yield kind, self._points[point], {"point": self._network.names[point], **fields}
+                    for vector in (survey.coordinates - self._watch.baseline, survey.sigmas)
+                )
+                yield kind(
+                    self._points[point],
+                    time,
+                    point=self._network.names[point],
+                    displacement=moved,
+                    sigmas=sigmas,
+                )
 
     def _names(self, points: Bools) -> list[str]:
         return [self._network.names[point] for point in np.flatnonzero(points)]

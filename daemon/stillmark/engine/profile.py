@@ -9,7 +9,7 @@ import numpy as np
 from stillmark.arrays import Floats, Ints, Rows
 from stillmark.config.alarms import AlarmRule
 from stillmark.config.channels import LABELS, ChannelSettings
-from stillmark.engine.alarms import Alarm, JumpAlarm, LimitAlarm, StuckAlarm
+from stillmark.engine.alarms import AlarmStage, JumpAlarm, LimitAlarm, StuckAlarm
 from stillmark.engine.bounds import Bounds
 from stillmark.engine.cadence import Cadence
 from stillmark.engine.calibration import Calibration
@@ -139,7 +139,9 @@ class Profile:
     def levels(self, slot: int) -> dict[str, str]:
         """Each alarm's, by name."""
         stages = zip(self._stages, self._tables, strict=True)
-        return {stage.name: stage.level(table[slot]) for stage, table in stages if isinstance(stage, Alarm)}
+        return {
+            stage.name: stage.level(table[slot]) for stage, table in stages if isinstance(stage, AlarmStage)
+        }
 
     def run(self, readings: Rows, slots: Ints, names: Sequence[str], history: History) -> Run:
         """The readings are in time order within each channel, and follow on from its state."""

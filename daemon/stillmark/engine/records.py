@@ -1,16 +1,11 @@
-"""What the engine gives out: one estimate for each reading, and events."""
+"""What the engine gives out: one estimate for each reading."""
 
-import hashlib
-from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
 from enum import IntFlag
-from typing import Any
 
 import numpy as np
 
 from stillmark.arrays import Rows
-from stillmark.times import iso, micros
 
 NUMBERS = (
     "value",  # the reading, calibrated
@@ -30,6 +25,9 @@ NUMBERS = (
     "lower",  # the interval that a stated error bound guarantees
     "upper",
     "interval",  # the usual time between the channel's readings, in seconds
+    "cycle",  # the cycles' share of the estimate
+    "proven_rate",  # the fastest speed that the ground has clearly shown on any time scale; signed, 0 if none
+    "proven_acceleration",  # likewise
 )
 ESTIMATE = np.dtype([("channel", "<i4"), ("flags", "<u4"), ("time", "<i8"), *((n, "<f8") for n in NUMBERS)])
 """A number that does not apply to the channel is NaN."""
@@ -53,44 +51,6 @@ class Flag(IntFlag):
     EXTRAPOLATED = 64
     INFERRED = 128
     MAINTENANCE = 256
-
-
-@dataclass(frozen=True, slots=True)
-class Event:
-    kind: str
-    channel: str
-    time: int
-    """When it was decided: the time of the reading that decided it."""
-    fields: Mapping[str, Any]
-    """Ready for JSON, with times in ISO 8601."""
-    key: str = ""
-    """Tells it from the channel's other events of its kind; the time does so if this is empty."""
-
-    @property
-    def id(self) -> str:
-        identity = f"{self.kind}\n{self.channel}\n{self.key or self.time}"
-        return hashlib.blake2b(identity.encode(), digest_size=12).hexdigest()
-
-    @property
-    def onset(self) -> int:
-        """Of an event that has one."""
-        return micros(datetime.fromisoformat(self.fields["onset"]))
-
-    def record(self) -> dict[str, Any]:
-        return {
-            "id": self.id,
-            "kind": self.kind,
-            "channel": self.channel,
-            "time": iso(self.time),
-            **self.fields,
-        }
-
-
-def alarm_event(
-    channel: str, time: int, name: str, level: str, previous: str, key: str = "", **facts: Any
-) -> Event:
-    fields = {"name": name, "level": level, "previous": previous, **facts}
-    return Event("alarm", channel, time, fields, f"{name} {level} {key or time}")
 
 
 @dataclass(frozen=True, slots=True)

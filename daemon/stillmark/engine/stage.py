@@ -7,12 +7,13 @@ pipeline checkpoints and rewinds, and either gives bit-identical results however
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from stillmark.arrays import Bools, Floats, Ints, Rows
-from stillmark.engine.records import Event, Flag
+from stillmark.engine.events import E, Event, Jump
+from stillmark.engine.records import Flag
 from stillmark.readings import Reading, Reason, Reject
 
 
@@ -21,7 +22,7 @@ class History(Protocol):
 
     def estimates(self, channel: str, start: int, end: int) -> Rows: ...
 
-    def events(self, channel: str, kind: str, start: int, end: int) -> list[Event]: ...
+    def events(self, channel: str, kind: type[E], start: int, end: int) -> list[E]: ...
 
 
 @dataclass
@@ -40,16 +41,15 @@ class Run:
     events: list[Event] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
 
-    def emit(self, index: int, kind: str, key: str = "", **fields: Any) -> None:
-        """Report an event that the reading at `index` decided."""
-        row = self.rows[index]
-        self.events.append(Event(kind, self.names[row["channel"]], int(row["time"]), fields, key))
+    def at(self, index: int) -> tuple[str, int]:
+        """The channel and time of an event that the reading at `index` decided."""
+        return self.names[self.rows["channel"][index]], int(self.rows["time"][index])
 
-    def jumps(self) -> Iterator[tuple[int, Event]]:
+    def jumps(self) -> Iterator[tuple[int, Jump]]:
         """Each jump, after the index of the reading that confirmed it."""
-        jumps = {(event.channel, event.time): event for event in self.events if event.kind == "jump"}
+        jumps = {(event.channel, event.time): event for event in self.events if isinstance(event, Jump)}
         for i in np.flatnonzero(self.rows["flags"] & Flag.JUMP).tolist() if jumps else ():
-            if jump := jumps.get((self.names[self.rows["channel"][i]], self.rows["time"][i])):
+            if jump := jumps.get(self.at(i)):
                 yield i, jump
 
     def reject(self, unusable: Bools, reason: Reason, detail: str) -> None:

@@ -1,13 +1,17 @@
 """The stage that turns readings into estimates, and reports jumps."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from stillmark.arrays import Floats
 from stillmark.config.tracking import TrackingSettings
+from stillmark.engine.events import KINDS, Event
 from stillmark.engine.stage import Run, Stage
 from stillmark.estimation.tracker.results import COLUMNS
 from stillmark.estimation.tracker.runner import Runner
-from stillmark.times import iso
+
+_CHANGES: dict[str, Callable[..., Event]] = dict(KINDS)
 
 
 class Tracking(Stage):
@@ -26,5 +30,4 @@ class Tracking(Stage):
             rows[name] = column
         rows["flags"] |= flags.astype(np.uint32)
         for row, kind, onset, fields in findings:
-            # A late reading may shift the moment of decision, but leaves the onset and so the id.
-            run.emit(row, kind, key=str(onset), onset=iso(onset), **fields)
+            run.events.append(_CHANGES[kind](*run.at(row), onset=onset, **fields))

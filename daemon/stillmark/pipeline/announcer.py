@@ -8,7 +8,8 @@ from msgspec import json
 
 from stillmark.arrays import Ints, Rows, grown, joined, runs
 from stillmark.engine.cadence import is_silence
-from stillmark.engine.records import ESTIMATE, Event, Flag
+from stillmark.engine.events import Alarm, Event, Fault, Jump
+from stillmark.engine.records import ESTIMATE, Flag
 from stillmark.engine.stage import Run
 from stillmark.pipeline.actions import Actions
 from stillmark.pipeline.board import Board
@@ -64,7 +65,9 @@ class Announcer(Listener):
                 self.rejects.append(reject)
         for event in _in_order(run.events):
             owed = debts.get(ids[event.channel])
-            if owed and event.time >= (min(owed.fresh, owed.revised) if event.kind == "jump" else owed.fresh):
+            if owed and event.time >= (
+                min(owed.fresh, owed.revised) if isinstance(event, Jump) else owed.fresh
+            ):
                 self._offer(event)
             else:
                 self._unsure.add(ids[event.channel])
@@ -100,7 +103,7 @@ class Announcer(Listener):
 
     def failed(self, node: int, error: EngineError) -> None:
         name = self._store.channels.names[node].removeprefix(DERIVATION)
-        self.send(Event("fault", name, self.board.now, {"cause": str(error)[:500]}))
+        self.send(Fault(name, self.board.now, cause=str(error)[:500]))
 
     def doubt(self, channels: Collection[int]) -> None:
         """Check these channels' alarms against their records once they have caught up."""
@@ -114,7 +117,7 @@ class Announcer(Listener):
         self._store.outbox.add_event(event, body)
         self.news.append(event)
         self.sent[event.kind] += 1
-        self.jumps[event.channel] += event.kind == "jump"
+        self.jumps[event.channel] += isinstance(event, Jump)
         return True
 
     def flush(self) -> None:
@@ -132,7 +135,7 @@ class Announcer(Listener):
     def _offer(self, event: Event) -> None:
         if is_silence(event):
             return  # a hole in the record is history; live silence is judged by the clock
-        if event.kind != "alarm":
+        if not isinstance(event, Alarm):
             self._sequels.offer(event)
         elif not self.board.offer(event):
             self._unsure.add(self._store.channels.ids[event.channel])

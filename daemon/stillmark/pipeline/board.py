@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from msgspec import Struct, json
+from msgspec import Struct, json, structs
 
 from stillmark.config.alarms import LEVELS, STALE
-from stillmark.engine.records import Event, alarm_event
+from stillmark.engine.events import Alarm, Event, Reminder, restored
 from stillmark.pipeline.actions import Actions
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING, iso
@@ -16,7 +16,7 @@ from stillmark.times import BEGINNING, iso
 class AlarmState(Struct):
     """This layout is part of the store's format."""
 
-    change: Event
+    change: Alarm
     """The latest change of level."""
     raised: str
     """The id of the latest rise, which is what an acknowledgement is for."""
@@ -27,11 +27,11 @@ class AlarmState(Struct):
 
     @property
     def level(self) -> str:
-        return self.change.fields["level"]
+        return self.change.level
 
 
-def severity(event: Event) -> int:
-    return LEVELS.index(event.fields["level"])
+def severity(event: Alarm) -> int:
+    return LEVELS.index(event.level)
 
 
 class Board:
@@ -40,7 +40,7 @@ class Board:
         self.now = 0
         self.alarms: dict[str, dict[str, AlarmState]] = {}
         for channel, name, state in store.db.execute("SELECT channel, name, state FROM alarms"):
-            self.alarms.setdefault(channel, {})[name] = json.decode(state, type=AlarmState)
+            self.alarms.setdefault(channel, {})[name] = _decoded(state)
         self.raised = dict.fromkeys(LEVELS[1:], 0)
         """How many alarms are at each level, those of retired channels aside."""
         self._open: dict[tuple[str, str], str] = {}
@@ -57,16 +57,16 @@ class Board:
         state = self.alarms.get(channel, {}).get(name)
         return state.level if state else "normal"
 
-    def offer(self, event: Event) -> bool:
+    def offer(self, event: Alarm) -> bool:
         """A change that live readings decided. False if it is no news, as when an input made them run again."""
-        state = self.alarms.get(event.channel, {}).get(event.fields["name"])
+        state = self.alarms.get(event.channel, {}).get(event.name)
         if (state and event.time <= state.change.time) or self._store.events.was_sent(event):
             return False
         self.change(event)
         return True
 
-    def change(self, event: Event) -> None:
-        channel, name = event.channel, event.fields["name"]
+    def change(self, event: Alarm) -> None:
+        channel, name = event.channel, event.name
         before = LEVELS.index(self.level(channel, name))
         if severity(event) != before:
             state = self.alarms.setdefault(channel, {}).setdefault(name, AlarmState(event, "", "normal"))
@@ -80,7 +80,7 @@ class Board:
 
         If late readings from `revised` on show a worse level than anyone was told of, that is raised first.
         """
-        revealed = self._store.events.standing(channel, "alarm", revised)
+        revealed = self._store.events.standing(channel, Alarm, revised)
         for name in sorted({*levels, *self.alarms.get(channel, ())} - {STALE}):
             worst = max(_named(revealed, name), key=severity, default=None)
             if worst and severity(worst) > self._worst_told(channel, name, revised):
@@ -96,9 +96,7 @@ class Board:
         # A clear is never held back: whoever heard the raise is waiting for it.
         if level != state.told and (level == "normal" or not shelved):
             self._tell(state, level)
-        self._store.db.execute(
-            "REPLACE INTO alarms VALUES (?, ?, ?)", (channel, name, json.encode(state).decode())
-        )
+        self._store.db.execute("REPLACE INTO alarms VALUES (?, ?, ?)", (channel, name, _encoded(state)))
         self._store.outbox.add_alarm_state(channel, name, json.encode(self.record(channel, name)))
 
     def refresh_all(self) -> None:
@@ -115,8 +113,7 @@ class Board:
             state = self.alarms[channel][name]
             due = abs(self.now - state.told_at) >= period
             if due and not self._actions.acknowledgement(channel, state.raised):
-                facts = {"name": name, "level": state.level, "since": iso(state.change.time)}
-                self._send(Event("reminder", channel, self.now, facts, f"{name} {self.now}"))
+                self._send(Reminder(channel, self.now, name=name, level=state.level, since=state.change.time))
                 state.told_at = self.now
                 self.refresh(channel, name)
 
@@ -145,19 +142,18 @@ class Board:
         return level
 
     def _tell(self, state: AlarmState, level: str) -> None:
-        event = replace(state.change, fields={**state.change.fields, "level": level, "previous": state.told})
+        event = replace(state.change, level=level, previous=state.told)
         if level != state.level or not self._send(event):
             # The channel was retired, or that was undone.
-            facts = {**event.fields, "retired": level != state.level}
             key = f"{event.id} {level} after action {len(self._actions.log)}"
-            self._send(replace(event, time=self.now, fields=facts, key=key))
+            self._send(replace(event, time=self.now, retired=level != state.level, key=key))
         state.told, state.told_at = level, self.now
 
-    def _verdict(self, channel: str, name: str, level: str, cursor: int) -> Event:
+    def _verdict(self, channel: str, name: str, level: str, cursor: int) -> Alarm:
         """The record's own change to the level; or, if it has none that is news, an event of the rebuild's."""
-        changes = _named(self._store.events.standing(channel, "alarm"), name)
-        if not changes or changes[-1].fields["level"] != level:
-            change = alarm_event(channel, cursor, name, level, "normal")
+        changes = _named(self._store.events.standing(channel, Alarm), name)
+        if not changes or changes[-1].level != level:
+            change = Alarm(channel, cursor, name=name, level=level, previous="normal")
         elif not self._store.events.was_sent(change := changes[-1]):
             return change
         state = self.alarms.get(channel, {}).get(name)
@@ -165,10 +161,20 @@ class Board:
         return replace(change, time=max(cursor, since), key=f"{name} after {after}")
 
     def _worst_told(self, channel: str, name: str, start: int) -> int:
-        sent = _named(self._store.events.sent(channel, "alarm", BEGINNING), name)
+        sent = _named(self._store.events.sent(channel, Alarm, BEGINNING), name)
         before = [event for event in sent if event.time < start][-1:]
         return max(map(severity, [*before, *(event for event in sent if event.time >= start)]), default=0)
 
 
-def _named(alarms: list[Event], name: str) -> list[Event]:
-    return [alarm for alarm in alarms if alarm.fields["name"] == name]
+def _encoded(state: AlarmState) -> str:
+    change = {key: getattr(state.change, key) for key in ("kind", "channel", "time", "fields", "key")}
+    return json.encode(structs.asdict(state) | {"change": change}).decode()
+
+
+def _decoded(text: str) -> AlarmState:
+    saved = json.decode(text)
+    return AlarmState(**saved | {"change": restored(**saved["change"])})
+
+
+def _named(alarms: list[Alarm], name: str) -> list[Alarm]:
+    return [alarm for alarm in alarms if alarm.name == name]

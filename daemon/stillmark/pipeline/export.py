@@ -12,6 +12,7 @@ import polars as pl
 from msgspec import json
 
 from stillmark.arrays import Rows, gathered
+from stillmark.engine.events import Alarm, Jump
 from stillmark.engine.records import ESTIMATE, Flag
 from stillmark.errors import InputError
 from stillmark.pipeline.records import FLAG_WORDS, LEADING, further_fields
@@ -68,10 +69,8 @@ def write_results(results: Results, folder: Path, *, header: bool = True) -> lis
         for node in results.nodes():
             events = results.events(node)
             file.write(json.Encoder().encode_lines(event.record() for event in events))
-            jumps[node] = sum(event.kind == "jump" for event in events)
-            alarms[node] = sum(
-                event.kind == "alarm" and event.fields["previous"] == "normal" for event in events
-            )
+            jumps[node] = sum(isinstance(event, Jump) for event in events)
+            alarms[node] = sum(isinstance(event, Alarm) and event.previous == "normal" for event in events)
     return [
         Summary(
             store.channels.names[channel],

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from stillmark.engine.records import Event
+from stillmark.engine.events import Event
 from stillmark.engine.stage import Run
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from stillmark.arrays import Bools, grown
 from stillmark.config.settings import Settings
-from stillmark.engine.records import Event
+from stillmark.engine.events import Event
 from stillmark.formats.messages import Decoder
 from stillmark.pipeline.actions import Actions
 from stillmark.pipeline.admission import FUTURE_TOLERANCE, set_aside_early

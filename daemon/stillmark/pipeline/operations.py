@@ -4,6 +4,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from stillmark.config.alarms import STALE, STUCK
+from stillmark.engine.events import Jump
 from stillmark.errors import InputError
 from stillmark.pipeline.actions import EDITS, Action, Request
 from stillmark.pipeline.monitor import Monitor
@@ -92,13 +93,13 @@ def _baseline(monitor: Monitor, request: Request, name: str, now: int) -> dict[s
 def _maintenance(monitor: Monitor, request: Request, name: str, now: int) -> dict[str, Any]:
     if request.start or request.end:
         return _span(monitor, request, name, now)
-    jumps = [jump for jump in monitor.store.events.standing(name, "jump") if request.event in (None, jump.id)]
+    jumps = [jump for jump in monitor.store.events.standing(name, Jump) if request.event in (None, jump.id)]
     if not jumps:
         which = f"with the id {request.event}" if request.event else "to mark"
         raise UnknownError(f"{name} has no jump {which}: give the start and the end of the work instead")
     jump = jumps[-1]
     if any(jump.id in action.events for action in monitor.actions.in_force(name, "maintenance")):
-        raise InputError(f"the jump of {jump.fields['onset']} is marked as maintenance already")
+        raise InputError(f"the jump of {iso(jump.onset)} is marked as maintenance already")
     return {"events": (jump.id,), "start": jump.onset, "end": jump.time}
 
 

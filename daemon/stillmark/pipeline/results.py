@@ -10,8 +10,8 @@ import numpy as np
 
 from stillmark.config.settings import SiteSettings
 from stillmark.engine.cadence import set_limit, stale_events, stale_limits
+from stillmark.engine.events import Event
 from stillmark.engine.profile import Recipe
-from stillmark.engine.records import Event
 from stillmark.pipeline.actions import Actions
 from stillmark.pipeline.intake import make_plan
 from stillmark.pipeline.offline import Offline

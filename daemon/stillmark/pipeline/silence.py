@@ -1,6 +1,7 @@
 """Silence as an alarm, measured on a clock that runs only while the daemon can hear the broker."""
 
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,8 +15,8 @@ from stillmark.engine.cadence import (
     stale_events,
     stale_limits,
 )
+from stillmark.engine.events import Event
 from stillmark.engine.profile import Recipe
-from stillmark.engine.records import Event
 from stillmark.pipeline.board import Board
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING
@@ -91,7 +92,10 @@ class Silence:
         stale, alarm = stale_events(name, None if last == BEGINNING else last, now, cause)
         if not self._send(stale):
             # It fell silent after this same reading once before: it has since sent only late ones.
-            stale, alarm = (Event(e.kind, name, now, e.fields, f"{e.key} at {now}") for e in (stale, alarm))
+            stale, alarm = (
+                replace(stale, key=f"{stale.key} at {now}"),
+                replace(alarm, key=f"{alarm.key} at {now}"),
+            )
             self._send(stale)
         self._board.change(alarm)
         self._raised[channel] = True

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import structs
 
 from stillmark.config.alarms import LEVELS
+from stillmark.engine.events import Forecast
 from stillmark.pipeline.board import severity
 from stillmark.pipeline.monitor import Monitor
 from stillmark.pipeline.records import as_records, further_fields
@@ -59,7 +60,7 @@ def unit(monitor: Monitor, channel: int) -> str:
 def forecasts(monitor: Monitor) -> dict[str, dict[str, Any]]:
     """The forecasts that stand, by channel, less those of retired channels."""
     ever = "SELECT name FROM channels WHERE EXISTS (SELECT 1 FROM events WHERE channel = name AND kind = ?)"
-    names = {name for (name,) in monitor.store.db.execute(ever, ("forecast",))} - monitor.actions.retired()
+    names = {name for (name,) in monitor.store.db.execute(ever, (Forecast.kind,))} - monitor.actions.retired()
     return {name: forecast for name in names if (forecast := _forecast(monitor, name))}
 
 

@@ -10,8 +10,8 @@ from stillmark.config.channels import ChannelSettings
 from stillmark.config.groups import Group
 from stillmark.config.settings import SiteSettings
 from stillmark.engine.cadence import PACE_SIZE, learn_paces, stale_limits
+from stillmark.engine.events import E
 from stillmark.engine.profile import Profile, Recipe
-from stillmark.engine.records import Event
 from stillmark.readings import Batch
 from stillmark.times import DAY, END
 
@@ -34,7 +34,7 @@ class _Rehearsal:
     def estimates(self, channel: str, start: int, end: int) -> Rows:
         return self.rows[(self.rows["time"] >= start) & (self.rows["time"] <= end)]
 
-    def events(self, channel: str, kind: str, start: int, end: int) -> list[Event]:
+    def events(self, channel: str, kind: type[E], start: int, end: int) -> list[E]:
         return []
 
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import structlog
 
+from stillmark.engine.events import Alarm, Fault, Forecast, GroupJump, Jump
 from stillmark.errors import InputError
 from stillmark.pipeline.monitor import Monitor, News
 from stillmark.service.clock import wall_clock
@@ -23,7 +24,7 @@ from stillmark.service.mqtt.receipts import Receipts
 log = structlog.get_logger()
 Result = TypeVar("Result")
 TICK = 0.5
-_LOUD = ("alarm", "jump", "forecast", "group_jump", "fault")
+_LOUD = (Alarm, Jump, Forecast, GroupJump, Fault)
 
 
 class Worker:
@@ -154,7 +155,7 @@ def _refusable(act: Callable[[Monitor], Result], monitor: Monitor) -> Result | I
 
 def _report(news: News) -> None:
     for event in news.events:
-        say = log.info if event.kind in _LOUD else log.debug
+        say = log.info if isinstance(event, _LOUD) else log.debug
         say(event.kind.replace("_", " ").capitalize(), channel=event.channel, **_unclashing(event.fields))
     for reject in news.rejects:
         where = {"source": reject.source} if reject.source else {"channel": reject.channel}

@@ -11,7 +11,7 @@ from pathlib import Path
 from stillmark.errors import InputError, OperationError
 
 FILE_NAME = "stillmark.sqlite"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"Stmk")
 _CHECKED_UP_TO = 200_000_000
 """Bytes. A larger file would delay the start; its damage is found when the pages are read."""
@@ -48,7 +48,7 @@ def writing(folder: Path, *, durable: bool = True) -> Iterator[sqlite3.Connectio
             # Small commits suit small pages; a scratch store is written in bulk.
             _create(path, page_size=4096 if durable else 65_536)
         # Only a connection that cannot write looks at a file of unknown health.
-        with reading(folder) as db:
+        with _snapshot(folder) as db:
             if path.stat().st_size < _CHECKED_UP_TO:
                 check_health(db)
         with closing(sqlite3.connect(path, isolation_level=None, check_same_thread=False)) as db:
@@ -56,12 +56,25 @@ def writing(folder: Path, *, durable: bool = True) -> Iterator[sqlite3.Connectio
             db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
             db.execute("PRAGMA journal_size_limit = 64000000")
             db.execute("PRAGMA secure_delete = OFF")
+            _migrate(db)
             yield db
 
 
 @contextmanager
 def reading(folder: Path) -> Iterator[sqlite3.Connection]:
-    """A snapshot, which a running daemon neither disturbs nor waits for."""
+    """A snapshot, which a running daemon neither disturbs nor waits for. An older format is left as it is."""
+    with _snapshot(folder) as db:
+        if _version(db) == FORMAT_VERSION:
+            yield db
+            return
+        with closing(sqlite3.connect("", isolation_level=None)) as copy:  # a temporary file
+            db.backup(copy)
+            _migrate(copy)
+            yield copy
+
+
+@contextmanager
+def _snapshot(folder: Path) -> Iterator[sqlite3.Connection]:
     path = folder / FILE_NAME
     if not path.is_file():
         raise InputError(f"there is no store in {folder}: give the daemon's data folder with --data")
@@ -70,7 +83,7 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
         db.execute("BEGIN")
         if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise DamageError("it is empty, or is not Stillmark's")
-        if (version := db.execute("PRAGMA user_version").fetchone()[0]) != FORMAT_VERSION:
+        if (version := _version(db)) > FORMAT_VERSION:
             raise InputError(
                 f"{path} has format version {version}, and this release reads {FORMAT_VERSION}: upgrade stillmark"
             )
@@ -82,7 +95,7 @@ def back_up(folder: Path, target: Path) -> int:
     path, draft = target / FILE_NAME, target / f"{FILE_NAME}.new"
     if path.exists():
         raise InputError(f"{target} holds a store already, and it is never overwritten: choose a new folder")
-    with reading(folder) as source, ExitStack() as on_failure:
+    with _snapshot(folder) as source, ExitStack() as on_failure:
         try:
             target.mkdir(parents=True, exist_ok=True)
             draft.unlink(missing_ok=True)
@@ -161,7 +174,18 @@ def _create(path: Path, page_size: int) -> None:
     draft.unlink(missing_ok=True)
     with closing(sqlite3.connect(draft, isolation_level=None)) as db:
         db.execute(f"PRAGMA page_size = {page_size}")
-        schema = files("stillmark.store").joinpath("schema.sql").read_text(encoding="utf-8")
-        stamps = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
-        db.executescript(f"PRAGMA journal_mode = OFF; BEGIN; {stamps} {schema} COMMIT;")
+        db.execute("PRAGMA journal_mode = OFF")
+        db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        _migrate(db)
     draft.rename(path)
+
+
+def _version(db: sqlite3.Connection) -> int:
+    return db.execute("PRAGMA user_version").fetchone()[0]
+
+
+def _migrate(db: sqlite3.Connection) -> None:
+    """Each format is the one before it and a script. A kill or a full disk leaves one of them whole."""
+    for version in range(_version(db) + 1, FORMAT_VERSION + 1):
+        script = files("stillmark.store").joinpath(f"format_{version}.sql").read_text(encoding="utf-8")
+        db.executescript(f"BEGIN IMMEDIATE; {script} PRAGMA user_version = {version}; COMMIT;")

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import json
 
-from stillmark.engine.records import Event
+from stillmark.engine.events import E, Event, Forecast, ForecastWithdrawn, restored
 from stillmark.times import BEGINNING, END
 
 _EVENT = "kind, channel, time, fields, key"
@@ -47,20 +47,20 @@ class Events:
     def get(self, identity: str) -> Event | None:
         return next(iter(self._select("id = ?", identity)), None)
 
-    def standing(self, channel: str, kind: str, start: int = BEGINNING, end: int = END) -> list[Event]:
+    def standing(self, channel: str, kind: type[E], start: int = BEGINNING, end: int = END) -> list[E]:
         return self._select(
-            "channel = ? AND kind = ? AND time BETWEEN ? AND ? AND standing", channel, kind, start, end
+            "channel = ? AND kind = ? AND time BETWEEN ? AND ? AND standing", channel, kind.kind, start, end
         )
 
-    def sent(self, channel: str, kind: str, start: int, *, superseded: bool = False) -> list[Event]:
+    def sent(self, channel: str, kind: type[E], start: int, *, superseded: bool = False) -> list[E]:
         where = "channel = ? AND kind = ? AND time >= ? AND sent IS NOT NULL"
-        return self._select(where + " AND NOT standing" * superseded, channel, kind, start)
+        return self._select(where + " AND NOT standing" * superseded, channel, kind.kind, start)
 
-    def forecast(self, channel: str) -> Event | None:
+    def forecast(self, channel: str) -> Forecast | None:
         """The one that stands: the latest, unless it was withdrawn."""
         said = "SELECT max(time) FROM events WHERE channel = ? AND kind IN (?, ?) AND standing"
-        (last,) = self._db.execute(said, (channel, "forecast", "forecast_withdrawn")).fetchone()
-        return None if last is None else next(iter(self.standing(channel, "forecast", last)), None)
+        (last,) = self._db.execute(said, (channel, Forecast.kind, ForecastWithdrawn.kind)).fetchone()
+        return None if last is None else next(iter(self.standing(channel, Forecast, last)), None)
 
     def from_origin(self, origin: int) -> list[Event]:
         return self._select("origin = ? AND standing", origin)
@@ -80,7 +80,7 @@ class Events:
         )
         return [_event(row).record() | ({"superseded": True} if row[-1] else {}) for row in found]
 
-    def _select(self, where: str, *values: object) -> list[Event]:
+    def _select(self, where: str, *values: object) -> list[Any]:
         query = f"SELECT {_EVENT} FROM events WHERE {where} ORDER BY time, kind, key"
         return [_event(row) for row in self._db.execute(query, values)]
 
@@ -91,4 +91,4 @@ def _columns(event: Event) -> tuple[object, ...]:
 
 
 def _event(row: sqlite3.Row) -> Event:
-    return Event(row[0], row[1], row[2], json.decode(row[3]), row[4])
+    return restored(row[0], row[1], row[2], json.decode(row[3]), row[4])

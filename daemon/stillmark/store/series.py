@@ -13,6 +13,7 @@ import numpy as np
 
 from stillmark.arrays import Rows, grown, joined, runs
 from stillmark.store.database import sealed, unsealed
+from stillmark.store.layouts import Layouts
 from stillmark.times import BEGINNING, END
 
 SMALL_CHUNK, FULL_TAIL, LARGEST_CHUNK = 32, 256, 4096
@@ -23,6 +24,7 @@ JOURNAL_ROWS, JOURNAL_SHARE = 128_000, 12
 class Series:
     def __init__(self, db: sqlite3.Connection, name: str, dtype: np.dtype[np.void], channels: int) -> None:
         self._db, self._name, self.dtype = db, name, dtype
+        self._layouts = Layouts(db, name, dtype)
         self._none = np.zeros((), dtype)
         self._none["time"] = BEGINNING
         self.latest: Rows = np.full(channels, self._none)
@@ -52,7 +54,8 @@ class Series:
             spans = runs(rows["channel"])
         if spans:
             data = rows.tobytes()
-            written = self._db.execute("INSERT INTO journal VALUES (NULL, ?, ?)", (self._name, sealed(data)))
+            entry = (self._name, sealed(data), self._layouts.current())
+            written = self._db.execute("INSERT INTO journal VALUES (NULL, ?, ?, ?)", entry)
             self._extend_tails(written.lastrowid or 0, data, spans)
 
     def read(self, channel: int, start: int = BEGINNING, end: int = END, limit: int | None = None) -> Rows:
@@ -62,10 +65,12 @@ class Series:
         if limit is not None:
             end = min(end, self.end_of(channel, start, limit))
         found = self._db.execute(
-            "SELECT rows FROM chunks WHERE series = ? AND channel = ? AND last >= ? AND first <= ? ORDER BY last",
+            "SELECT rows, layout FROM chunks"
+            " WHERE series = ? AND channel = ? AND last >= ? AND first <= ? ORDER BY last",
             (self._name, channel, start, end),
         )
-        data = bytearray().join([*(unsealed(blob) for (blob,) in found), self._tails.get(channel, b"")])
+        chunks = (self._layouts.converted(unsealed(blob), layout) for blob, layout in found)
+        data = bytearray().join([*chunks, self._tails.get(channel, b"")])
         rows = _in_time_order(np.frombuffer(data, self.dtype))
         first, stop = np.searchsorted(rows["time"], (start, end + 1))
         return rows[first:stop][:limit]
@@ -105,14 +110,14 @@ class Series:
         where = "FROM chunks WHERE series = ? AND channel = ? AND last >= ? AND first <= ?"
         span = (self._name, channel, start, end)
         edges = self._db.execute(
-            f"SELECT rows {where} AND (first < ? OR last > ?)", (*span, start, end)
+            f"SELECT rows, layout {where} AND (first < ? OR last > ?)", (*span, start, end)
         ).fetchall()
         self._db.execute(f"DELETE {where}", span)
-        for (blob,) in edges:
-            rows = self._unpack(blob)
+        for edge in edges:
+            rows = self._unpack(*edge)
             self._write_chunks(channel, rows[(rows["time"] < start) | (rows["time"] > end)])
-        last = self._last_chunk(channel, "rows")
-        self.latest[channel] = self._unpack(last[0])[-1] if last else self._none
+        last = self._last_chunk(channel, "rows, layout")
+        self.latest[channel] = self._unpack(*last)[-1] if last else self._none
         self._write_head(channel)
 
     def tidy(self, *, wholly: bool = False) -> set[int]:
@@ -131,12 +136,16 @@ class Series:
 
     def _recover(self) -> None:
         settled = np.zeros(len(self.latest), np.int64)
-        heads = self._db.execute("SELECT channel, journal, latest FROM heads WHERE series = ?", (self._name,))
+        heads = self._db.execute(
+            "SELECT channel, journal, latest, layout FROM heads WHERE series = ?", (self._name,)
+        )
         if found := heads.fetchall():
-            channels, entries, rows = map(list, zip(*found, strict=True))
+            channels, entries, blobs, layouts = map(list, zip(*found, strict=True))
+            rows = map(self._layouts.converted, blobs, layouts)
             settled[channels], self.latest[channels] = entries, np.frombuffer(b"".join(rows), self.dtype)
-        for entry, blob in self._db.execute("SELECT id, rows FROM journal WHERE series = ?", (self._name,)):
-            unsettled = self._unpack(blob)
+        journal = self._db.execute("SELECT id, rows, layout FROM journal WHERE series = ?", (self._name,))
+        for entry, blob, layout in journal:
+            unsettled = self._unpack(blob, layout)
             unsettled = unsettled[settled[unsettled["channel"]] < entry]
             spans = runs(unsettled["channel"])
             self._note_latest(unsettled, spans)
@@ -169,8 +178,8 @@ class Series:
         if not parts:
             return
         if (last := self._last_chunk(channel, "id, count")) and last[1] < SMALL_CHUNK:
-            ((blob,),) = self._db.execute("DELETE FROM chunks WHERE id = ? RETURNING rows", last[:1])
-            parts.insert(0, self._unpack(blob))
+            (small,) = self._db.execute("DELETE FROM chunks WHERE id = ? RETURNING rows, layout", last[:1])
+            parts.insert(0, self._unpack(*small))
         self._write_chunks(channel, _in_time_order(joined(parts, self.dtype) if parts[1:] else parts[0]))
         self._write_head(channel)
         self._settled.add(channel)
@@ -179,12 +188,20 @@ class Series:
         for start in range(0, len(rows), LARGEST_CHUNK):
             chunk = rows[start : start + LARGEST_CHUNK]
             first, last = int(chunk["time"][0]), int(chunk["time"][-1])
-            row = (self._name, channel, first, last, len(chunk), sealed(chunk.tobytes()))
-            self._db.execute("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
+            row = (
+                self._name,
+                channel,
+                first,
+                last,
+                len(chunk),
+                sealed(chunk.tobytes()),
+                self._layouts.current(),
+            )
+            self._db.execute("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def _write_head(self, channel: int) -> None:
         head = (self._name, channel, self._entry, self.latest[channel : channel + 1].tobytes())
-        self._db.execute("REPLACE INTO heads VALUES (?, ?, ?, ?)", head)
+        self._db.execute("REPLACE INTO heads VALUES (?, ?, ?, ?, ?)", (*head, self._layouts.current()))
 
     def _last_chunk(self, channel: int, columns: str) -> sqlite3.Row | None:
         query = f"SELECT {columns} FROM chunks WHERE series = ? AND channel = ? ORDER BY last DESC LIMIT 1"
@@ -199,8 +216,8 @@ class Series:
                 return last
         return END
 
-    def _unpack(self, blob: bytes) -> Rows:
-        return np.frombuffer(unsealed(blob), self.dtype)
+    def _unpack(self, blob: bytes, layout: int) -> Rows:
+        return np.frombuffer(self._layouts.converted(unsealed(blob), layout), self.dtype)
 
 
 def _in_time_order(rows: Rows) -> Rows:

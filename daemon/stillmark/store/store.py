@@ -1,7 +1,6 @@
 """The store as a whole."""
 
 import sqlite3
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +9,8 @@ from typing import Self
 import numpy as np
 
 from stillmark.arrays import Rows
-from stillmark.engine.records import ESTIMATE, Event
+from stillmark.engine.events import E
+from stillmark.engine.records import ESTIMATE
 from stillmark.readings import READING
 from stillmark.store import database
 from stillmark.store.channels import DERIVATION, Channels
@@ -22,8 +22,6 @@ from stillmark.store.rejects import Rejects
 from stillmark.store.series import Series
 from stillmark.times import BEGINNING
 
-_ESTIMATES = f"estimates {zlib.crc32(str(ESTIMATE.descr).encode()):x}"
-
 
 class Store:
     """What is in memory runs ahead of the disk within a transaction, so a store that failed one is not used again."""
@@ -33,10 +31,11 @@ class Store:
         self.channels = Channels(db)
         self.readings = Series(db, "readings", READING, len(self.channels))
         self.derived = Series(db, "derived", READING, len(self.channels))
-        self.estimates = Series(db, _ESTIMATES, ESTIMATE, len(self.channels))
         self.checkpoints, self.events = Checkpoints(db), Events(db)
         self.rejects, self.outbox = Rejects(db), Outbox(db)
         self.memory, self.format_memory = Memory(db, "daemon"), Memory(db, "formats")
+        # A store that began in format 1 has a name of its own for this series.
+        self.estimates = Series(db, self.memory.get("estimates", "estimates"), ESTIMATE, len(self.channels))
         self.cuts, self.outputs = Memory(db, "pruned"), Memory(db, "outputs")
         """By node: where retention has cut its history, and the channels that a derivation has made."""
         self.references = Memory(db, "references")
@@ -46,11 +45,7 @@ class Store:
     @contextmanager
     def writing(cls, folder: Path, *, durable: bool = True) -> Iterator[Self]:
         with database.writing(folder, durable=durable) as db:
-            store = cls(db)
-            if store.memory.get("estimates") != _ESTIMATES:
-                with store.transaction():
-                    store._drop_other_estimates()
-            yield store
+            yield cls(db)
 
     @classmethod
     @contextmanager
@@ -85,12 +80,6 @@ class Store:
     def is_derivation(self, channel: int) -> bool:
         return self.channels.names[channel].startswith(DERIVATION)
 
-    def _drop_other_estimates(self) -> None:
-        """Those of a release that laid its rows out differently. They are made again from the readings."""
-        for table in ("journal", "chunks", "heads"):
-            self.db.execute(f"DELETE FROM {table} WHERE series = ?", (self.memory.get("estimates"),))
-        self.memory["estimates"] = _ESTIMATES
-
 
 class StoredHistory:
     """The engine's view of the store."""
@@ -104,5 +93,5 @@ class StoredHistory:
             return np.empty(0, ESTIMATE)
         return self._store.estimates.read(known, int(start), int(end))
 
-    def events(self, channel: str, kind: str, start: int, end: int) -> list[Event]:
+    def events(self, channel: str, kind: type[E], start: int, end: int) -> list[E]:
         return self._store.events.standing(channel, kind, int(start), int(end))

@@ -1,21 +1,16 @@
 """What a chart shows beside its curves: limits, jumps, people's edits and the forecast."""
 
-from datetime import datetime
 from heapq import nlargest
 from typing import Any
 
+from stillmark.engine.events import Jump
 from stillmark.engine.profile import Recipe
 from stillmark.pipeline.actions import EDITS, Actions
 from stillmark.presentation import wording
 from stillmark.store.store import Store
-from stillmark.times import micros
 
 MOST_JUMPS = 100
 """On one chart. The largest are marked; the others still show in the curves."""
-
-
-def time_of(text: str) -> int:
-    return micros(datetime.fromisoformat(text))
 
 
 def further_curves(name: str, recipe: Recipe, actions: Actions) -> tuple[str, ...]:
@@ -40,18 +35,16 @@ def marks(
     """Times are in milliseconds."""
     edits = [action for kind in EDITS for action in actions.in_force(name, kind)]  # type: ignore[arg-type]
     # A jump is decided after its onset, and perhaps after the end of the chart.
-    jumps = [
-        e for e in store.events.standing(name, "jump", start) if start <= time_of(e.fields["onset"]) <= end
-    ]
+    jumps = [e for e in store.events.standing(name, Jump, start) if start <= e.onset <= end]
     return {
         "unit": unit,
         "limits": [limit for rule in recipe.alarms for limit in wording.limits(rule, unit)],
         "jumps": [
             {
-                "t": time_of(jump.fields["onset"]) / 1000,
-                "label": wording.amount(jump.fields["size"], unit, signed=True),
+                "t": jump.onset / 1000,
+                "label": wording.amount(jump.size, unit, signed=True),
             }
-            for jump in nlargest(MOST_JUMPS, jumps, key=lambda jump: abs(jump.fields["size"]))
+            for jump in nlargest(MOST_JUMPS, jumps, key=lambda jump: abs(jump.size))
         ],
         "edits": [
             {"kind": edit.kind, "start": edit.span.start / 1000, "end": last / 1000}

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from stillmark.config.alarms import LEVELS, STALE
-from stillmark.engine.records import ESTIMATE, Event, Flag
+from stillmark.engine.events import Alarm, Event, Forecast, ForecastWithdrawn, Jump
+from stillmark.engine.records import ESTIMATE, Flag
 from stillmark.pipeline.actions import Action
 from stillmark.pipeline.board import severity
 from stillmark.pipeline.results import Results
 from stillmark.presentation import wording
-from stillmark.presentation.charts.marks import time_of
 from stillmark.presentation.report.completeness import NEIGHBOURS, Completeness
 
 
@@ -19,8 +19,8 @@ from stillmark.presentation.report.completeness import NEIGHBOURS, Completeness
 class Episode:
     """An alarm, from its raise to its clear."""
 
-    raised: Event
-    worst: Event
+    raised: Alarm
+    worst: Alarm
     level: str
     """At the end of the period."""
     cleared: int | None = None
@@ -38,7 +38,7 @@ class Review:
     figures: dict[str, str] = field(default_factory=dict)
     completeness: Completeness | None = None
     episodes: list[Episode] = field(default_factory=list)
-    forecast: Event | None = None
+    forecast: Forecast | None = None
     retired: bool = False
 
     @property
@@ -47,7 +47,7 @@ class Review:
 
     @property
     def open_alarms(self) -> list[str]:
-        return [episode.raised.fields["name"] for episode in self.episodes if episode.cleared is None]
+        return [episode.raised.name for episode in self.episodes if episode.cleared is None]
 
     @property
     def state(self) -> str:
@@ -74,15 +74,15 @@ def events_by_channel(results: Results, end: int) -> dict[str, list[Event]]:
 
 
 def happened(event: Event) -> int:
-    return time_of(event.fields["onset"]) if event.kind == "jump" else event.time
+    return event.onset if isinstance(event, Jump) else event.time
 
 
 def review(results: Results, name: str, events: list[Event], start: int, end: int) -> Review:
     found = Review(name, retired=bool(results.actions.in_force(name, "retire")))
     found.episodes = _episodes(results, events, start)
-    found.jumps = sum(event.kind == "jump" and happened(event) >= start for event in events)
-    forecasts = [event for event in events if event.kind in ("forecast", "forecast_withdrawn")]
-    found.forecast = next((event for event in forecasts[-1:] if event.kind == "forecast"), None)
+    found.jumps = sum(isinstance(event, Jump) and happened(event) >= start for event in events)
+    forecasts = [event for event in events if isinstance(event, Forecast | ForecastWithdrawn)]
+    found.forecast = next((event for event in forecasts[-1:] if isinstance(event, Forecast)), None)
     if (channel := results.store.channels.ids.get(name)) is not None:
         found.unit = results.unit(channel)
         _measure(found, results, channel, start, end)
@@ -110,12 +110,12 @@ def _episodes(results: Results, events: list[Event], start: int) -> list[Episode
     """Those open at some time in the period. A silence that has ended counts as a gap instead."""
     episodes: list[Episode] = []
     raised: dict[str, Episode] = {}
-    for event in (event for event in events if event.kind == "alarm"):
-        name, level = event.fields["name"], event.fields["level"]
+    for event in (event for event in events if isinstance(event, Alarm)):
+        name, level = event.name, event.level
         if name not in raised:
             episodes.append(raised.setdefault(name, Episode(event, event, level)))
         episode = raised[name]
-        if severity(event) > LEVELS.index(event.fields["previous"]):
+        if severity(event) > LEVELS.index(event.previous):
             episode.acknowledged = results.actions.acknowledgement(event.channel, event.id)
         episode.level, episode.worst = level, max(episode.worst, event, key=severity)
         if level == "normal":
@@ -123,5 +123,5 @@ def _episodes(results: Results, events: list[Event], start: int) -> list[Episode
     return [
         episode
         for episode in episodes
-        if episode.cleared is None or (episode.cleared >= start and episode.raised.fields["name"] != STALE)
+        if episode.cleared is None or (episode.cleared >= start and episode.raised.name != STALE)
     ]

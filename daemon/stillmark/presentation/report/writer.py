@@ -16,13 +16,25 @@ from markupsafe import Markup, escape
 from msgspec import json
 
 from stillmark.arrays import runs
-from stillmark.engine.records import Event
+from stillmark.engine.events import (
+    Alarm,
+    Event,
+    Forecast,
+    ForecastWithdrawn,
+    Gap,
+    Jump,
+    JumpSuspected,
+    JumpWithdrawn,
+    NoiseChange,
+    RateChange,
+    Stale,
+)
 from stillmark.errors import InputError
 from stillmark.pipeline.actions import EDITS, Action
 from stillmark.pipeline.results import Results
 from stillmark.presentation import wording
 from stillmark.presentation.assets import STATIC, plotly_script
-from stillmark.presentation.charts.marks import further_curves, marks, time_of
+from stillmark.presentation.charts.marks import further_curves, marks
 from stillmark.presentation.charts.thinning import Thinner
 from stillmark.presentation.report.review import Review, events_by_channel, happened, review
 from stillmark.times import BEGINNING, END, SECOND, micros
@@ -34,7 +46,7 @@ _BUCKETS = 40_000
 """Shared among the plots, so that a report of hundreds of channels is drawn more coarsely and still opens."""
 _MODULES = ("dom.js", "panels.js", "chart.js")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d(?::\d\d)?(?: UTC)?")
-_TOLD_ELSEWHERE = ("alarm", "stale", "gap", "jump_suspected", "jump_withdrawn")
+_TOLD_ELSEWHERE = (Alarm, Stale, Gap, JumpSuspected, JumpWithdrawn)
 
 
 def write_report(
@@ -92,20 +104,20 @@ def _period(results: Results, names: list[str], start: int, end: int) -> tuple[i
 
 def _worth_listing(events: list[Event]) -> Iterable[Event]:
     """Of a forecast's updates, the first and the last. A suspicion only if it is still open."""
-    told = [event for event in events if event.kind not in _TOLD_ELSEWHERE]
-    forecasts = [event for event in told if event.kind.startswith("forecast")]
+    told = [event for event in events if not isinstance(event, _TOLD_ELSEWHERE)]
+    forecasts = [event for event in told if isinstance(event, Forecast | ForecastWithdrawn)]
     updates = {
         event.id
         for (before, event), after in zip(pairwise(forecasts), forecasts[2:], strict=False)
         if before.kind == event.kind == after.kind
     }
-    verdicts = [event for event in events if event.kind.startswith("jump")]
-    yield from (event for event in told if event.kind != "forecast" or event.id not in updates)
-    yield from (event for event in verdicts[-1:] if event.kind == "jump_suspected")
+    verdicts = [event for event in events if isinstance(event, JumpSuspected | Jump | JumpWithdrawn)]
+    yield from (event for event in told if not isinstance(event, Forecast) or event.id not in updates)
+    yield from (event for event in verdicts[-1:] if isinstance(event, JumpSuspected))
 
 
 def _importance(event: Event) -> tuple[bool, bool, int]:
-    return event.kind not in ("noise_change", "rate_change"), event.kind != "jump", event.time
+    return not isinstance(event, NoiseChange | RateChange), not isinstance(event, Jump), event.time
 
 
 def _bears_on(action: Action, start: int, end: int) -> bool:
@@ -128,7 +140,7 @@ def _plot(results: Results, found: Review, start: int, end: int, buckets: int) -
     data = thinned(start, further_curves(found.name, recipe, actions))
     plot = {"data": data | marks(store, actions, found.name, recipe, found.unit, start, end)}
     if found.forecast:
-        onset = time_of(found.forecast.fields["onset"])
+        onset = found.forecast.onset
         plot |= {"forecast": found.forecast.record(), "since": thinned(onset, ())}
     return plot
 

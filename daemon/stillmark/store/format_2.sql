@@ -1,0 +1,21 @@
+-- What format 2 adds to format 1. A new store runs both scripts.
+
+-- Each blob of rows names its layout, so estimates can gain and lose columns.
+CREATE TABLE layouts (
+    series TEXT NOT NULL,
+    id INTEGER NOT NULL,
+    columns TEXT NOT NULL,              -- JSON: each column's name and NumPy type, in order
+    PRIMARY KEY (series, id)
+);
+ALTER TABLE journal ADD COLUMN layout INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE chunks ADD COLUMN layout INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE heads ADD COLUMN layout INTEGER NOT NULL DEFAULT 0;
+
+INSERT INTO layouts SELECT series, 0, iif(
+    series IN ('readings', 'derived'),
+    '[["channel", "<i8"], ["time", "<i8"], ["value", "<f8"], ["sigma", "<f8"]]',
+    '[["channel","<i4"], ["flags","<u4"], ["time","<i8"], ["value","<f8"], ["estimate","<f8"],
+    ["sigma","<f8"], ["rate","<f8"], ["rate_sigma","<f8"], ["weight","<f8"], ["acceleration","<f8"],
+    ["acceleration_sigma","<f8"], ["noise","<f8"], ["displacement","<f8"], ["effect","<f8"],
+    ["drift","<f8"], ["residual","<f8"], ["lower","<f8"], ["upper","<f8"], ["interval","<f8"]]'
+) FROM (SELECT series FROM journal UNION SELECT series FROM heads);

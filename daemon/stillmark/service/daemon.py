@@ -16,7 +16,7 @@ from aiohttp import web
 
 from stillmark.config.connections import TOKEN_FILE, is_loopback
 from stillmark.config.settings import Settings
-from stillmark.engine.records import Event
+from stillmark.engine.events import Event
 from stillmark.errors import InputError
 from stillmark.pipeline.monitor import Monitor
 from stillmark.pipeline.warmup import warm_up

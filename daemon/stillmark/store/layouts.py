@@ -1,6 +1,7 @@
 """The columns of stored rows, by name, so that rows written with other columns can still be read."""
 
 import sqlite3
+from typing import Any
 
 import numpy as np
 from msgspec import json
@@ -12,7 +13,7 @@ class Layouts:
     def __init__(self, db: sqlite3.Connection, series: str, dtype: np.dtype[np.void]) -> None:
         self._db, self._series, self._dtype = db, series, dtype
         found = db.execute("SELECT id, columns FROM layouts WHERE series = ?", (series,))
-        self._known = {
+        self._known: dict[int, np.dtype[Any]] = {
             number: np.dtype(json.decode(columns, type=list[tuple[str, str]])) for number, columns in found
         }
         self._current = next((number for number, known in self._known.items() if known == dtype), None)

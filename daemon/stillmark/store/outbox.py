@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
-from stillmark.engine.records import Event
+from stillmark.engine.events import Event
 
 EVENTS, ESTIMATES = "events", "estimates"
 """The broker's two queues. Each sink has one of its own, and no queue waits for another."""

@@ -112,7 +112,7 @@ def test_a_bad_item_costs_only_itself():
 def test_bad_input_is_one_reject_and_harms_nothing(payload, reason):
     result = decode(payload, {"time": 5, "value": 2})
     assert (result.reasons, result.values, result.rejects[0].source) == ([reason], [2], "s/a")
-    assert result.rejects[0].payload == payload[:256]
+    assert result.rejects[0].payload == payload
 
 
 def test_a_flood_of_bad_items_is_summed_up():

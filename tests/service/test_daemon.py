@@ -35,7 +35,9 @@ def test_readings_become_estimates_events_and_metrics(daemon, peer):
     assert metrics["stillmark_estimate", "dam/crest"] == expected[-1]
     assert metrics["stillmark_last_reading_timestamp_seconds", "dam/crest"] == START + 600 * 119
     assert metrics["stillmark_jumps_total", "dam/crest"] == metrics["stillmark_mqtt_connected",] == 1
-    assert metrics["stillmark_blunders_total", "dam/crest"] >= 1
+    doubted = {i for i, estimate in enumerate(peer.estimates()) if "blunder" in estimate["flags"]}
+    assert 40 in doubted
+    assert metrics["stillmark_blunders_total", "dam/crest"] == len(doubted - {80, 81})  # the step's first
     assert metrics["stillmark_rejects_total", "malformed"] == 2
     assert metrics["stillmark_readings_total",] == 120
     assert [reject["payload"] for reject in daemon.get("rejects")] == ['{"v":', "\\xff\\xfe"]

@@ -13,7 +13,7 @@ from stillmark.topics import MAX_NAME_LENGTH, channel_name
 EARLIEST, LATEST = (micros(datetime(year, 1, 1, tzinfo=UTC)) for year in (1800, 2200))
 OUTSIDE_THE_YEARS = "the time lies outside the years 1800 to 2200"
 EXCERPT = 256
-"""How many bytes of a payload or line a reject keeps."""
+"""How many bytes of a file's line a reject keeps."""
 
 
 def clip(name: str) -> str:
@@ -73,4 +73,4 @@ def _reject(name: str, time: int, value: float, source: str, payload: bytes) -> 
         reason, detail = Reason.OUT_OF_RANGE, f"{value:g} is beyond ±{MAX_MAGNITUDE:g}, which marks a fault"
     else:
         reason, detail = Reason.NOT_A_NUMBER, f"{value} is not a finite number"
-    return Reject(reason, detail, source, name[:MAX_NAME_LENGTH], known_time, payload[:EXCERPT])
+    return Reject(reason, detail, source, name[:MAX_NAME_LENGTH], known_time, payload)

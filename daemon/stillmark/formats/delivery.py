@@ -16,7 +16,7 @@ import numpy as np
 
 from stillmark.config.sources import GPS, PLACEHOLDER, TOPIC_LEVEL, Source
 from stillmark.formats import clocks
-from stillmark.formats.checks import EARLIEST, EXCERPT, LATEST, OUTSIDE_THE_YEARS, clip, quoted
+from stillmark.formats.checks import EARLIEST, LATEST, OUTSIDE_THE_YEARS, clip, quoted
 from stillmark.readings import Message, Reading, Reason, Reject
 from stillmark.times import SECOND, micros
 from stillmark.topics import MAX_NAME_LENGTH, channel_name
@@ -121,9 +121,7 @@ class Harvest:
         channel = channel_name(channel[:MAX_NAME_LENGTH])
         time = time if time is not None and EARLIEST <= time < LATEST else None
         detail = detail[:400].encode(errors="replace").decode()
-        self.rejects.append(
-            Reject(reason, detail, message.topic[:1000], channel, time, message.payload[:EXCERPT])
-        )
+        self.rejects.append(Reject(reason, detail, message.topic[:1000], channel, time, message.payload))
 
 
 class Naming:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 import numpy as np
 from msgspec import json
 
-from stillmark.arrays import Ints, Rows, grown, joined, runs
+from stillmark.arrays import Rows, joined, runs
+from stillmark.engine.blunders import BlunderCounts
 from stillmark.engine.cadence import is_silence
 from stillmark.engine.events import Alarm, Event, Fault, Jump
 from stillmark.engine.records import ESTIMATE, Flag
@@ -32,7 +33,7 @@ class Announcer(Listener):
     def __init__(self, store: Store, actions: Actions, on_estimates: Callable[[Rows], None]) -> None:
         self._store, self._on_estimates = store, on_estimates
         self.board, self._sequels = Board(store, actions, self.send), Sequels(store, self.send)
-        self.blunders: Ints = np.zeros(0, np.int64)
+        self.blunders = BlunderCounts(lambda: store.estimates.latest)
         self.jumps: Counter[str] = Counter()
         self.sent: Counter[str] = Counter()
         self.news: list[Event] = []
@@ -117,17 +118,18 @@ class Announcer(Listener):
         self._store.outbox.add_event(event, body)
         self.news.append(event)
         self.sent[event.kind] += 1
-        self.jumps[event.channel] += isinstance(event, Jump)
+        if isinstance(event, Jump):
+            self.jumps[event.channel] += 1
+            self.blunders.redeem(self._store.channels.ids[event.channel], event)
         return True
 
     def flush(self) -> None:
         """Put the estimates gathered so far in the outbox."""
-        self.blunders = grown(self.blunders, len(self._store.channels), 0)
         for subject, parts in self._estimates.items():
             rows = parts[0] if len(parts) == 1 else joined(parts, ESTIMATE)
             parts.clear()
             if len(rows):
-                np.add.at(self.blunders, rows["channel"][rows["flags"] & Flag.BLUNDER != 0], 1)
+                self.blunders.add(rows)
                 self._on_estimates(rows)
             for start in range(0, len(rows), ENTRY_ROWS):
                 self._store.outbox.add(ESTIMATES, subject, pack(rows[start : start + ENTRY_ROWS]))

@@ -12,8 +12,9 @@ import polars as pl
 from msgspec import json
 
 from stillmark.arrays import Rows, gathered
+from stillmark.engine.blunders import is_blunder
 from stillmark.engine.events import Alarm, Jump
-from stillmark.engine.records import ESTIMATE, Flag
+from stillmark.engine.records import ESTIMATE
 from stillmark.errors import InputError
 from stillmark.pipeline.records import FLAG_WORDS, LEADING, further_fields
 from stillmark.pipeline.results import Results
@@ -54,10 +55,11 @@ def write_results(results: Results, folder: Path, *, header: bool = True) -> lis
 
     def counted() -> Iterator[Rows]:
         for channel in channels:
+            steps = store.events.standing(store.channels.names[channel], Jump)
             for rows in store.estimates.blocks(channel):
                 firsts.setdefault(channel, int(rows["time"][0]))
                 readings[channel] += len(rows)
-                blunders[channel] += int(np.count_nonzero(rows["flags"] & Flag.BLUNDER))
+                blunders[channel] += int(is_blunder(rows, steps).sum())
                 yield rows
 
     with (folder / ESTIMATES).open("wb") as file:

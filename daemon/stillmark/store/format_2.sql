@@ -19,3 +19,24 @@ INSERT INTO layouts SELECT series, 0, iif(
     ["acceleration_sigma","<f8"], ["noise","<f8"], ["displacement","<f8"], ["effect","<f8"],
     ["drift","<f8"], ["residual","<f8"], ["lower","<f8"], ["upper","<f8"], ["interval","<f8"]]'
 ) FROM (SELECT series FROM journal UNION SELECT series FROM heads);
+
+-- The latest reject of each source and reason, so that one noisy logger cannot push the others out.
+CREATE TABLE reject_groups (
+    source TEXT NOT NULL,               -- the topic; or the channel, for a reading that a stage turned away
+    reason TEXT NOT NULL,
+    count INTEGER NOT NULL,
+    first INTEGER NOT NULL,
+    last INTEGER NOT NULL,
+    detail TEXT NOT NULL,
+    size INTEGER NOT NULL,              -- of the payload as it came
+    payload BLOB NOT NULL,
+    PRIMARY KEY (source, reason)
+);
+CREATE INDEX reject_groups_by_time ON reject_groups (last);
+
+INSERT INTO reject_groups
+SELECT origin, reason, count, first, at, detail, length(payload), payload
+FROM (
+    SELECT iif(source = '', channel, source) AS origin, max(id) AS id, count(*) AS count, min(at) AS first
+    FROM rejects GROUP BY origin, reason
+) JOIN rejects USING (id);

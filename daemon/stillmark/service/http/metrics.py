@@ -57,7 +57,10 @@ class Snapshot:
             [store.channels.names[i] for i in channels.tolist()],
             latest.take(channels),
         )
-        self._blunders, self._jumps = monitor.announcer.blunders[channels], monitor.announcer.jumps.copy()
+        self._blunders, self._jumps = (
+            monitor.announcer.blunders.by_channel()[channels],
+            monitor.announcer.jumps.copy(),
+        )
         self._alarms = [
             monitor.board.record(channel, name)
             for channel, name, _ in monitor.board

@@ -7,11 +7,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from stillmark.config.base import Duration, Name, Pattern, Section
+from stillmark.config.base import Duration, Moment, Name, Pattern, Section
 
 LEVELS = ("normal", "watch", "warning", "critical")
-STALE, STUCK = "stale", "stuck"
+STALE, STUCK, CLOCK = BUILT_IN = "stale", "stuck", "clock"
 """The alarms that every channel has."""
+Quantity = Literal["value", "estimate", "displacement", "rate", "acceleration", "residual", "jump", "total"]
 
 
 class AlarmRule(Section):
@@ -19,13 +20,13 @@ class AlarmRule(Section):
     """Names the alarm in events, topics and metrics."""
     match: Pattern
     """The channels to watch: MQTT wildcards, over channel names."""
-    quantity: Literal["value", "estimate", "displacement", "rate", "acceleration", "residual", "jump"] = (
-        "estimate"
-    )
-    """Rates are in units a day, accelerations in units a day²."""
+    quantity: Quantity = "estimate"
+    """Rates are in units a day, accelerations in units a day². `total` is the sum of the readings within `over`."""
+    over: Annotated[Duration, Field(gt=timedelta(0))] | None = None
+    """The window of a `total`. On a `rate`: use the plain change in this window, steps included."""
     watch: float | None = None
-    """A high limit. On any quantity but `value` and `estimate`, it holds in both directions unless a low
-    limit is set."""
+    """A high limit. On any quantity but `value`, `estimate` and `total`, it holds in both directions unless
+    a low limit is set."""
     warning: float | None = None
     """A high limit, above `watch`."""
     critical: float | None = None
@@ -42,6 +43,10 @@ class AlarmRule(Section):
     """Readings in a row that it takes to raise or clear. If unset, the fewest that one blunder cannot reach."""
     hold: Duration = timedelta(days=1)
     """How long an alarm on a `jump` stays raised."""
+    at_least: Annotated[int, Field(ge=1)] | None = None
+    """Give one alarm, on a channel named like the rule, at the level that this many of its channels hold."""
+    since: Moment | None = None
+    """From then on it replaces the earlier rule of this name."""
 
     @property
     def highs(self) -> tuple[float, ...]:
@@ -50,14 +55,18 @@ class AlarmRule(Section):
     @property
     def lows(self) -> tuple[float, ...]:
         lows = (self.watch_low, self.warning_low, self.critical_low)
-        if lows == (None, None, None) and self.quantity not in ("value", "estimate"):
+        if lows == (None, None, None) and self.quantity not in ("value", "estimate", "total"):
             return tuple(-high for high in self.highs)
         return tuple(-inf if limit is None else limit for limit in lows)
 
     @model_validator(mode="after")
     def _check_limits(self) -> Self:
-        if self.name in (STALE, STUCK) or "/" in self.name:
-            raise ValueError(f"an alarm's name cannot be {STALE!r} or {STUCK!r}, or hold a slash")
+        if self.name in BUILT_IN or "/" in self.name:
+            raise ValueError(f"an alarm's name cannot be {', '.join(BUILT_IN)}, or hold a slash")
+        if self.quantity == "total" and not self.over:
+            raise ValueError('a total needs its window, such as over = "24h"')
+        if self.over and self.quantity not in ("rate", "total"):
+            raise ValueError(f"over is for a rate or a total, and this rule's quantity is {self.quantity}")
         ladder = [limit for limit in (*reversed(self.lows), *self.highs) if abs(limit) != inf]
         if not ladder:
             raise ValueError("set at least one limit: watch, warning or critical, or one of them with _low")

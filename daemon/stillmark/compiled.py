@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
+from numba.extending import register_jitable
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -51,6 +52,17 @@ def piece(function: Function) -> Function:
     """Compile a function that only kernels call. With no Python wrapper it compiles sooner."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
     return cast(Function, numba.njit(function, **options))
+
+
+def inlined(function: Function) -> Function:
+    """A piece that allocates nothing. It is pasted into its callers, and counts no references to its arrays."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    return cast(Function, numba.njit(function, forceinline=True, _nrt=False, **options))
+
+
+def formula(function: Function) -> Function:
+    """Leave a function as it is for Python, and let kernels call it too."""
+    return cast(Function, register_jitable(error_model="numpy")(function))
 
 
 @cache

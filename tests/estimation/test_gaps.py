@@ -32,7 +32,7 @@ def test_filter_and_smoother_match_conditioning_on_the_whole_record():
     found = smooth(model, table)
     assert_allclose(found.states.ravel(), mean)
     assert_allclose(found.variances.ravel(), np.diag(covariance))
-    assert found.log_likelihood - seen.sum() * np.log(2 * np.pi) / 2 == pytest.approx(
+    assert found.log_likelihood == pytest.approx(
         multivariate_normal(cov=readings).logpdf(table.ravel()[seen])
     )
 

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from stillmark.arrays import Floats
 from stillmark.errors import InputError
-from stillmark.estimation.batch.gaps.kalman import filter_step, filter_table, smooth_backward
 from stillmark.estimation.batch.gaps.table import checked_table, standardised, without_spikes
+from stillmark.estimation.statespace.series import Model, run_filter, run_smoother
 
 _MOST_PERSISTENT = 1 - 1e-6
 _LEAST_NOISE = 1e-8
@@ -52,10 +52,16 @@ class GroupModel:
         readings = np.asarray(row, dtype=np.float64)
         if readings.shape != self.mean.shape or not epochs >= 0:
             raise InputError(f"a step takes {len(self.mean)} readings, and cannot go back in time")
-        x, p, phi = state.values - self.mean, state.covariance.copy(), self.persistence**epochs
+        # A channel that never varies has nothing to learn from a reading.
+        readings = np.where(self.noise_variances > 0, readings - self.mean, np.nan)
+        filtered = run_filter(self.over(epochs), state.values - self.mean, state.covariance, readings[None])
+        return GroupState(filtered.states[0] + self.mean, filtered.covariances[0])
+
+    def over(self, epochs: float) -> Model:
+        """The model of x − mean, for steps of this length."""
+        phi, identity = self.persistence**epochs, np.eye(len(self.mean))
         share = (1 - phi**2) / (1 - self.persistence**2)
-        filter_step(x, p, readings - self.mean, phi, self.step_covariance, share, self.noise_variances)
-        return GroupState(x + self.mean, p)
+        return Model(phi * identity, share * self.step_covariance, identity, self.noise_variances)
 
 
 class Smoothed(NamedTuple):
@@ -97,19 +103,14 @@ def learn_group(table: ArrayLike, *, rounds: int = 90) -> GroupModel:
 
 
 def smooth(model: GroupModel, table: Floats) -> Smoothed:
-    """The E-step, on a C-ordered table from which the model's mean has been taken."""
+    """The E-step, on a table from which the model's mean has been taken."""
     (epochs, channels), phi, q = table.shape, model.persistence, model.step_covariance
-    states, pulls = np.empty((epochs, channels)), np.zeros((epochs, channels))
-    p, firmness = np.empty((epochs, channels, channels)), np.zeros((epochs, channels, channels))
-    updates, start = np.empty((epochs, channels, channels + 2)), model.start().covariance
-    log_likelihood = filter_table(
-        table, phi, q, model.noise_variances, np.zeros(channels), start, states, p, updates
-    )
-    smooth_backward(table, phi, updates, pulls, firmness)
+    filtered = run_filter(stepping := model.over(1), np.zeros(channels), model.start().covariance, table)
+    (states, p, updates, log_likelihood), (r, n) = filtered, run_smoother(stepping, filtered)
 
     # With the filtered x and P: x̂ = x + φ·P·r, V = P − φ²·P·N·P and Cov(w, x) = −φ·Q·N·P.
-    states += phi * np.einsum("tij,tj->ti", p, pulls)
-    n_p = np.matmul(firmness, p, out=updates[:, :, :channels])
+    states += phi * np.einsum("tij,tj->ti", p, r)
+    n_p = np.matmul(n, p, out=updates[:, :, :channels])
     variances = np.einsum("tii->ti", p) - phi**2 * np.einsum("tki,tki->ti", p, n_p)
     p_n_p = p.reshape(-1, channels).T @ n_p.reshape(-1, channels)
     return Smoothed(
@@ -117,8 +118,8 @@ def smooth(model: GroupModel, table: Floats) -> Smoothed:
         np.maximum(variances, 0),
         log_likelihood,
         state_squares=states[:-1].T @ states[:-1] + p[:-1].sum(axis=0) - phi**2 * p_n_p,
-        step_by_state=pulls.T @ states - phi * n_p.sum(axis=0),
-        step_squares=(epochs - 1) * q + q @ (pulls.T @ pulls - firmness.sum(axis=0)) @ q,
+        step_by_state=r.T @ states - phi * n_p.sum(axis=0),
+        step_squares=(epochs - 1) * q + q @ (r.T @ r - n.sum(axis=0)) @ q,
     )
 
 

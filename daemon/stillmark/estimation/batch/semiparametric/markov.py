@@ -10,9 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from stillmark.arrays import Floats
-from stillmark.compiled import kernel, piece
+from stillmark.compiled import inlined, kernel
 from stillmark.estimation.batch.semiparametric.signal import Whitened
+from stillmark.estimation.statespace.components import gauss_markov, trend_noise
+from stillmark.estimation.statespace.kalman import predict, smooth_predict, smooth_update, update
 from stillmark.estimation.statistics import usual_interval
+
+_VALUE = (1.0, 0.0)
+"""The design: a row reads the signal's value."""
 
 
 @dataclass(eq=False)
@@ -38,7 +43,7 @@ class MarkovSignal:
 def spline(t: Floats) -> MarkovSignal:
     """∫S''² dt: the natural cubic spline, an integrated random walk."""
     u, h, span = _scaled(t)
-    steps = np.column_stack([np.ones(len(t)), h, h**3 / 3, h**2 / 2, h])
+    steps = np.column_stack([np.ones(len(t)), h, *trend_noise(h, 0.0, 1.0)])
     return MarkovSignal(steps, np.column_stack([np.ones(len(t)), u - 0.5]), span**3, _limits(h, 3))
 
 
@@ -57,9 +62,8 @@ def second_difference(t: Floats) -> MarkovSignal:
 
 def autoregression(t: Floats, correlation: float) -> MarkovSignal:
     """A stationary AR(1) signal with this correlation across the median step, and unit innovations there."""
-    kept = correlation ** (np.diff(t, prepend=-np.inf) / usual_interval(t))
-    variance = 1 / (1 - correlation**2)
-    steps = _without_slope(kept, variance * (1 - kept**2))
+    variance, time_constant = 1 / (1 - correlation**2), -usual_interval(t) / math.log(correlation)
+    steps = _without_slope(*gauss_markov(np.diff(t, prepend=-np.inf), time_constant, variance))
     return MarkovSignal(steps, np.empty((len(t), 0)), 1.0, (1e-4, 1e3 * variance * len(t)))
 
 
@@ -78,51 +82,44 @@ def _without_slope(kept: Floats, variances: Floats) -> Floats:
     return steps
 
 
-@piece
-def _flushed(x: float) -> float:
+@inlined
+def _flush(x: Floats) -> None:
     """Arithmetic on numbers that have decayed below 1e-308 is a hundred times slower."""
-    return x if abs(x) > 1e-150 else 0.0
+    for i in range(2):
+        for k in range(x.shape[1]):
+            x[i, k] = x[i, k] if abs(x[i, k]) > 1e-150 else 0.0
 
 
 @kernel
 def _forward(
     steps: Floats, variances: Floats, scale: float, columns: Floats, white: Floats, gains: Floats
 ) -> float:
-    """Fill the standardised innovations, and for each row the gain and 1/√F. Returns Σ log F."""
-    values, slopes = np.zeros(len(columns)), np.zeros(len(columns))
-    p00 = p01 = p11 = log_determinant = 0.0
+    """Fill the standardised innovations, and for each row the gain and F. Returns Σ log F."""
+    count, log_determinant = len(columns), 0.0
+    x, p, v, scratch = np.zeros((2, count)), np.zeros((2, 2)), np.empty(count), np.empty((2, count + 2))
     for i in range(variances.size):
-        a, b = steps[i, 0], steps[i, 1]
-        p00 = a * a * p00 + 2 * a * b * p01 + b * b * p11 + scale * steps[i, 2]
-        p01 = a * p01 + b * p11 + scale * steps[i, 3]
-        p11 += scale * steps[i, 4]
-        precision = 1 / (p00 + variances[i])
-        k0, k1, root = p00 * precision, p01 * precision, math.sqrt(precision)
-        gains[i, 0], gains[i, 1], gains[i, 2] = k0, k1, root
-        log_determinant -= math.log(precision)
-        p00, p01, p11 = k0 * variances[i], k1 * variances[i], max(p11 - k1 * p01, 0.0)
-        for j in range(len(columns)):
-            predicted = a * values[j] + b * slopes[j]
-            innovation = columns[j, i] - predicted
-            white[j, i] = innovation * root
-            values[j], slopes[j] = (
-                _flushed(predicted + k0 * innovation),
-                _flushed(slopes[j] + k1 * innovation),
-            )
+        q00, q01, q11 = scale * steps[i, 2], scale * steps[i, 3], scale * steps[i, 4]
+        predict(x, p, ((steps[i, 0], steps[i, 1]), (0.0, 1.0)), ((q00, q01), (q01, q11)), scratch)
+        gains[i, 2] = update(x, p, _VALUE, variances[i], columns[:, i], v, gains[i])
+        log_determinant += math.log(gains[i, 2])
+        root = 1 / math.sqrt(gains[i, 2])
+        for k in range(count):
+            white[k, i] = v[k] * root
+        _flush(x)
     return log_determinant
 
 
 @kernel
 def _backward(steps: Floats, gains: Floats, white: Floats, solved: Floats, diagonal: Floats) -> None:
-    """The disturbance smoother: u = v/F − K'·r is V⁻¹ times a column, and 1/F + K'·N·K the diagonal of V⁻¹."""
-    r0, r1 = np.zeros(len(white)), np.zeros(len(white))
-    n00 = n01 = n11 = 0.0
+    """The smoother's u is V⁻¹ times a column, and its D the diagonal of V⁻¹."""
+    count = len(white)
+    r, n, v, scratch = np.zeros((2, count)), np.zeros((2, 2)), np.empty(count), np.empty((2, count + 2))
     for i in range(diagonal.size - 1, -1, -1):
-        a, b, k0, k1, root = steps[i, 0], steps[i, 1], gains[i, 0], gains[i, 1], gains[i, 2]
-        for j in range(len(white)):
-            solved[j, i] = u = white[j, i] * root - k0 * r0[j] - k1 * r1[j]
-            r0[j], r1[j] = _flushed(a * (r0[j] + u)), _flushed(b * (r0[j] + u) + r1[j])
-        nk0, nk1 = n00 * k0 + n01 * k1, n01 * k0 + n11 * k1
-        diagonal[i] = root * root + k0 * nk0 + k1 * nk1
-        n00, n01 = n00 - 2 * nk0 + diagonal[i], n01 - nk1
-        n00, n01, n11 = a * a * n00, a * (b * n00 + n01), b * b * n00 + 2 * b * n01 + n11
+        root = math.sqrt(gains[i, 2])
+        for k in range(count):
+            v[k] = white[k, i] * root
+        diagonal[i] = smooth_update(r, n, _VALUE, gains[i, 2], v, gains[i], scratch)
+        for k in range(count):
+            solved[k, i] = v[k]
+        smooth_predict(r, n, ((steps[i, 0], steps[i, 1]), (0.0, 1.0)), scratch)
+        _flush(r)

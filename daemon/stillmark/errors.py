@@ -7,3 +7,11 @@ class InputError(ValueError):
 
 class OperationError(RuntimeError):
     """The surroundings failed us: a full disk, a damaged store, a daemon that does not answer."""
+
+
+class UnknownError(InputError):
+    """No channel, event or action goes by that name."""
+
+
+class NeedsConfirmingError(InputError):
+    """The request looks like a slip. With `confirm`, it goes ahead."""

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from stillmark.config.settings import Settings
+from stillmark.errors import InputError
 from stillmark.pipeline.actions import Request
 from stillmark.pipeline.export import write_results
 from stillmark.pipeline.monitor import Monitor
@@ -16,6 +17,7 @@ from stillmark.pipeline.records import unpack
 from stillmark.pipeline.replay import Replay
 from stillmark.pipeline.results import stored_results
 from stillmark.readings import Batch, Message
+from stillmark.service.worker import _refusable
 from stillmark.store.outbox import ESTIMATES, EVENTS
 from stillmark.store.store import Store
 from stillmark.times import SECOND, iso
@@ -94,7 +96,11 @@ class Bench:
 
     def act(self, kind, **fields):
         request = Request(kind=kind, author="tester", **fields)
-        action = self.commit(lambda: perform(self.monitor, request, self.now))
+        action = self.commit(
+            lambda: _refusable(lambda monitor: perform(monitor, request, self.now), self.monitor)
+        )
+        if isinstance(action, InputError):
+            raise action
         self.settle()
         return action
 

@@ -12,11 +12,13 @@ from stillmark.errors import InputError
 
 By = Annotated[str | None, Option("--by", metavar="NAME", help="Who decided. [default: your login name]")]
 Comment = Annotated[str, Option("--comment", "-m", metavar="TEXT", help="Why.")]
+Channel = Annotated[str, Argument(help="Its name, or many at once with wildcards, as in 'rail/+/z'.")]
+Confirm = Annotated[bool, Option("--confirm", help="Go ahead, though it looks like a slip.")]
 Alarm = Annotated[str | None, Argument(help="The alarm's name. [default: all the channel's]")]
 
 
 def acknowledge(
-    channel: str,
+    channel: Channel,
     alarm: Alarm = None,
     by: By = None,
     comment: Comment = "",
@@ -28,7 +30,7 @@ def acknowledge(
 
 
 def shelve(
-    channel: str,
+    channel: Channel,
     until: Annotated[str, Option(metavar="TIME", help="A time in ISO 8601, or a duration such as 8h.")],
     alarm: Alarm = None,
     by: By = None,
@@ -48,49 +50,70 @@ def shelve(
 
 
 def baseline(
-    channel: str,
-    at: Annotated[str | None, Option(metavar="TIME", help="From when. [default: the latest reading]")] = None,
+    channel: Channel,
+    at: Annotated[
+        str | None, Option("--at", "--from", metavar="TIME", help="From when. [default: the latest reading]")
+    ] = None,
+    end: Annotated[str | None, Option("--to", metavar="TIME", help="Take the mean up to this time.")] = None,
+    over: Annotated[
+        str | None, Option(metavar="DURATION", help="Take the mean over this long, such as 24h.")
+    ] = None,
     value: Annotated[
         float | None, Option(help="The value to count from. [default: the estimate then]")
     ] = None,
+    confirm: Confirm = False,
     by: By = None,
     comment: Comment = "",
     http: Http = None,
     config: Config = None,
 ) -> None:
     """Count a channel's displacement from a new baseline."""
-    _act("baseline", config, http, by, comment, channel=channel, start=at, value=value)
+    fields = {"start": at, "end": end, "over": over, "value": value, "confirm": confirm}
+    _act("baseline", config, http, by, comment, channel=channel, **fields)
 
 
 def maintenance(
-    channel: str,
+    channel: Channel,
     jump: Annotated[str | None, Option(metavar="ID", help="The jump's event. [default: the latest]")] = None,
     start: From = None,
     end: To = None,
+    confirm: Confirm = False,
     by: By = None,
     comment: Comment = "",
     http: Http = None,
     config: Config = None,
 ) -> None:
     """Mark a jump, or a span of work, as no movement: displacement runs on unbroken."""
-    _act("maintenance", config, http, by, comment, channel=channel, event=jump, start=start, end=end)
+    _act(
+        "maintenance",
+        config,
+        http,
+        by,
+        comment,
+        channel=channel,
+        event=jump,
+        start=start,
+        end=end,
+        confirm=confirm,
+    )
 
 
 def exclude(
-    channel: str,
+    channel: Channel,
     start: From,
     end: To,
+    confirm: Confirm = False,
     by: By = None,
     comment: Comment = "",
     http: Http = None,
     config: Config = None,
 ) -> None:
     """Leave a span of bad readings out of a channel's history. They stay in the store."""
-    _act("exclude", config, http, by, comment, channel=channel, start=start, end=end)
+    _act("exclude", config, http, by, comment, channel=channel, start=start, end=end, confirm=confirm)
 
 
 def retire(
-    channel: str, by: By = None, comment: Comment = "", http: Http = None, config: Config = None
+    channel: Channel, by: By = None, comment: Comment = "", http: Http = None, config: Config = None
 ) -> None:
     """Take a channel out of the alarms and the metrics. Its history stays."""
     _act("retire", config, http, by, comment, channel=channel)
@@ -122,4 +145,6 @@ def _act(
 
     done = Client(config, http).post("actions", kind=kind, author=by or getuser(), comment=comment, **fields)
     reversal = "" if kind == "undo" else f" To reverse it: stillmark undo {done['id']}"
-    print(f"Action {done['id']}: {kind} on {done['channel']}, by {done['author']}.{reversal}")
+    members = done.get("channels", [])
+    which = f" ({', '.join(members) if len(members) <= 3 else f'{len(members)} channels'})" if members else ""
+    print(f"Action {done['id']}: {kind} on {done['channel']}{which}, by {done['author']}.{reversal}")

@@ -44,6 +44,8 @@ class Client:
             connection.close()
         if response.status == 401:
             raise InputError("this daemon needs its token: set STILLMARK_HTTP__TOKEN, or give its --config")
+        if response.status == 409:
+            raise InputError(f"{content['error']} with --confirm")
         if response.status >= 400:
             raise InputError(content["error"])
         return content

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 
 from stillmark.config.base import Duration, Moment, Pattern
 from stillmark.config.calibration import CalibrationSettings
-from stillmark.config.kinds import kind_named
+from stillmark.config.kinds import FULL_CIRCLES, kind_named
 from stillmark.config.models import ModelSettings
 from stillmark.config.tracking import TrackingSettings
 
@@ -33,7 +33,19 @@ class ChannelSettings(ModelSettings, TrackingSettings, CalibrationSettings):
     """Its position."""
     baseline: float | Moment | None = Field(None, union_mode="left_to_right")
     """Displacement counts from this value, or from the estimate at this date. If unset, from the start."""
+    baseline_over: Annotated[Duration, Field(gt=timedelta(0))] | None = None
+    """The baseline is the mean of the readings over this long, from its date or from the start. Whole days
+    take a daily cycle out of it."""
     stale_after: Annotated[Duration, Field(gt=timedelta(0))] | None = None
     """Silence longer than this is an alarm. If unset, three and a half times the usual interval."""
     track: bool = True
-    """If false, readings are stored and passed on as their own estimates, as suits rainfall or a counter."""
+    """If false, readings are stored and passed on as their own estimates, as suits a counter."""
+    summed: bool = False
+    """Each reading is an amount since the last one, as of rain. It is not tracked, and has no displacement."""
+    full_circle: Annotated[float, Field(gt=0)] | None = None
+    """Readings that differ by this much are the same angle. For `kind = "angle"`, the unit tells it."""
+
+    @property
+    def turn(self) -> float | None:
+        """The full circle, if the channel is an angle."""
+        return self.full_circle or (FULL_CIRCLES.get(self.unit.casefold()) if self.kind == "angle" else None)

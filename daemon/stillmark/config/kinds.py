@@ -2,10 +2,11 @@
 
 import re
 from difflib import get_close_matches
+from math import tau
 
 _RESPONSE: dict[str, object] = {}
 """What the structure does. The defaults are made for these."""
-_LOAD: dict[str, object] = {"forecast": False}
+_LOAD: dict[str, object] = {"forecast": False, "report_changes": False}
 """It acts on the structure, and changes as it pleases: that is no news, and foretells no failure."""
 
 KINDS: dict[str, dict[str, object]] = {
@@ -26,10 +27,19 @@ KINDS: dict[str, dict[str, object]] = {
     "load": _LOAD,
     "reservoir_level": _LOAD,
     "temperature": _LOAD,
-    "rain": {"track": False},
-    "angle": {},
+    "rain": {"summed": True, "forecast": False},
+    "angle": _RESPONSE,
     "manual": {},
 }
+FULL_CIRCLES = {
+    "gon": 400.0,
+    "grad": 400.0,
+    "mgon": 4e5,
+    "rad": tau,
+    "mrad": 1000 * tau,
+    "arcsec": 1_296_000.0,
+}
+FULL_CIRCLES |= dict.fromkeys(("°", "deg", "degree", "degrees"), 360.0)
 _OTHER_NAMES = {
     "crack": "crackmeter",
     "flow": "seepage",

@@ -74,6 +74,21 @@ class SiteSettings(Section):
                 raise ValueError(f"two entries of [[{section}]] are named {repeated[0]!r}")
         return self
 
+    @model_validator(mode="after")
+    def _check_merged(self) -> Self:
+        """What no single entry shows, since a channel's keys may come from several."""
+        if not any(entry.kind == "angle" or entry.baseline_over for entry in self.channels):
+            return self
+        for entry in self.channels:
+            settings = self.channel(entry.match)
+            if settings.kind == "angle" and not settings.turn:
+                raise ValueError(
+                    f"{entry.match} is an angle: set its unit to gon, deg or rad, or set full_circle"
+                )
+            if entry.baseline_over and isinstance(entry.baseline, float):
+                raise ValueError(f"{entry.match}: baseline_over needs a date as the baseline, not a value")
+        return self
+
 
 class Settings(SiteSettings):
     data: Path = Path("stillmark-data")

@@ -17,6 +17,8 @@ class TrackingSettings(Section):
     readings_per_false_jump: float = Field(1e6, ge=100, le=1e12)
     """On steady noise, expect at most one false `jump` in this many readings. A smaller number reports
     smaller steps, and sooner. The estimates do not depend on it."""
+    report_changes: bool = True
+    """If false, jumps and changes of rate or noise give no events, as suits the weather. Limits still apply."""
     periods: tuple[Annotated[Duration, Field(gt=timedelta(0))], ...] = Field((), max_length=6)
     """Cycles to look for beside the daily and the annual one, such as `["12.42h"]` for the tide."""
     weight_function: Annotated[str, AfterValidator(_check_weight_function)] = "auto"

@@ -5,8 +5,9 @@ import numpy as np
 from stillmark.arrays import Bools, Floats, Ints
 from stillmark.compiled import kernel, piece
 from stillmark.config.alarms import LEVELS, STUCK, AlarmRule
+from stillmark.engine.edits import Span
 from stillmark.engine.events import Alarm
-from stillmark.engine.records import Flag, Span
+from stillmark.engine.records import Flag
 from stillmark.engine.stage import Run, Stage
 from stillmark.times import SECOND, micros
 

@@ -65,7 +65,11 @@ class DerivedChannelRule(Derivation):
         times = times[(times > after) & (times <= complete)]
         if not len(times):
             return Derived([], [], after)
-        values = {name: latest_at(series[name], times, self.lookback, "value") for name in self.inputs}
+        values = {
+            name: latest_at(series[name], times, self.lookback, "value")
+            - latest_at(series[name], times, self.lookback, "offset")
+            for name in self.inputs
+        }
         result = evaluate(self._expression, values)
         usable = (np.abs(result) <= MAX_MAGNITUDE) & np.isfinite(list(values.values())).all(axis=0)
         pairs = zip(times[usable].tolist(), result[usable].tolist(), strict=True)

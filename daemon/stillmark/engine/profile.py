@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 
 import numpy as np
 
@@ -10,12 +9,15 @@ from stillmark.arrays import Floats, Ints, Rows
 from stillmark.config.alarms import AlarmRule
 from stillmark.config.channels import LABELS, ChannelSettings
 from stillmark.engine.alarms import AlarmStage, JumpAlarm, LimitAlarm, StuckAlarm
+from stillmark.engine.angles import Unwrapping
 from stillmark.engine.bounds import Bounds
 from stillmark.engine.cadence import Cadence
 from stillmark.engine.calibration import Calibration
 from stillmark.engine.displacement import Displacement
+from stillmark.engine.edits import Baseline, Editing, Edits
 from stillmark.engine.forecast import Forecasting
-from stillmark.engine.records import Edits, Flag, Span, blank_estimates
+from stillmark.engine.maintenance import Maintenance
+from stillmark.engine.records import Flag, blank_estimates
 from stillmark.engine.stage import History, Output, Run, Stage
 from stillmark.engine.tracking import Tracking
 from stillmark.times import BEGINNING, micros
@@ -33,11 +35,13 @@ class Recipe:
 
     @property
     def tracked(self) -> bool:
-        return self.settings.track and (self.output is None or self.output.tracked)
+        return (
+            self.settings.track and not self.settings.summed and (self.output is None or self.output.tracked)
+        )
 
     @property
     def silence_matters(self) -> bool:
-        usually = self.output.vital if self.output else self.settings.track
+        usually = self.output.vital if self.output else self.tracked
         return usually or self.settings.stale_after is not None
 
     def unit(self, stated: str) -> str:
@@ -50,11 +54,13 @@ class Recipe:
         settings = self.settings.model_dump_json(exclude={"unit", *LABELS})
         alarms = [rule.model_dump_json(exclude={"match"}) for rule in self.alarms]
         output = self.output and self.output._replace(unit="")
-        return repr((settings, alarms, output))
+        return repr((settings, alarms, output, self.settings.turn))
 
     def stages(self) -> list[Stage]:
         settings = self.settings
-        stages: list[Stage] = [Exclusion(self.edits.excluded), Calibration(settings)]
+        stages: list[Stage] = [Editing(self.edits), Calibration(settings)]
+        if settings.turn:
+            stages.append(Unwrapping(settings.turn))
         if not self.tracked:
             stages.append(PassThrough(self.output.flags if self.output else Flag(0)))
         elif settings.has_covariates:
@@ -65,8 +71,9 @@ class Recipe:
             stages.append(Tracking(settings))
         if settings.error_bound is not None:
             stages.append(Bounds(settings))
-        baselines = (*self._baselines(), *self.edits.baselines)
-        stages.append(Displacement(replace(self.edits, baselines=baselines)))
+        stages.append(Maintenance(self.edits.maintenance))
+        if not settings.summed:
+            stages.append(Displacement(replace(self.edits, baselines=self.baselines)))
         if self.tracked and settings.forecast:
             stages.append(Forecasting(settings))
         stages += [Cadence(settings.stale_after, silence_matters=self.silence_matters), StuckAlarm()]
@@ -75,22 +82,18 @@ class Recipe:
             for rule in self.alarms
         ]
 
-    def _baselines(self) -> list[tuple[int, float | None]]:
-        baseline = self.settings.baseline
+    @property
+    def baselines(self) -> tuple[Baseline, ...]:
+        """The one in the settings, and those that people have set."""
+        baseline, over = self.settings.baseline, self.settings.baseline_over
         if self.output and self.output.baseline is not None:
             baseline = self.output.baseline
-        if isinstance(baseline, datetime):
-            return [(micros(baseline), None)]
-        return [] if baseline is None else [(BEGINNING, baseline)]
-
-
-class Exclusion(Stage):
-    def __init__(self, spans: tuple[Span, ...]) -> None:
-        self._spans = spans
-
-    def run(self, states: Floats, run: Run) -> None:
-        for span in self._spans:
-            run.keep((run.rows["time"] < span.start) | (run.rows["time"] > span.end))
+        if isinstance(baseline, float | int):
+            return Baseline(BEGINNING, baseline), *self.edits.baselines
+        if baseline or over:
+            start = micros(baseline) if baseline else BEGINNING
+            return Baseline(start, period=micros(over) if over else None), *self.edits.baselines
+        return self.edits.baselines
 
 
 class PassThrough(Stage):
@@ -130,11 +133,9 @@ class Profile:
             table[slot] = stage.initial if state is None else state[start : start + table.shape[1]]
             start += table.shape[1]
 
-    def resumed(self, time: int, reference: float) -> Floats:
+    def resumed(self, time: int, reference: float, offset: float = 0.0) -> Floats:
         """A fresh state, but for the displacement's reference as it stood at `time`."""
-        return np.concatenate(
-            [s.resumed(time, reference) if isinstance(s, Displacement) else s.initial for s in self._stages]
-        )
+        return np.concatenate([stage.resumed(time, reference, offset) for stage in self._stages])
 
     def levels(self, slot: int) -> dict[str, str]:
         """Each alarm's, by name."""

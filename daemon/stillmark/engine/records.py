@@ -1,6 +1,5 @@
 """What the engine gives out: one estimate for each reading."""
 
-from dataclasses import dataclass
 from enum import IntFlag
 
 import numpy as np
@@ -51,22 +50,3 @@ class Flag(IntFlag):
     EXTRAPOLATED = 64
     INFERRED = 128
     MAINTENANCE = 256
-
-
-@dataclass(frozen=True, slots=True)
-class Span:
-    """Both ends are included."""
-
-    start: int
-    end: int
-
-
-@dataclass(frozen=True, slots=True)
-class Edits:
-    """What people have decided about a channel's record."""
-
-    baselines: tuple[tuple[int, float | None], ...] = ()
-    """From each time on, displacement counts from the value, or from the estimate at that time."""
-    maintenance: tuple[Span, ...] = ()
-    """Jumps that were no movement, each from its onset to its confirmation."""
-    excluded: tuple[Span, ...] = ()

@@ -74,6 +74,10 @@ class Stage:
         """Advance `states[run.slots]` and fill in `run.rows`, both in place. The run is never empty."""
         raise NotImplementedError
 
+    def resumed(self, time: int, reference: float, offset: float) -> Floats:
+        """The state to start from once the readings before `time` are deleted, given what they had led to."""
+        return self.initial
+
 
 class Output(NamedTuple):
     unit: str = ""

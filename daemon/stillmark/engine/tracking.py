@@ -6,7 +6,7 @@ import numpy as np
 
 from stillmark.arrays import Floats
 from stillmark.config.tracking import TrackingSettings
-from stillmark.engine.events import KINDS, Event
+from stillmark.engine.events import KINDS, Event, Stuck
 from stillmark.engine.stage import Run, Stage
 from stillmark.estimation.tracker.results import COLUMNS
 from stillmark.estimation.tracker.runner import Runner
@@ -19,7 +19,7 @@ class Tracking(Stage):
 
     def __init__(self, settings: TrackingSettings) -> None:
         self._runner = Runner(settings.readings_per_false_jump, settings.periods, settings.weight_function)
-        self.initial = self._runner.initial
+        self.initial, self._reports = self._runner.initial, settings.report_changes
 
     def run(self, states: Floats, run: Run) -> None:
         rows = run.rows
@@ -30,4 +30,5 @@ class Tracking(Stage):
             rows[name] = column
         rows["flags"] |= flags.astype(np.uint32)
         for row, kind, onset, fields in findings:
-            run.events.append(_CHANGES[kind](*run.at(row), onset=onset, **fields))
+            if self._reports or kind == Stuck.kind:
+                run.events.append(_CHANGES[kind](*run.at(row), onset=onset, **fields))

@@ -1,17 +1,25 @@
 """What people decide, in an audit log that only grows. To reverse an action is itself an action."""
 
 import sqlite3
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
-from msgspec import Struct, json, structs
+from msgspec import Struct, convert, json, structs, to_builtins
 from pydantic import Field
 
-from stillmark.config.base import Moment, Section
-from stillmark.engine.records import Edits, Span
+from stillmark.config.base import Duration, Moment, Section
+from stillmark.engine.edits import Baseline, Edits, Span
 from stillmark.times import iso
+from stillmark.topics import is_literal
 
-Kind = Literal["acknowledge", "shelve", "baseline", "maintenance", "exclude", "retire", "undo"]
-EDITS = ("baseline", "maintenance", "exclude")
+Kind = Literal[
+    "acknowledge", "shelve", "baseline", "maintenance", "exclude", "enter", "correct", "rename", "retire", "undo"
+]  # fmt: skip
+EDITS = ("baseline", "maintenance", "exclude", "enter", "correct")
+"""The kinds that change a channel's estimates, from their start on."""
+SPANS = ("maintenance", "exclude")
+Details = dict[str, Any]
+"""Some of an action's fields."""
 
 
 class Request(Section):
@@ -19,16 +27,23 @@ class Request(Section):
     author: Annotated[str, Field(min_length=1, max_length=200, pattern=r"\S")]
     comment: Annotated[str, Field(max_length=2000)] = ""
     channel: str | None = None
+    """Its name, or a pattern with MQTT's wildcards."""
     alarm: str | None = None
     """To acknowledge or shelve. If unset, each of the channel's alarms."""
     event: str | None = None
     """The jump that was maintenance. If neither it nor a span is set, the channel's latest."""
     start: Moment | None = None
     end: Moment | None = None
+    over: Duration | None = None
+    """A baseline is the mean over this long: from `start`, or else up to the latest reading."""
     value: float | None = None
-    """A baseline's. If unset, the estimate at `start`."""
+    """A reading's, as the instrument gave it; or a baseline's, which is otherwise the estimate at `start`."""
+    to: str | None = None
+    """The new name."""
     action: int | None = None
     """The one to undo."""
+    confirm: bool = False
+    """Go ahead with what looks like a slip, such as a span that ends more than a week ahead."""
 
 
 class Action(Struct, frozen=True, omit_defaults=True):
@@ -47,6 +62,20 @@ class Action(Struct, frozen=True, omit_defaults=True):
     end: int | None = None
     value: float | None = None
     action: int | None = None
+    reading: float | None = None
+    """The value that a correction replaced; or the reading whose estimate became the baseline."""
+    estimate: float | None = None
+    """That estimate."""
+    afresh: bool = False
+    """The baseline is the first sound reading from its start on."""
+    to: str | None = None
+    parts: tuple[Details, ...] = ()
+    """If `channel` is a pattern or a point: each channel that it stood for, with the fields that are its own."""
+
+    def by_channel(self) -> list["Action"]:
+        """As it applies to each channel."""
+        whole = to_builtins(structs.replace(self, parts=()))
+        return [convert(whole | part, Action) for part in self.parts] or [self]
 
     @property
     def span(self) -> Span:
@@ -62,24 +91,32 @@ class Actions:
         self.edits: dict[str, Edits] = {}
         self.undone = {action.action for action in self.log if action.kind == "undo"}
         self._by_channel: dict[str, list[Action]] = {}
-        for action in self.log:
-            self._by_channel.setdefault(action.channel, []).append(action)
-        for channel in self._by_channel:
+        self._spans: list[Action] = []
+        for channel in {channel for action in self.log for channel in self._index(action)}:
             self._gather_edits(channel)
 
     def add(self, **fields: Any) -> Action:
         action = Action(len(self.log) + 1, **fields)
         self._db.execute("INSERT INTO actions VALUES (?, ?)", (action.id, json.encode(action).decode()))
         self.log.append(action)
-        self._by_channel.setdefault(action.channel, []).append(action)
         if action.kind == "undo":
             self.undone.add(action.action)
-        self._gather_edits(action.channel)
+        for channel in list(self._index(action)):
+            self._gather_edits(channel)
         return action
 
     def in_force(self, channel: str, kind: Kind) -> list[Action]:
         actions = self._by_channel.get(channel, ())
-        return [action for action in actions if action.kind == kind and action.id not in self.undone]
+        return [
+            action
+            for action in actions
+            if action.kind == kind and action.id not in self.undone and not action.parts
+        ]
+
+    def running(self, now: int) -> dict[str, Action]:
+        """By channel: the maintenance or exclusion span that it is under, and of several the last to end."""
+        current = [a for a in self._spans if a.span.start <= now <= a.span.end and a.id not in self.undone]
+        return {action.channel: action for action in sorted(current, key=lambda action: action.span.end)}
 
     def retired(self) -> set[str]:
         return {channel for channel in self._by_channel if self.in_force(channel, "retire")}
@@ -98,21 +135,46 @@ class Actions:
         )
 
     def record(self, action: Action) -> dict[str, Any]:
-        fields = {key: value for key, value in structs.asdict(action).items() if value not in (None, ())}
+        """As it is shown. Times and values that differ between its channels are in each channel's own listing."""
+        fields = to_builtins(structs.replace(action, parts=()))
         times = {key: iso(fields[key]) for key in ("at", "start", "end") if key in fields}
-        return fields | times | {"undone": action.id in self.undone}
+        channels = {"channels": [part["channel"] for part in action.parts]} if action.parts else {}
+        return fields | times | channels | {"undone": action.id in self.undone}
 
     def listing(self, channel: str | None, limit: int) -> list[dict[str, Any]]:
         """The latest first."""
         actions = self.log if channel is None else self._by_channel.get(channel, [])
         return [self.record(action) for action in reversed(actions[-limit:])]
 
+    def _index(self, action: Action) -> Iterator[str]:
+        """Files it under each of its channels, and yields those."""
+        parts = action.by_channel()
+        self._spans += [part for part in parts if part.kind in SPANS]
+        for part in parts:
+            self._by_channel.setdefault(part.channel, []).append(part)
+            yield part.channel
+        if action.parts and is_literal(action.channel):
+            # It is in a point's own log too, but takes effect on the components alone.
+            self._by_channel.setdefault(action.channel, []).append(action)
+
     def _gather_edits(self, channel: str) -> None:
+        typed = [a for a in self._by_channel[channel] if a.kind in ("enter", "correct")]
+        standing = [action for action in typed if action.id not in self.undone]
+        withdrawn = {a.span.start for a in typed if a.kind == "enter"}
+        withdrawn -= {a.span.start for a in standing if a.kind == "enter"}
         edits = Edits(
-            tuple((action.span.start, action.value) for action in self.in_force(channel, "baseline")),
+            tuple(map(_baseline, self.in_force(channel, "baseline"))),
             tuple(action.span for action in self.in_force(channel, "maintenance")),
-            tuple(action.span for action in self.in_force(channel, "exclude")),
+            tuple(action.span for action in self.in_force(channel, "exclude"))
+            + tuple(Span(time, time) for time in sorted(withdrawn)),
+            tuple((a.span.start, a.value) for a in standing if a.value is not None and a.reading is not None),
         )
         self.edits.pop(channel, None)
         if edits != Edits():
             self.edits[channel] = edits
+
+
+def _baseline(action: Action) -> Baseline:
+    start, value = action.span.start, action.estimate if action.value is None else action.value
+    period = None if action.end is None else action.end + 1 - start
+    return Baseline(start, value, action.reading, period, action.afresh)

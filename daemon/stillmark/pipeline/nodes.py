@@ -6,7 +6,7 @@ from math import inf, isnan
 import numpy as np
 
 from stillmark.arrays import Bools, grown
-from stillmark.engine.records import Edits
+from stillmark.engine.edits import Edits
 from stillmark.pipeline.agenda import Agenda
 from stillmark.pipeline.listener import EngineError, Listener
 from stillmark.pipeline.plan import Plan, recipe_of

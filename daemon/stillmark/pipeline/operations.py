@@ -1,18 +1,17 @@
 """Carries out what a person asks for: checks it against the record, logs it, and lets it take effect."""
 
+from collections.abc import Callable
 from difflib import get_close_matches
-from typing import Any
+
+import numpy as np
 
 from stillmark.config.alarms import STALE, STUCK
-from stillmark.engine.events import Jump
-from stillmark.errors import InputError
-from stillmark.pipeline.actions import EDITS, Action, Request
+from stillmark.errors import InputError, UnknownError
+from stillmark.pipeline import editing
+from stillmark.pipeline.actions import EDITS, Action, Details, Request
 from stillmark.pipeline.monitor import Monitor
-from stillmark.times import BEGINNING, iso, micros
-
-
-class UnknownError(InputError):
-    """No channel, event or action goes by that name."""
+from stillmark.times import iso, micros
+from stillmark.topics import is_literal, matches
 
 
 def channel_id(monitor: Monitor, name: str) -> int:
@@ -28,38 +27,100 @@ def channel_id(monitor: Monitor, name: str) -> int:
 def perform(monitor: Monitor, request: Request, now: int) -> Action:
     """A bad request raises before anything has changed."""
     monitor.board.now = now
-    name = _channel_of(monitor, request)
-    channel = channel_id(monitor, name)
-    details = _DETAILS[request.kind](monitor, request, name, now)
-    undone = monitor.actions.log[details["action"] - 1] if request.kind == "undo" else None
-    kind, start = (undone.kind, undone.start) if undone else (request.kind, details.get("start"))
-    if kind in ("baseline", "maintenance") and start is not None and start < monitor.store.pruned(channel):
-        raise InputError(
-            f"retention has deleted the readings of {name} before {iso(monitor.store.pruned(channel))}:"
-            " set a baseline from then on instead"
-        )
-    action = monitor.actions.add(
-        kind=request.kind, at=now, author=request.author, comment=request.comment, channel=name, **details
-    )
-    if kind in EDITS:
-        monitor.nodes.edited(channel, (undone or action).span.start)
-    monitor.watch(channel)
-    for alarm in monitor.board.alarms.get(name, ()):
-        monitor.board.refresh(name, alarm)
+    undone = _to_undo(monitor, request) if request.kind == "undo" else None
+    if undone:
+        parts = tuple({"channel": part["channel"]} for part in undone.parts)
+        details: Details = {"channel": undone.channel, "action": undone.id, "parts": parts}
+    else:
+        details = _details(monitor, request, now)
+    signed: Details = {"kind": request.kind, "at": now, "author": request.author, "comment": request.comment}
+    effects = (undone or Action(0, **signed, **details)).by_channel()
+    for effect in effects:
+        _check_not_pruned(monitor, effect)
+    action = monitor.actions.add(**signed, **details)
+    for effect in effects:
+        _take_effect(monitor, effect)
     return action
 
 
-def _channel_of(monitor: Monitor, request: Request) -> str:
-    if request.kind == "undo":
-        if not 1 <= (request.action or 0) <= len(monitor.actions.log):
-            raise UnknownError(f"there is no action {request.action}: give an id from the audit log")
-        return monitor.actions.log[(request.action or 0) - 1].channel
+def _details(monitor: Monitor, request: Request, now: int) -> Details:
+    """Of many channels, those that the action does not apply to are passed over: one with no alarm, or no jump."""
     if request.channel is None:
         raise InputError(f"{request.kind} needs a channel")
-    return request.channel
+    describe, names = _DETAILS[request.kind], _channels_of(monitor, request, request.channel)
+    if request.kind == "maintenance" and not (request.start or request.end or request.event):
+        names = editing.jumped_last(monitor, names)
+    if names == [request.channel]:
+        return {"channel": request.channel} | describe(monitor, request, request.channel, now)
+    parts, refusals = [], []
+    for name in names:
+        try:
+            parts.append({"channel": name} | describe(monitor, request, name, now))
+        except InputError as refusal:
+            refusals.append(refusal)
+    if not parts:
+        raise refusals[0]
+    shared = {key: value for key, value in parts[0].items() if all(part.get(key) == value for part in parts)}
+    shared.pop("channel", None)
+    own = tuple({key: value for key, value in part.items() if key not in shared} for part in parts)
+    return shared | {"channel": request.channel, "parts": own}
 
 
-def _acknowledge(monitor: Monitor, request: Request, name: str, now: int) -> dict[str, Any]:
+def _channels_of(monitor: Monitor, request: Request, match: str) -> list[str]:
+    names, plan = monitor.store.channels.names, monitor.plan
+    if is_literal(match):
+        found = [names[channel_id(monitor, match)]]
+    elif request.kind in ("enter", "correct", "rename") or request.value is not None:
+        raise InputError(f"this {request.kind} is for one channel: name it in full")
+    else:
+        retired = monitor.actions.retired()
+        listed = (names[channel] for channel in np.flatnonzero(monitor.listed()).tolist())
+        found = [name for name in listed if matches(match, name) and name not in retired]
+        if not found:
+            raise UnknownError(f"no channel matches {match[:200]!r}")
+    if request.kind not in ("baseline", "maintenance", "exclude"):
+        return found
+    points = {point.name: point.components for point in plan.site.points}
+    if match in points and request.value is not None:
+        raise InputError(f"{match} is a point: give each of its components its own value")
+    found = list(dict.fromkeys(part for name in found for part in points.get(name, (name,))))
+    if request.kind == "baseline":
+        return found
+    # What is made of these channels follows them, and must not lose the same change twice.
+    followers = plan.made_from(found)
+    return [name for name in found if name not in followers]
+
+
+def _to_undo(monitor: Monitor, request: Request) -> Action:
+    if not 1 <= (request.action or 0) <= len(monitor.actions.log):
+        raise UnknownError(f"there is no action {request.action}: give an id from the audit log")
+    action = monitor.actions.log[(request.action or 0) - 1]
+    if action.id in monitor.actions.undone:
+        raise InputError(f"action {action.id} is undone already")
+    if action.kind == "undo":
+        raise InputError("an undo cannot be undone: repeat the first action instead")
+    return action
+
+
+def _check_not_pruned(monitor: Monitor, effect: Action) -> None:
+    cut = monitor.store.pruned(monitor.store.channels.ids[effect.channel])
+    if effect.kind in ("baseline", "maintenance") and effect.span.start < cut:
+        raise InputError(
+            f"retention has deleted the readings of {effect.channel} before {iso(cut)}:"
+            " set a baseline from then on instead"
+        )
+
+
+def _take_effect(monitor: Monitor, effect: Action) -> None:
+    name, channel = effect.channel, monitor.store.channels.ids[effect.channel]
+    if effect.kind in EDITS:
+        monitor.nodes.edited(channel, effect.span.start)
+    monitor.watch(channel)
+    for alarm in monitor.board.alarms.get(name, ()):
+        monitor.board.refresh(name, alarm)
+
+
+def _acknowledge(monitor: Monitor, request: Request, name: str, now: int) -> Details:
     alarms = monitor.board.alarms.get(name, {})
     raised = [
         state.raised
@@ -73,7 +134,7 @@ def _acknowledge(monitor: Monitor, request: Request, name: str, now: int) -> dic
     return {"alarm": request.alarm, "events": tuple(raised)}
 
 
-def _shelve(monitor: Monitor, request: Request, name: str, now: int) -> dict[str, Any]:
+def _shelve(monitor: Monitor, request: Request, name: str, now: int) -> Details:
     rules = monitor.nodes.states.profile(channel_id(monitor, name)).recipe.alarms
     known = [*(rule.name for rule in rules), STALE, STUCK]
     if request.alarm not in (None, *known):
@@ -83,55 +144,17 @@ def _shelve(monitor: Monitor, request: Request, name: str, now: int) -> dict[str
     return {"alarm": request.alarm, "end": micros(request.end)}
 
 
-def _baseline(monitor: Monitor, request: Request, name: str, now: int) -> dict[str, Any]:
-    latest = int(monitor.store.estimates.latest["time"][channel_id(monitor, name)])
-    if request.start is None and latest == BEGINNING:
-        raise InputError(f"{name} has no reading yet to set a baseline at: give a start")
-    return {"start": micros(request.start) if request.start else latest, "value": request.value}
-
-
-def _maintenance(monitor: Monitor, request: Request, name: str, now: int) -> dict[str, Any]:
-    if request.start or request.end:
-        return _span(monitor, request, name, now)
-    jumps = [jump for jump in monitor.store.events.standing(name, Jump) if request.event in (None, jump.id)]
-    if not jumps:
-        which = f"with the id {request.event}" if request.event else "to mark"
-        raise UnknownError(f"{name} has no jump {which}: give the start and the end of the work instead")
-    jump = jumps[-1]
-    if any(jump.id in action.events for action in monitor.actions.in_force(name, "maintenance")):
-        raise InputError(f"the jump of {iso(jump.onset)} is marked as maintenance already")
-    return {"events": (jump.id,), "start": jump.onset, "end": jump.time}
-
-
-def _span(monitor: Monitor, request: Request, name: str, now: int) -> dict[str, Any]:
-    if request.start is None or request.end is None:
-        raise InputError(f"{request.kind} needs both a start and an end")
-    start, end = micros(request.start), micros(request.end)
-    if end < start:
-        raise InputError(f"the end, {iso(end)}, is before the start, {iso(start)}")
-    return {"start": start, "end": end}
-
-
-def _retire(monitor: Monitor, request: Request, name: str, now: int) -> dict[str, Any]:
+def _retire(monitor: Monitor, request: Request, name: str, now: int) -> Details:
     if monitor.actions.in_force(name, "retire"):
         raise InputError(f"{name} is retired already")
     return {}
 
 
-def _undo(monitor: Monitor, request: Request, name: str, now: int) -> dict[str, Any]:
-    if request.action in monitor.actions.undone:
-        raise InputError(f"action {request.action} is undone already")
-    if monitor.actions.log[(request.action or 0) - 1].kind == "undo":
-        raise InputError("an undo cannot be undone: repeat the first action instead")
-    return {"action": request.action}
-
-
-_DETAILS = {
+_DETAILS: dict[str, Callable[[Monitor, Request, str, int], Details]] = {
     "acknowledge": _acknowledge,
     "shelve": _shelve,
-    "baseline": _baseline,
-    "maintenance": _maintenance,
-    "exclude": _span,
+    "baseline": editing.baseline,
+    "maintenance": editing.maintenance,
+    "exclude": editing.span,
     "retire": _retire,
-    "undo": _undo,
 }

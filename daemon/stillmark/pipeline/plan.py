@@ -12,9 +12,9 @@ from stillmark.config.alarms import AlarmRule
 from stillmark.config.calibration import CalibrationSettings
 from stillmark.config.channels import ChannelSettings
 from stillmark.config.settings import SiteSettings
+from stillmark.engine.edits import Edits
 from stillmark.engine.points import PointDisplacement
 from stillmark.engine.profile import Profile, Recipe
-from stillmark.engine.records import Edits
 from stillmark.engine.stage import Derivation, Output
 from stillmark.errors import InputError
 from stillmark.store.channels import DERIVATION
@@ -91,6 +91,17 @@ class Plan:
     def sources(self, node: str) -> tuple[str, ...]:
         """Its inputs, and its maker if it has one."""
         return (*self.inputs(node), self.maker[node]) if node in self.maker else self.inputs(node)
+
+    def made_from(self, names: Iterable[str]) -> set[str]:
+        """The channels whose readings are made, at any remove, of these channels' readings."""
+        made: set[str] = set()
+        waiting = list(names)
+        while waiting:
+            for node in self.dependents.get(waiting.pop(), ()):
+                outputs = self.derivations[node].outputs.keys() - made if node in self.derivations else set()
+                made |= outputs
+                waiting += outputs
+        return made
 
     def profile(self, name: str, edits: Edits | None = None) -> Profile:
         entries = self.site.entries_for(name)

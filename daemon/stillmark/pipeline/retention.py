@@ -74,6 +74,6 @@ class Retention:
     def _keep_reference(self, name: str, cut: int) -> None:
         store, channel = self._store, self._store.channels.ids[name]
         rows = store.estimates.read(channel, min(cut, int(store.estimates.latest["time"][channel])), limit=1)
-        for time, estimate, displacement in rows[["time", "estimate", "displacement"]].tolist():
+        for time, estimate, moved, offset in rows[["time", "estimate", "displacement", "offset"]].tolist():
             if time > store.references.get(name, (BEGINNING,))[0]:
-                store.references[name] = time, estimate - displacement
+                store.references[name] = time, estimate - moved, offset

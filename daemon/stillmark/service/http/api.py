@@ -15,10 +15,10 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel, Field, ValidationError
 
 from stillmark.config.base import Moment, Section
-from stillmark.errors import InputError, OperationError
+from stillmark.errors import InputError, NeedsConfirmingError, OperationError, UnknownError
 from stillmark.pipeline import views
 from stillmark.pipeline.actions import Request
-from stillmark.pipeline.operations import UnknownError, channel_id, perform
+from stillmark.pipeline.operations import channel_id, perform
 from stillmark.pipeline.records import as_records, further_fields
 from stillmark.service.clock import wall_clock
 from stillmark.service.http.access import refusal
@@ -83,7 +83,7 @@ async def explain_errors(request: web.Request, handler: Handler) -> web.StreamRe
         )
         return refusal(400, "; ".join(problem.removeprefix(": ")[:300] for problem in problems))
     except InputError as error:
-        return refusal(404 if isinstance(error, UnknownError) else 400, str(error))
+        return refusal({UnknownError: 404, NeedsConfirmingError: 409}.get(type(error), 400), str(error))
 
 
 @routes.get("/healthz")

@@ -1,0 +1,206 @@
+"""What displacement counts from, and what marked work takes out of it."""
+
+import numpy as np
+import pytest
+
+from stillmark.engine.displacement import reference_at
+from stillmark.engine.edits import Baseline, Edits, Span
+from stillmark.engine.records import Flag, blank_estimates
+from stillmark.errors import InputError, NeedsConfirmingError
+from stillmark.times import DAY, iso
+from tests.pipeline.bench import at, noise, series
+
+HOUR, WEEK, MONTH = 3600, 7 * 86_400, 30 * 86_400
+ALARM = '[[alarms]]\nname = "moved"\nmatch = "{}"\nquantity = "displacement"\nwarning = {}\n'
+POINT = '[[points]]\nname = "p"\ncomponents = ["p/east", "p/north", "p/up"]\n'
+
+
+def references(rows):
+    return rows["estimate"] - rows["displacement"]
+
+
+def step(count, index, size):
+    return size * (np.arange(count) >= index)
+
+
+@pytest.mark.parametrize(
+    ("values", "reference"),
+    [
+        ([0, -6, -11, -14.5, -16.5, -17.8, -18.5], 0),
+        ([0, -10, -14, -15.5, -16, -16.2], 0),
+        ([0, -6, -5.5, -11, -14, -15], 0),
+        ([0, -6, -11, -9, -3, 2], 0),
+        ([0, 0, -5, -10, -15, -20], 0),
+        ([0, 900, 0.1, -0.1, 0, 0.1], 0),
+        ([0, -6, 900, -14, -16, -17], 0),
+        ([900, 0, 0.1, -0.1, 0.1, 0], 0),
+        ([-900, 0, -6, -11, -14, -16], 0),
+    ],
+)
+def test_the_default_baseline_keeps_early_movement_and_no_blunder(open_bench, values, reference):
+    bench = open_bench()
+    bench.send(series("a", values, interval=MONTH))
+    assert references(bench.history("a"))[-1] == pytest.approx(reference, abs=0.11)
+
+
+def test_first_blunders_of_any_size_and_sign_are_shrugged_off(open_bench):
+    bench, sizes = open_bench(), np.geomspace(20, 1e6, 100) * (-1) ** np.arange(100)
+    bench.send(
+        [r for k, size in enumerate(sizes) for r in series(f"c{k}", noise(6, k) + size - step(6, 1, size))]
+    )
+    assert max(abs(references(bench.history(f"c{k}"))[-1]) for k in range(100)) < 4
+
+
+def test_a_zero_reading_long_before_the_logger_began_is_kept(open_bench):
+    bench = open_bench()
+    bench.send(series("a", [0]) + series("a", 6 + 0.1 * noise(20), first=5000))
+    assert bench.history("a")["displacement"][-1] == pytest.approx(6, abs=0.2)
+
+
+@pytest.mark.parametrize(("values", "moved"), [(np.arange(21.0), 0.5), (step(21, 20, 10.0), 10)])
+def test_a_baseline_between_two_readings_is_the_estimate_then(open_bench, values, moved):
+    bench = open_bench()
+    bench.send(series("a", values + 0.01 * noise(21), interval=WEEK))
+    bench.act("baseline", channel="a", start=at(39, WEEK // 2))
+    last = bench.history("a")[-1]
+    assert last["value"] - references(last) == pytest.approx(moved, abs=0.05)
+
+
+def test_a_baseline_set_during_a_rebuild_is_at_the_latest_reading(open_bench):
+    bench = open_bench()
+    readings = series("a", 0.01 * np.arange(20_000) + 0.1 * noise(20_000))
+    bench.send(readings[:5] + readings[6:])
+    bench.send(readings[5:6], settle=False)
+    assert bench.monitor.nodes.agenda.behind
+    assert iso(bench.act("baseline", channel="a").start) == at(19_999)
+    assert bench.history("a")["displacement"][-2:] == pytest.approx([200, 0], abs=0.3)
+
+
+def test_a_baseline_stands_through_late_readings_and_follows_a_new_calibration(open_bench):
+    bench = open_bench()
+    readings = series("a", 5 + noise(100))
+    bench.send(readings[::3])
+    bench.act("baseline", channel="a")
+    reference = references(bench.history("a"))[-1]
+    bench.send(readings)
+    assert references(bench.history("a"))[-1] == pytest.approx(reference, abs=1e-12)
+    bench.restart('[[channels]]\nmatch = "a"\ncalibrations = [{ factor = 10 }]')
+    bench.settle()
+    assert bench.history("a")["displacement"][-1] == 0
+
+
+@pytest.mark.parametrize("how", ["settings", "span", "over"])
+def test_a_mean_over_a_day_takes_the_daily_cycle_out_of_the_baseline(open_bench, how):
+    values = 7 - 2 * np.cos(np.arange(240) * np.pi / 12) + 0.1 * noise(240)
+    bench = open_bench('[[channels]]\nmatch = "a"\nbaseline_over = "24h"' if how == "settings" else "")
+    bench.send(series("a", values, interval=HOUR))
+    if how == "span":
+        bench.act("baseline", channel="a", start=at(120, HOUR), end=at(143, HOUR))
+    if how == "over":
+        bench.act("baseline", channel="a", over="24h")
+    day = {"settings": values[:24], "span": values[120:144], "over": values[-24:]}[how]
+    assert references(bench.history("a"))[-1] == pytest.approx(day.mean(), abs=0.03)
+
+
+@pytest.mark.parametrize("index", [0, 2, 30])
+def test_a_blunder_stays_out_of_a_mean(open_bench, index):
+    bench = open_bench('[[channels]]\nmatch = "a"\nbaseline_over = "8h"')
+    bench.send(series("a", 0.1 * noise(60) + 900 * (np.arange(60) == index)))
+    assert abs(references(bench.history("a"))[-1]) < 0.1
+
+
+@pytest.mark.parametrize("apart", range(6, 11))
+@pytest.mark.parametrize("second", [15, -15, 40])
+def test_two_jumps_close_together_are_both_taken_out(open_bench, apart, second):
+    bench = open_bench()
+    bench.send(series("a", step(300, 200, 20) + step(300, 200 + apart, second) + 0.2 * noise(300, apart)))
+    for jump in bench.sent("jump"):
+        bench.act("maintenance", channel="a", event=jump["id"])
+    assert np.abs(bench.history("a")["displacement"][220:]).max() < 0.8
+
+
+def test_movement_right_after_work_is_kept(open_bench):
+    bench = open_bench()
+    values = step(36, 30, 100.0) + np.append(np.zeros(31), [10, 20, 30, 40, 50]) + 0.1 * noise(36)
+    bench.send(series("a", values, interval=WEEK))
+    bench.act("maintenance", channel="a", start=at(29 * 7 + 1, 86_400), end=at(29 * 7 + 2, 86_400))
+    rows = bench.history("a")[30:]
+    assert rows["value"] - references(rows) == pytest.approx([0, 10, 20, 30, 40, 50], abs=0.5)
+
+
+@pytest.mark.parametrize("span", [{}, {"start": at(199), "end": at(203)}])
+@pytest.mark.parametrize("kind", ["maintenance", "baseline"])
+def test_an_action_on_a_point_is_one_on_its_components(open_bench, kind, span):
+    bench = open_bench(POINT + ALARM.format("p", 10))
+    moves = {"p/east": step(400, 200, 12), "p/north": 0, "p/up": step(400, 300, -11)}
+    axes = [series(name, move + 0.2 * noise(400, k)) for k, (name, move) in enumerate(moves.items())]
+    bench.send([reading for axis in axes for reading in axis[:250]])
+    bench.act(kind, channel="p", **span if kind == "maintenance" else {})
+    assert bench.history("p")["displacement"][-1] < 0.7
+    bench.send([reading for axis in axes for reading in axis[250:]])
+    assert bench.history("p")["displacement"][-1] == pytest.approx(11, abs=0.5)
+    assert bench.levels("moved") == ["warning", "normal", "warning"]
+    assert [entry["kind"] for entry in bench.monitor.actions.listing("p", 9)] == [kind]
+
+
+def test_a_derived_channel_recovers_with_its_input(open_bench):
+    cant = '[[derived]]\nname = "cant"\nexpression = "{left} - {right}"\n'
+    bench = open_bench(cant + ALARM.format("cant", 10).replace("displacement", "estimate"))
+    bench.send(series("left", step(300, 200, 30) + 0.2 * noise(300)) + series("right", 0.2 * noise(300, 1)))
+    bench.act("maintenance", channel="left")
+    assert np.abs(bench.history("cant")["estimate"]).max() < 1
+    assert bench.levels("moved") == ["warning", "normal"]
+
+
+def test_a_span_far_ahead_needs_confirming_and_shows_while_it_runs(open_bench):
+    bench = open_bench()
+    bench.send(series("a", noise(20)))
+    span = {"channel": "a", "start": iso(bench.now - DAY), "end": iso(bench.now + 8 * DAY)}
+    for kind in ("maintenance", "exclude"):
+        with pytest.raises(NeedsConfirmingError, match="8 days from now"):
+            bench.act(kind, **span)
+    with pytest.raises(NeedsConfirmingError, match="a year or more"):
+        bench.act("maintenance", channel="a", start=iso(bench.now - 366 * DAY), end=iso(bench.now))
+    action, running = bench.act("maintenance", **span, confirm=True), bench.monitor.actions.running
+    assert (running(bench.now), running(bench.now + 9 * DAY)) == ({"a": action}, {})
+    bench.act("undo", action=action.id)
+    assert running(bench.now) == {}
+
+
+def test_rows_within_a_span_say_so(open_bench):
+    bench = open_bench()
+    bench.send(series("a", step(40, 22, 50) + 0.1 * noise(40)))
+    bench.act("maintenance", channel="a", start=at(20), end=at(25))
+    rows = bench.history("a")
+    assert np.flatnonzero(rows["flags"] & Flag.MAINTENANCE).tolist() == [20, 21, 22, 23, 24]
+    assert np.abs(rows["value"] - rows["offset"]).max() < 0.5
+
+
+def test_the_reference_is_known_without_the_tracker():
+    (last,) = blank_estimates(1)
+    last["time"], last["estimate"], last["displacement"] = 100, 12.0, 5.0
+    edits = Edits((Baseline(50, 3.0), Baseline(110), Baseline(120, 1.0)), (Span(130, 140),))
+    found = [reference_at(last, edits, time) for time in (105, 115, 125, 135, 145)]
+    assert found == pytest.approx([7, 12, 1, np.nan, np.nan], nan_ok=True)
+
+
+def test_a_wildcard_is_one_entry_and_one_undo(open_bench):
+    bench = open_bench('[[derived]]\nname = "rail/cant"\nexpression = "{rail/0} - {rail/1}"')
+    names = [f"rail/{k}" for k in range(6)] + ["wall"]
+    moves = [step(200, 100, 10 + 5 * k) for k in range(5)] + [step(200, 50, 9), step(200, 100, 9)]
+    bench.send([r for k, name in enumerate(names) for r in series(name, moves[k] + 0.1 * noise(200, k))])
+
+    def moved():
+        return [round(bench.history(name)["displacement"][-1]) for name in (*names, "rail/cant")]
+
+    before, action = moved(), bench.act("maintenance", channel="rail/#")
+    assert moved() == [0, 0, 0, 0, 0, 9, 9, 0]
+    with pytest.raises(InputError, match="already"):
+        bench.act("maintenance", channel="rail/#")
+    bench.restart()
+    (entry,) = bench.monitor.actions.listing(None, 9)
+    assert (entry["channel"], entry["channels"]) == ("rail/#", names[:5])
+    bench.act("undo", action=action.id)
+    assert moved() == before
+    with pytest.raises(InputError, match="no channel matches"):
+        bench.act("retire", channel="Rail/#")

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.pipeline.bench import Bench
+from tests.service.receivers import Hook
 from tests.service.rig import MOSQUITTO, Daemon, Embedded, Mosquitto, Peer
 
 
@@ -40,6 +41,12 @@ def daemon(broker, tmp_path):
 def peer(broker):
     with Peer(broker.port) as peer:
         yield peer
+
+
+@pytest.fixture
+def hook():
+    with Hook() as hook:
+        yield hook
 
 
 @pytest.fixture

@@ -7,6 +7,10 @@ rule_files: [alerts.yml]
 scrape_configs:
   # The rules and the dashboards know the daemons by this job name.
   - job_name: stillmark
+    # The daemon takes its token, or a viewer's, as the password.
+    basic_auth:
+      username: prometheus
+      password_file: /run/secrets/stillmark-token
     static_configs:
       - targets: ["stillmark:9464"]
 

@@ -20,14 +20,16 @@ from tests.deploy.files import DEPLOY
 from tests.service.rig import STILLMARK, is_open, wait_for
 
 DASHBOARDS = [json.loads(file.read_text()) for file in sorted(DEPLOY.glob("grafana/dashboards/*.json"))]
+TOKEN = "sesame"
 VARIABLES = {"$instance": ".+", "$channel": ".+", "$__rate_interval": "1m", "$__range": "1h"}
 
 
 @contextmanager
 def scraping(daemon_port, folder):
-    """Yields the port. Only the target and the intervals differ from what is shipped."""
+    """Yields the port. Only the target, the token's file and the intervals differ from what is shipped."""
     config = shutil.copytree(DEPLOY / "prometheus", folder / "prometheus") / "prometheus.yml"
-    shipped = config.read_text()
+    (folder / "stillmark-token").write_text(TOKEN)
+    shipped = config.read_text().replace("/run/secrets", str(folder))
     config.write_text(shipped.replace("stillmark:9464", f"{LOOPBACK}:{daemon_port}").replace("15s", "1s"))
     port = free_port()
     flags = [f"--config.file={config}", f"--storage.tsdb.path={folder}/tsdb"]

@@ -9,7 +9,7 @@ import yaml
 from tests.benchmarks.faults.station import PLATEAU
 from tests.benchmarks.faults.trial import Trial
 from tests.deploy.files import DEPLOY, needs
-from tests.deploy.prometheus import DASHBOARDS, ask, scraping, unanswered
+from tests.deploy.prometheus import DASHBOARDS, TOKEN, ask, scraping, unanswered
 from tests.service.rig import wait_for
 
 FOLDER = DEPLOY / "prometheus"
@@ -47,6 +47,7 @@ def test_panels_tile_the_page(dashboard):
 @pytest.mark.parametrize("broker", ["mosquitto"], indirect=True)
 def test_prometheus_answers_every_query_and_raises_the_alarm(broker, tmp_path):
     with Trial(broker, tmp_path, seed=1) as trial, scraping(trial.daemon.port, tmp_path) as port:
+        trial.daemon.environment["STILLMARK_HTTP__TOKEN"] = trial.daemon.token = TOKEN
         trial.daemon.start()
         wait_for(lambda: ask(port, "query", query="stillmark_mqtt_connected")["result"], what="a scrape")
         trial.station.send(PLATEAU + 40)

@@ -28,6 +28,13 @@ def test_the_unit_is_valid_and_hardened(tmp_path):
     assert exposure.returncode == 0, exposure.stdout
 
 
+@needs("systemd-analyze")
+def test_the_weekly_report_is_valid():
+    verdict = analyze("verify", *DEPLOY.glob("systemd/stillmark-report.*"))
+    assert verdict.returncode == 0, verdict.stderr
+    assert "stillmark-report" not in verdict.stderr
+
+
 @pytest.mark.parametrize("broker", ["embedded"], indirect=True)
 def test_the_daemon_reports_to_its_manager(broker, tmp_path):
     with (

@@ -92,7 +92,7 @@ class Daemon:
         self.folder.mkdir(parents=True, exist_ok=True)
         self.data, self.config = self.folder / "data", self.folder / "stillmark.toml"
         self.config.write_text(config)
-        self.process = None
+        self.process = self.token = None
 
     def start(self, ready=True, **options):
         flags = ["--config", self.config, "--broker", self.url, "--data", self.data]
@@ -135,6 +135,7 @@ class Daemon:
         connection = HTTPConnection(LOOPBACK, self.port, timeout=60)
         try:
             named = {name.replace("_", "-"): value for name, value in headers.items()}
+            named |= {"Authorization": f"Bearer {self.token}"} if self.token else {}
             connection.request(method, path, body, {"Content-Type": "application/json", **named})
             response = connection.getresponse()
             return response.status, response.read()
@@ -152,6 +153,21 @@ class Daemon:
 
     def command(self, *arguments, status=0):
         return stillmark(*arguments, "--http", f"{LOOPBACK}:{self.port}", status=status)
+
+    def act(self, kind, **fields):
+        status, body = self.request(
+            "POST", "/api/actions", json.dumps({"kind": kind, "author": "a", **fields})
+        )
+        assert status == 201, body
+
+    def wait_for_stored(self, count):
+        """Until the store holds this many estimates, whichever run of the daemon made them."""
+
+        def stored():
+            names = [entry["channel"] for entry in self.get("channels")["channels"]]
+            return sum(len(self.get(f"history?channel={name}")["estimates"]) for name in names)
+
+        wait_for(lambda: stored() >= count, what=f"{count} estimates")
 
     def wait_for_rest(self, **counts):
         """Until the status shows at least these counts, and all is stored, tracked and delivered."""

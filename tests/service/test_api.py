@@ -1,10 +1,8 @@
-"""The API, the commands that use it, who may use it, and the webhook."""
+"""The API, the commands that use it, and who may use it."""
 
 import base64
 import json
 import socket
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
@@ -18,25 +16,9 @@ pytestmark = pytest.mark.parametrize("broker", ["embedded"], indirect=True)
 ALARM = '[[alarms]]\nname = "moved"\nmatch = "dam/+"\nquantity = "displacement"\nwarning = 5\n'
 
 
-@pytest.fixture
-def hook():
-    """A receiver that fails twice before it accepts anything."""
-    posts = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            posts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(503 if len(posts) <= 2 else 204)
-            self.end_headers()
-
-    with HTTPServer((LOOPBACK, 0), Handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        yield f"http://{LOOPBACK}:{server.server_port}/hook", posts
-        server.shutdown()
-
-
 def test_a_working_day(daemon, peer, hook):
-    url, posts = hook
+    url, posts = hook.url, hook.posts
+    hook.answer = lambda event: 503 if len(posts) <= 2 else 204
     daemon.config.write_text(f'{ALARM}[webhook]\nurl = "{url}"\nkinds = ["alarm"]')
     daemon.start()
     assert "No readings yet" in daemon.command("status").stdout
@@ -96,7 +78,7 @@ def test_a_token_guards_the_api_and_the_page(daemon, tmp_path):
     daemon.config.write_text('[http]\ntoken = "sesame"')
     daemon.start()
     basic = "Basic " + base64.b64encode(b"anyone:sesame").decode()
-    for path in ("/api/status", "/"):
+    for path in ("/api/status", "/", "/metrics"):
         offers = ("", "Bearer wrong", "Bearer sesame", basic)
         assert [daemon.request("GET", path, Authorization=offer)[0] for offer in offers] == [
             401,
@@ -104,7 +86,7 @@ def test_a_token_guards_the_api_and_the_page(daemon, tmp_path):
             200,
             200,
         ]
-    assert daemon.request("GET", "/metrics")[0] == 200
+    assert daemon.request("GET", "/healthz")[0] == 200
     assert "needs its token" in daemon.command("status", status=2).stderr
     daemon.command("status", "--config", daemon.config)
 
@@ -113,6 +95,47 @@ def test_a_token_guards_the_api_and_the_page(daemon, tmp_path):
     assert len(made) >= 32
     assert made == token_for(HttpSettings(listen="0.0.0.0:9464"), tmp_path)
     assert (tmp_path / "token").stat().st_mode & 0o077 == 0
+
+
+USERS = """
+[[users]]
+name = "The Client"
+token = "nur-schauen"
+[[users]]
+name = "Zoë"
+role = "operator"
+token = "sésame-山"
+"""
+
+
+def test_the_token_decides_the_name_and_the_rights(daemon, peer):
+    def ask(token, method, path, body=None):
+        return daemon.request(method, path, body, Authorization=f"Bearer {token}".encode())
+
+    daemon.config.write_text(USERS)
+    daemon.start()
+    peer.send("a", [1.0])
+    wait_for(lambda: json.loads(ask("nur-schauen", "GET", "/api/status")[1])["readings"])
+    assert [ask(token, "GET", "/metrics")[0] for token in ("", "other", "nur-schauen")] == [401, 401, 200]
+    assert json.loads(ask("nur-schauen", "GET", "/api/user")[1]) == {"name": "The Client", "role": "viewer"}
+    retire = json.dumps({"kind": "retire", "channel": "a", "author": "The Client"})
+    assert ask("nur-schauen", "POST", "/api/actions", retire)[0] == 403
+    assert ask("nur-schauen", "POST", "/api/reload", "{}")[0] == 403
+    assert json.loads(ask("sésame-山", "POST", "/api/actions", retire)[1])["author"] == "Zoë"
+    basic = "Basic " + base64.b64encode("x:sésame-山".encode()).decode()
+    assert daemon.request("GET", "/", Authorization=basic)[0] == 200
+
+    assert (
+        "--by"
+        in daemon.command("undo", "1", "--config", daemon.config, "--by", "a stranger", status=2).stderr
+    )
+    assert "by Zoë" in daemon.command("undo", "1", "--config", daemon.config, "--by", "Zoë").stdout
+    daemon.config.write_text(USERS.replace("nur-schauen", "changed") + '[http]\ntoken = "shared"')
+    assert ask("sésame-山", "POST", "/api/reload", "{}")[0] == 200
+    assert [ask(token, "GET", "/")[0] for token in ("nur-schauen", "changed")] == [401, 200]
+    assert json.loads(ask("shared", "POST", "/api/actions", retire)[1])["author"] == "shared token"
+    daemon.config.write_text(USERS.replace("nur-schauen", "sésame-山"))
+    assert b"have the same token" in ask("shared", "POST", "/api/reload", "{}")[1]
 
 
 def test_a_port_in_use_is_named(broker, tmp_path):

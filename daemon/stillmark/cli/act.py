@@ -143,7 +143,9 @@ def _act(
 ) -> None:
     from stillmark.cli.client import Client
 
-    done = Client(config, http).post("actions", kind=kind, author=by or getuser(), comment=comment, **fields)
+    done = Client(config, http, by or getuser()).post(
+        "actions", kind=kind, author=by or getuser(), comment=comment, **fields
+    )
     reversal = "" if kind == "undo" else f" To reverse it: stillmark undo {done['id']}"
     members = done.get("channels", [])
     which = f" ({', '.join(members) if len(members) <= 3 else f'{len(members)} channels'})" if members else ""

@@ -52,6 +52,7 @@ def _summary(settings: "Settings") -> list[str]:
 
     from stillmark.formats.messages import FORMATS
     from stillmark.pipeline.plan import Plan
+    from stillmark.service.sinks.dispatcher import make_sinks
 
     Plan(settings.site)  # Finds channels that depend on each other in a circle.
     rows = [("broker", settings.mqtt.address), ("data", str(settings.data))]
@@ -66,6 +67,8 @@ def _summary(settings: "Settings") -> list[str]:
         ("channels", f"{c.match}: {', '.join(sorted(c.model_fields_set - {'match'}))}")
         for c in settings.channels
     ]
+    rows += [("tell", sink.name) for sink in make_sinks(settings)]
+    rows += [("user", f"{user.name}: {user.role}") for user in settings.users if user.read_token()]
     rows += [("derived", f"{entry.name} = {entry.expression}") for entry in settings.derived]
     for kind, entries in (
         ("point", settings.points),

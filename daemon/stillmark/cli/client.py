@@ -14,9 +14,15 @@ _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 class Client:
-    def __init__(self, config: Path | None, http: str | None) -> None:
+    def __init__(self, config: Path | None, http: str | None, user: str | None = None) -> None:
+        """To act, `user` needs a token of their own in the settings, unless `http.token` is set."""
         settings = load_settings(config, http__listen=http)
-        self._http, self._kept = settings.http, settings.data / TOKEN_FILE
+        self._http = settings.http
+        self._token = self._http.configured_token(None if settings.users else settings.data / TOKEN_FILE)
+        own = [entry for entry in settings.users if entry.name == user]
+        anyone = [] if user else sorted(settings.users, key=lambda entry: entry.role != "operator")
+        if not self._token and (entries := own or anyone):
+            self._token = entries[0].read_token()
 
     def get(self, route: str, **query: object) -> Any:
         given = {key: value for key, value in query.items() if value is not None}
@@ -27,9 +33,9 @@ class Client:
         return self._ask("POST", f"/api/{route}", json.dumps(given))
 
     def _ask(self, method: str, path: str, body: str | None = None) -> Any:
-        http, headers = self._http, {"Content-Type": "application/json"}
-        if token := http.configured_token(self._kept):
-            headers["Authorization"] = f"Bearer {token}"
+        http, headers = self._http, {"Content-Type": b"application/json"}
+        if self._token:
+            headers["Authorization"] = f"Bearer {self._token}".encode()
         connection = HTTPConnection(_ANY_ADDRESS.get(http.host, http.host), http.port, timeout=120)
         try:
             connection.request(method, path, body, headers)
@@ -43,7 +49,10 @@ class Client:
         finally:
             connection.close()
         if response.status == 401:
-            raise InputError("this daemon needs its token: set STILLMARK_HTTP__TOKEN, or give its --config")
+            raise InputError(
+                "this daemon needs its token: set STILLMARK_HTTP__TOKEN, or give its --config"
+                " and, where that has [[users]], your name with --by"
+            )
         if response.status == 409:
             raise InputError(f"{content['error']} with --confirm")
         if response.status >= 400:

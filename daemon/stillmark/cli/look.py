@@ -83,6 +83,13 @@ def rejects(limit: Limit = 50, as_json: Json = False, http: Http = None, config:
     _show(found, as_json, header, lambda r: (r["at"], r["reason"], r["source"] or r["channel"], r["detail"]))
 
 
+def undelivered(limit: Limit = 50, as_json: Json = False, http: Http = None, config: Config = None) -> None:
+    """Show the events that the webhook or a route refused for good."""
+    found = _get(config, http, "undelivered", limit=limit)
+    header = ("at", "to", "cause", "channel", "kind", "id")
+    _show(found, as_json, header, lambda entry: [(entry["event"] | entry)[key] for key in header])
+
+
 def audit(
     channel: Channel = None,
     limit: Limit = 50,

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import typer
 
-from stillmark.cli import act, adjust, check, demo, fit, look, replay, report, run, stores
+from stillmark.cli import act, adjust, check, demo, fit, look, notify, replay, report, run, stores
 from stillmark.errors import InputError, OperationError
 
 app = typer.Typer(
@@ -20,9 +20,9 @@ app = typer.Typer(
 )
 
 COMMANDS: list[Callable[..., None]] = [
-    demo.demo, run.run, replay.replay, report.report, check.check, fit.fit, adjust.adjust,
+    demo.demo, run.run, replay.replay, report.report, check.check, notify.notify, fit.fit, adjust.adjust,
     stores.import_, stores.export, stores.backup,
-    look.status, look.history, look.events, look.rejects, look.audit,
+    look.status, look.history, look.events, look.rejects, look.undelivered, look.audit,
     act.acknowledge, act.shelve, act.baseline, act.maintenance, act.exclude, act.retire, act.undo, act.reload,
 ]  # fmt: skip
 for command in COMMANDS:

@@ -20,6 +20,9 @@ def report(
     match: Annotated[
         str, Option(metavar="PATTERN", help="Only these channels: MQTT wildcards, as in dam/#.")
     ] = "#",
+    send: Annotated[
+        str | None, Option(metavar="ROUTE", help="Also send it to this [[notify]] route.")
+    ] = None,
     data: Data = None,
     config: Config = None,
 ) -> None:
@@ -32,7 +35,7 @@ def report(
     from stillmark.config.settings import load_settings
     from stillmark.topics import check_pattern
 
-    folder = load_settings(config, data=data).data
+    settings = load_settings(config, data=data)
     try:
         check_pattern(match)
     except ValueError as error:
@@ -45,9 +48,15 @@ def report(
     from stillmark.pipeline.results import stored_results
     from stillmark.presentation.report.writer import write_report
 
-    with stored_results(folder) as results, output_folder(path.parent):
+    with stored_results(settings.data) as results, output_folder(path.parent):
         write_report(results, path, first, last, match)
     print(f"Wrote {path}")
+    if send:
+        from stillmark.service.sinks.notify import send_file
+
+        period = f" from {start}" * bool(start) + f" to {end}" * bool(end)
+        send_file(settings, send, f"Monitoring report{period}", "The report is attached.", path)
+        print(f"Sent it to {send}")
 
 
 def _time(flag: str, text: str, time_of_day: time) -> int:

@@ -4,6 +4,7 @@ import os
 from datetime import timedelta
 from ipaddress import ip_address
 from pathlib import Path
+from socket import gethostname
 from typing import Annotated, Literal, Self
 from urllib.parse import unquote, urlsplit
 
@@ -14,10 +15,13 @@ from stillmark.errors import InputError
 
 TOKEN_FILE = "token"
 _PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
-_WORTH_A_CALL = ("alarm", "reminder", "fault", "jump", "forecast", "forecast_withdrawn", "group_jump")
+_WORTH_A_CALL = (
+    *("alarm", "reminder", "exceedance", "fault", "session_lost", "jump", "group_jump"),
+    *("accelerating", "forecast", "group_forecast", "forecast_withdrawn"),
+)
 
 
-def _secret(given: SecretStr | None, file: Path | None) -> str | None:
+def read_secret(given: SecretStr | None, file: Path | None) -> str | None:
     if file is None:
         return given.get_secret_value() if given else None
     try:
@@ -108,15 +112,17 @@ class MqttSettings(Section):
         return f"{self._part('scheme')}://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
 
     def credentials(self) -> tuple[str | None, str | None]:
-        password = _secret(self.password, self.password_file) or self._part("password")
+        password = read_secret(self.password, self.password_file) or self._part("password")
         return self.username or self._part("username") or None, password or None
 
 
 class HttpSettings(Section):
     listen: str = "127.0.0.1:9464"
-    """`HOST:PORT`. On any address but loopback, the page and the API need the token."""
+    """`HOST:PORT`. On any address but loopback, the page, the API and the metrics need a token."""
+    url: Annotated[str, Field(pattern=r"^https?://\S+$")] | None = None
+    """Where people open the page, for the links in messages. If unset, it is made from `listen`."""
     token: SecretStr | None = None
-    """If one is needed and none is set, the daemon makes one and keeps it in the data folder."""
+    """An operator's, with no name. If one is needed, the daemon makes one and keeps it in the data folder."""
     token_file: Path | None = None
     """A file that holds the token alone."""
 
@@ -136,10 +142,17 @@ class HttpSettings(Section):
     def port(self) -> int:
         return int(self.listen.rpartition(":")[2])
 
+    @property
+    def page_url(self) -> str:
+        everywhere = self.host in ("0.0.0.0", "::")
+        return (self.url or f"http://{f'{gethostname()}:{self.port}' if everywhere else self.listen}").rstrip(
+            "/"
+        )
+
     def configured_token(self, kept: Path | None = None) -> str | None:
         """`kept` is the file of a token that the daemon made for itself."""
         file = self.token_file or (kept if not self.token and kept and os.access(kept, os.R_OK) else None)
-        return _secret(self.token, file) or None
+        return read_secret(self.token, file) or None
 
 
 def is_loopback(host: str) -> bool:
@@ -151,11 +164,11 @@ def is_loopback(host: str) -> bool:
 
 class Webhook(Section):
     url: SecretStr
-    """Each event is posted here as JSON, in order, and again until the answer is 2xx."""
+    """Each event is posted here as JSON. Never logged or stored."""
     token: SecretStr | None = None
     """Sent as a bearer token."""
     kinds: tuple[str, ...] = _WORTH_A_CALL
-    """The kinds of event to post."""
+    """The kinds of event to post. By default, no `exceedance` if the next reading is due within the hour."""
 
     @field_validator("url")
     @classmethod

@@ -21,6 +21,7 @@ from stillmark.config.derived import DerivedChannel
 from stillmark.config.groups import Group
 from stillmark.config.kinds import KINDS
 from stillmark.config.networks import NetworkSettings
+from stillmark.config.people import Route, User
 from stillmark.config.sources import DEFAULT_SOURCE, FileSettings, Source, Timezone
 from stillmark.errors import InputError
 from stillmark.topics import Patterns
@@ -103,7 +104,9 @@ class Settings(SiteSettings):
     """Logs are readable on a terminal, and JSON otherwise."""
     mqtt: MqttSettings = MqttSettings()
     http: HttpSettings = HttpSettings()
+    users: tuple[User, ...] = ()
     webhook: Webhook | None = None
+    notify: tuple[Route, ...] = ()
     sources: tuple[Source, ...] = (DEFAULT_SOURCE,)
     files: FileSettings = FileSettings()
 

@@ -212,6 +212,16 @@ class Fault(Event, kind="fault"):
     cause: str
 
 
+# The service's
+
+
+class SessionLost(Event, kind="session_lost"):
+    """The broker kept no readings for us from `start` to `end`."""
+
+    start: Time
+    end: Time
+
+
 # Error bounds', groups' and networks'
 
 

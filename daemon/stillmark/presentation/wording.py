@@ -106,7 +106,7 @@ def alarm_cause(alarm: Record, unit: str, zone: tzinfo = UTC) -> str:
     if alarm["name"] == STUCK:
         return "its readings vary again" if alarm["level"] == "normal" else "it repeats one value"
     if alarm.get("value") is None:
-        return ""
+        return alarm.get("cause") or ""
     quantity, value = alarm["quantity"], alarm["value"]
     absolute = quantity in ("value", "estimate")
     figure = (
@@ -114,7 +114,9 @@ def alarm_cause(alarm: Record, unit: str, zone: tzinfo = UTC) -> str:
         if absolute
         else amount(value, unit_of(quantity, unit))
     )
-    return f"{quantity} {figure}"
+    if alarm.get("limit") is None:
+        return f"{quantity} {figure}"
+    return f"{quantity} {figure}, limit {as_precise_as(alarm['limit'], None, unit_of(quantity, unit))}"
 
 
 def action_text(action: Record, unit: str, zone: tzinfo = UTC) -> str:
@@ -213,6 +215,16 @@ _WORDINGS: dict[str, Callable[[Record, str, tzinfo], str]] = {
     "stale": _silence,
     "gap": _gap,
     "alarm": _alarm,
+    "exceedance": lambda e, unit, zone: (
+        f"one reading is past the {e['level']} limit of {e['name']}: {alarm_cause(e, unit, zone)}. Read it again"
+    ),
+    "reminder": lambda e, unit, zone: (
+        f"{e['name']} is still at {e['level']}, unacknowledged since {when(e['since'], zone)}"
+    ),
+    "session_lost": lambda e, unit, zone: (
+        f"the broker kept no readings from {when(e['start'], zone)} to {when(e['end'], zone)}:"
+        " have the stations send them again"
+    ),
     "accelerating": _accelerating,
     "forecast": _forecast,
     "forecast_withdrawn": lambda event, unit, zone: "the movement no longer points to a failure",

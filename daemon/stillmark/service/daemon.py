@@ -8,6 +8,7 @@ import signal
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
+from operator import attrgetter
 from time import monotonic
 from typing import Any
 
@@ -16,7 +17,6 @@ from aiohttp import web
 
 from stillmark.config.connections import TOKEN_FILE, is_loopback
 from stillmark.config.settings import Settings
-from stillmark.engine.events import Event
 from stillmark.errors import InputError
 from stillmark.pipeline.monitor import Monitor
 from stillmark.pipeline.warmup import warm_up
@@ -24,7 +24,7 @@ from stillmark.service import systemd
 from stillmark.service.clock import wall_clock
 from stillmark.service.http import access, api, page
 from stillmark.service.mqtt.link import tls_context
-from stillmark.service.sinks import webhook
+from stillmark.service.sinks.dispatcher import Dispatcher, make_sinks
 from stillmark.service.worker import Worker
 from stillmark.store.store import Store
 from stillmark.times import iso
@@ -32,7 +32,7 @@ from stillmark.times import iso
 log = structlog.get_logger()
 STOP_SECONDS = 5.0
 QUIET_SECONDS = 10
-_NEED_RESTART = ("data", "http", "log_level")
+_NEED_RESTART = {key: attrgetter(key) for key in ("data", "http.listen", "log_level")}
 
 
 def serve(load: Callable[[], Settings]) -> None:
@@ -69,19 +69,15 @@ class Daemon:
             monotonic(),
             version("stillmark"),
         )
-        self._store, self._settings = store, settings
-        store.outbox.on_event = self._queue_for_webhook
+        self._tokens, sinks = access.tokens_for(settings), make_sinks(settings)
         with store.transaction():
+            self.dispatcher = Dispatcher(store, sinks)
             self._monitor = Monitor(store, settings, wall_clock())
             self._identifier = store.memory.setdefault("client", f"stillmark-{secrets.token_hex(6)}")
         self.worker = Worker(self._monitor, self.health)
         self.stopping, self._reloading = asyncio.Event(), asyncio.Lock()
         self.url = ""
         self._link: asyncio.Task[None] | None = None
-
-    def _queue_for_webhook(self, event: Event, body: bytes) -> None:
-        if (hook := self._settings.webhook) and event.kind in hook.kinds:
-            self._store.outbox.add(webhook.QUEUE, event.id, body)
 
     def health(self) -> dict[str, Any]:
         monitor, worker = self._monitor, self.worker
@@ -103,6 +99,7 @@ class Daemon:
             "dropped": worker.inbox.dropped,
             "backlog": len(worker.inbox),
             "outbox": sum(monitor.store.outbox.waiting.values()),
+            "undelivered": monitor.store.outbox.refusals.total(),
         }
 
     @asynccontextmanager
@@ -113,7 +110,7 @@ class Daemon:
         async with self._http(), asyncio.TaskGroup() as self._tasks:
             loop.add_signal_handler(signal.SIGHUP, lambda: self._tasks.create_task(self._reload_on_signal()))
             working = self._tasks.create_task(self.worker.run(), name="worker")
-            jobs = self._start(), webhook.deliver(self.worker), self._watchdog(), self._notice_quiet()
+            jobs = self._start(), self.dispatcher.run(self.worker), self._watchdog(), self._notice_quiet()
             helpers = [self._tasks.create_task(job) for job in jobs]
             yield
             log.info("Stopping")
@@ -129,12 +126,24 @@ class Daemon:
         async with self._reloading:
             settings, before = await asyncio.to_thread(self._load), self._connection()
             _check_secrets(settings)
+            # The server stays where it is, so where it is decides whether a token is needed.
+            http = settings.http.model_copy(update={"listen": self._first.http.listen})
+            tokens = access.tokens_for(settings.model_copy(update={"http": http, "data": self._first.data}))
+            sinks = await asyncio.to_thread(make_sinks, settings)
             await asyncio.to_thread(warm_up, settings)
-            await self.worker.change(lambda monitor: monitor.configure(settings))
-            self._settings = settings
+
+            def configure(monitor: Monitor) -> None:
+                monitor.configure(settings)
+                if self.dispatcher.configure(sinks):
+                    monitor.board.refresh_all()
+
+            await self.worker.change(configure)
+            self._tokens = tokens
             if self._connection() != before:
                 await self._connect()
-        waiting = [key for key in _NEED_RESTART if getattr(settings, key) != getattr(self._first, key)]
+        waiting = [
+            key.partition(".")[0] for key, get in _NEED_RESTART.items() if get(settings) != get(self._first)
+        ]
         log.info("Settings reloaded", **{"needs_restart": waiting} if waiting else {})
         return waiting
 
@@ -198,9 +207,9 @@ class Daemon:
     @asynccontextmanager
     async def _http(self) -> AsyncIterator[None]:
         http = self._first.http
-        token = access.token_for(http, self._first.data)
-        app = web.Application(middlewares=[access.guard(token), api.explain_errors], client_max_size=65_536)
-        app[api.BACKEND] = api.Backend(self.worker, self.health, self.reload)
+        app = web.Application(middlewares=[access.guard, api.explain_errors], client_max_size=65_536)
+        app[access.TOKENS] = lambda: self._tokens
+        app[api.BACKEND] = api.Backend(self.worker, self.dispatcher, self.health, self.reload)
         app.add_routes([*api.routes, *page.routes])
         app.on_response_prepare.append(access.add_headers)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
@@ -216,9 +225,14 @@ class Daemon:
             self.url = f"http://{http.listen.rpartition(':')[0]}:{runner.addresses[0][1]}"
             log.info("Serving", page=self.url, data=str(self._first.data), version=self._version)
             if not is_loopback(http.host):
-                kept = "as configured" if http.configured_token() else f"in {self._first.data / TOKEN_FILE}"
+                kept = (
+                    "as configured"
+                    if http.configured_token() or self._first.users
+                    else f"in {self._first.data / TOKEN_FILE}"
+                )
                 log.warning(
-                    "HTTP is open beyond this machine, so the page and the API need the token", token_is=kept
+                    "HTTP is open beyond this machine, so the page, the API and the metrics need a token",
+                    token_is=kept,
                 )
             yield
         finally:

@@ -35,7 +35,6 @@ class Worker:
         self.inbox, self.publisher = Inbox(self._wake.set), Publisher(self._wake.set)
         self.losses = BrokerLosses(monitor.store.memory)
         self.link, self.latency = Link(self.inbox, self.publisher, self.losses, health), Latency()
-        self.webhook_due = asyncio.Event()
         self.redelivered = 0
         self.last_cycle = monotonic()
         self._next_tick = 0.0
@@ -96,8 +95,6 @@ class Worker:
         acknowledge()
         self.publisher.add(deliveries)
         self.latency.observe(taken.messages, wall_clock())
-        if self.monitor.store.outbox.waiting["webhook"]:
-            self.webhook_due.set()
         self.last_cycle = monotonic()
         return behind or len(self.inbox) > 0 or len(deliveries) > 1
 

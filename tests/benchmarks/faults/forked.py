@@ -54,10 +54,12 @@ class ForkedDaemon(Daemon):
         self.clock_offset, self.commit_delay = _CONTEXT.RawValue("d"), _CONTEXT.RawValue("d")
         """In seconds. Both take effect at once."""
         self.largest_file, self.environment = None, {}
+        self.constants = {}
+        """By module and name: other values for the daemon's waits, so that a test need not sit them out."""
 
     def launch(self):
         flags = ["--config", self.config, "--broker", self.url, "--data", self.data]
-        hamper = partial(_hamper, self.clock_offset, self.commit_delay, self.largest_file)
+        hamper = partial(_hamper, self.clock_offset, self.commit_delay, self.largest_file, self.constants)
         arguments = ["run", *flags, "--http", f"{self.host}:{self.port}"]
         self.process = Forked(arguments, self.folder / "log", hamper, self.environment)
         return self
@@ -88,8 +90,12 @@ def _main(arguments, log, prepare, environment):
     main()
 
 
-def _hamper(clock_offset, commit_delay, largest_file):
+def _hamper(clock_offset, commit_delay, largest_file, constants):
     from stillmark.service import clock
+
+    for (module, name), value in constants.items():
+        assert hasattr(sys.modules[module], name)
+        setattr(sys.modules[module], name, value)
 
     class SlowDisk(sqlite3.Connection):
         def execute(self, statement, *values):

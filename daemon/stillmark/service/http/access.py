@@ -2,15 +2,25 @@
 
 import hmac
 import secrets
+from base64 import b64decode
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from aiohttp import BasicAuth, hdrs, web
-from aiohttp.typedefs import Handler, LooseHeaders, Middleware
+from aiohttp import hdrs, web
+from aiohttp.typedefs import Handler, LooseHeaders
 
 from stillmark.config.connections import TOKEN_FILE, HttpSettings, is_loopback
+from stillmark.config.settings import Settings
+from stillmark.errors import InputError
 
-OPEN_PATHS = ("/metrics", "/healthz", "/readyz")
+OPEN_PATHS = ("/healthz", "/readyz")
+SHARED_NAME = "shared token"
+"""Stands in the audit log for `http.token`, where others have tokens of their own."""
+_CHALLENGE = {
+    "WWW-Authenticate": 'Basic realm="Stillmark: any name, and the token as the password", charset="UTF-8"'
+}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:;"
     " frame-ancestors 'none'; base-uri 'none'; form-action 'self'",
@@ -18,6 +28,35 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+
+
+class Holder(NamedTuple):
+    """Whoever holds a token."""
+
+    name: str | None
+    """None where there are no users, and people give their own names."""
+    role: str
+
+
+Tokens = dict[bytes, Holder]
+TOKENS = web.AppKey[Callable[[], Tokens]]("tokens")
+"""Asked at each request, so that a reload takes a token away at once."""
+
+
+def holder(request: web.Request) -> Holder:
+    return _holder(request.app[TOKENS](), request) or Holder(None, "operator")
+
+
+def tokens_for(settings: Settings) -> Tokens:
+    """Empty if none is needed. Where there are users, the daemon makes no token of its own."""
+    tokens: Tokens = {}
+    for user in settings.users:
+        own = Holder(user.name, user.role)
+        if (other := tokens.setdefault(user.read_token().encode(), own)) != own:
+            raise InputError(f"the users {other.name!r} and {user.name!r} have the same token")
+    if shared := settings.http.configured_token() if tokens else token_for(settings.http, settings.data):
+        tokens.setdefault(shared.encode(), Holder(SHARED_NAME if tokens else None, "operator"))
+    return tokens
 
 
 def token_for(settings: HttpSettings, data: Path) -> str | None:
@@ -31,29 +70,23 @@ def token_for(settings: HttpSettings, data: Path) -> str | None:
     return path.read_text().strip()
 
 
-def guard(token: str | None) -> Middleware:
-    @web.middleware
-    async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
-        # A page can point its own host name at 127.0.0.1, but cannot hide that name from us.
-        if token is None and not is_loopback(_host_name(request)):
-            return refusal(403, "without a token, this server answers to localhost and 127.0.0.1 only")
-        if _from_another_site(request):
-            return refusal(403, "another site's page may not use this server")
-        if (
-            token
-            and request.path not in OPEN_PATHS
-            and not hmac.compare_digest(_offered(request), token.encode())
-        ):
-            challenge = {
-                hdrs.WWW_AUTHENTICATE: 'Basic realm="Stillmark: any name, and the token as the password"'
-            }
-            return refusal(401, "this needs the token: as a bearer token, or as the password", challenge)
-        # A form on another site cannot send JSON without the browser asking us first.
-        if request.method == hdrs.METH_POST and request.content_type != "application/json":
-            return refusal(415, "send JSON, with Content-Type: application/json")
-        return await handler(request)
-
-    return check
+@web.middleware
+async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+    tokens = request.app[TOKENS]()
+    # A page can point its own host name at 127.0.0.1, but cannot hide that name from us.
+    if not tokens and not is_loopback(_host_name(request)):
+        return refusal(403, "without a token, this server answers to localhost and 127.0.0.1 only")
+    if _from_another_site(request):
+        return refusal(403, "another site's page may not use this server")
+    if tokens and request.path not in OPEN_PATHS:
+        if (known := _holder(tokens, request)) is None:
+            return refusal(401, "this needs a token: as a bearer token, or as the password", _CHALLENGE)
+        if known.role != "operator" and request.method not in (hdrs.METH_GET, hdrs.METH_HEAD):
+            return refusal(403, f"{known.name} is a viewer, and only an operator may change anything")
+    # A form on another site cannot send JSON without the browser asking us first.
+    if request.method == hdrs.METH_POST and request.content_type != "application/json":
+        return refusal(415, "send JSON, with Content-Type: application/json")
+    return await handler(request)
 
 
 async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
@@ -80,8 +113,10 @@ def _from_another_site(request: web.Request) -> bool:
     return origin is not None and origin.partition("://")[2] != request.host
 
 
-def _offered(request: web.Request) -> bytes:
-    header = request.headers.get(hdrs.AUTHORIZATION, "")
-    with suppress(ValueError):
-        return BasicAuth.decode(header, "utf-8").password.encode()
-    return header.removeprefix("Bearer ").encode(errors="replace")
+def _holder(tokens: Tokens, request: web.Request) -> Holder | None:
+    scheme, _, credentials = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
+    offered = credentials.encode(errors="surrogateescape")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            offered = b64decode(offered).partition(b":")[2]
+    return next((known for token, known in tokens.items() if hmac.compare_digest(offered, token)), None)

@@ -12,7 +12,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from msgspec import json
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from stillmark.config.base import Moment, Section
 from stillmark.errors import InputError, NeedsConfirmingError, OperationError, UnknownError
@@ -21,8 +21,10 @@ from stillmark.pipeline.actions import Request
 from stillmark.pipeline.operations import channel_id, perform
 from stillmark.pipeline.records import as_records, further_fields
 from stillmark.service.clock import wall_clock
-from stillmark.service.http.access import refusal
+from stillmark.service.http.access import holder, refusal
+from stillmark.service.http.delivery_metrics import delivery_metrics
 from stillmark.service.http.metrics import Snapshot
+from stillmark.service.sinks.dispatcher import Dispatcher
 from stillmark.service.worker import Worker
 from stillmark.store.database import FILE_NAME, explained
 from stillmark.times import BEGINNING, END, iso, micros
@@ -36,6 +38,7 @@ routes = web.RouteTableDef()
 @dataclass
 class Backend:
     worker: Worker
+    dispatcher: Dispatcher
     health: Callable[[], dict[str, Any]]
     reload: Callable[[], Awaitable[list[str]]]
     scraper: Executor = field(default_factory=lambda: ThreadPoolExecutor(1, "metrics"))
@@ -104,7 +107,13 @@ async def ready(request: web.Request) -> web.Response:
 @routes.get("/metrics")
 async def metrics(request: web.Request) -> web.StreamResponse:
     backend = request.app[BACKEND]
-    families = (await backend.worker.read(lambda monitor: Snapshot(monitor, backend.worker))).render()
+    families = (
+        await backend.worker.read(
+            lambda monitor: Snapshot(
+                monitor, backend.worker, delivery_metrics(backend.worker, backend.dispatcher)
+            )
+        )
+    ).render()
     response = web.StreamResponse(headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
     with suppress(ConnectionError):
         await response.prepare(request)
@@ -168,6 +177,17 @@ async def rejects(request: web.Request) -> web.Response:
     return answer(await worker.read(lambda monitor: monitor.store.rejects.listing(asked.limit)))
 
 
+@routes.get("/api/undelivered")
+async def undelivered(request: web.Request) -> web.Response:
+    asked, worker = query(request, Query), request.app[BACKEND].worker
+    return answer(await worker.read(lambda monitor: monitor.store.outbox.undelivered(asked.limit)))
+
+
+@routes.get("/api/user")
+async def user(request: web.Request) -> web.Response:
+    return answer(holder(request)._asdict())
+
+
 @routes.get("/api/actions")
 async def audit_log(request: web.Request) -> web.Response:
     asked, worker = query(request, Query), request.app[BACKEND].worker
@@ -176,7 +196,9 @@ async def audit_log(request: web.Request) -> web.Response:
 
 @routes.post("/api/actions")
 async def act(request: web.Request) -> web.Response:
-    asked, worker = Request.model_validate_json(await request.read()), request.app[BACKEND].worker
+    fields = TypeAdapter(dict[str, Any]).validate_json(await request.read())
+    signed = {"author": name} if (name := holder(request).name) else {}
+    asked, worker = Request.model_validate(fields | signed), request.app[BACKEND].worker
     return answer(await worker.change(lambda m: m.actions.record(perform(m, asked, wall_clock()))), 201)
 
 

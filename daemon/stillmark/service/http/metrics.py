@@ -21,7 +21,6 @@ from stillmark.pipeline.monitor import Monitor
 from stillmark.readings import Reason
 from stillmark.service.latency import BOUNDS
 from stillmark.service.worker import Worker
-from stillmark.store.outbox import ESTIMATES, EVENTS
 from stillmark.times import BEGINNING, SECOND
 
 _GAUGES = {
@@ -47,7 +46,7 @@ class _Family(NamedTuple):
 
 
 class Snapshot:
-    def __init__(self, monitor: Monitor, worker: Worker) -> None:
+    def __init__(self, monitor: Monitor, worker: Worker, others: Iterable[Metric]) -> None:
         store, retired = monitor.store, monitor.actions.retired()
         latest = store.estimates.latest[: len(store.channels)]
         shown = latest["time"] > BEGINNING
@@ -66,7 +65,7 @@ class Snapshot:
             for channel, name, _ in monitor.board
             if channel not in retired
         ]
-        self._daemon = list(_daemon_metrics(monitor, worker, len(channels)))
+        self._daemon = [*_daemon_metrics(monitor, worker, len(channels)), *others]
 
     def render(self) -> Iterator[bytes]:
         """A family at a time, so that a large site's text is never in memory at once."""
@@ -146,18 +145,14 @@ def _daemon_metrics(monitor: Monitor, worker: Worker, channels: int) -> Iterator
         if figure is not None:
             yield kind(f"stillmark_{name}", meaning, figure)
     rejected = {str(reason): monitor.rejected[reason] for reason in Reason}
-    yield _labelled(counter, "rejects", "Messages and readings that gave no estimate.", "reason", rejected)
-    yield _labelled(counter, "events", "Events sent.", "kind", monitor.announcer.sent)
-    waiting = {EVENTS: 0, ESTIMATES: 0, **store.outbox.waiting}
-    yield _labelled(
-        gauge, "outbox_parcels", "Events, or batches of estimates, yet to be delivered.", "lane", waiting
-    )
+    yield labelled(counter, "rejects", "Messages and readings that gave no estimate.", "reason", rejected)
+    yield labelled(counter, "events", "Events sent.", "kind", monitor.announcer.sent)
     buckets = list(zip(map(floatToGoString, BOUNDS), worker.latency.counts.cumsum().tolist(), strict=True))
     meaning = "From a message's arrival until it is committed and its estimate is on its way."
     yield HistogramMetricFamily("stillmark_latency_seconds", meaning, buckets, worker.latency.total)
 
 
-def _labelled(
+def labelled(
     kind: type[GaugeMetricFamily | CounterMetricFamily],
     name: str,
     meaning: str,

@@ -1,60 +1,44 @@
-"""Posts events from the outbox, in order, until each is accepted."""
+"""Posts each event as JSON."""
 
-import asyncio
+from collections.abc import Sequence
 
 import aiohttp
-import structlog
 
 from stillmark.config.connections import Webhook
-from stillmark.pipeline.monitor import Monitor
-from stillmark.service.worker import Worker
-from stillmark.store.outbox import OutboxEntry
+from stillmark.config.settings import Settings
+from stillmark.service.sinks.sink import DeliveryError, Notice, Record, RefusedError, Sink, is_settled_soon
 
-log = structlog.get_logger()
-QUEUE = "webhook"
-FIRST_PAUSE, LONGEST_PAUSE = 0.5, 60.0
+_TIMEOUT = aiohttp.ClientTimeout(total=15)
 _ABOUT_THE_EVENT = (400, 413, 422)
-"""Answers that blame one event. It goes to the back, so that it cannot hold up the alarms behind it."""
+"""Answers that blame one event, and not the receiver."""
 
 
-async def deliver(worker: Worker) -> None:
-    pause = FIRST_PAUSE
-    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=15)) as session:
-        while await worker.webhook_due.wait():
-            worker.webhook_due.clear()
-            while (hook := worker.monitor.settings.webhook) and (entry := await worker.read(_next)):
-                answer = await _post(session, hook, entry)
-                if answer is None or answer in _ABOUT_THE_EVENT:
-                    await _settle(worker, entry, again=answer is not None)
-                if answer is None:
-                    pause = FIRST_PAUSE
-                else:
-                    log.warning("The webhook failed; trying again", answer=answer, event_id=entry.subject)
-                    await asyncio.sleep(pause)
-                    pause = min(2 * pause, LONGEST_PAUSE)
+def from_settings(settings: Settings) -> list[Sink]:
+    return [WebhookSink(settings.webhook)] if settings.webhook else []
 
 
-def _next(monitor: Monitor) -> OutboxEntry | None:
-    return next(monitor.store.outbox.after(QUEUE, 0), None)
+class WebhookSink(Sink):
+    name = "webhook"
 
+    def __init__(self, hook: Webhook) -> None:
+        self._hook = hook
 
-async def _settle(worker: Worker, entry: OutboxEntry, *, again: bool) -> None:
-    def settle(monitor: Monitor) -> None:
-        monitor.store.outbox.remove([(QUEUE, entry.id)])
-        if again:
-            monitor.store.outbox.add(QUEUE, entry.subject, entry.body)
+    def wants(self, event: Record) -> bool:
+        chosen = "kinds" in self._hook.model_fields_set
+        return event["kind"] in self._hook.kinds and (chosen or not is_settled_soon(event))
 
-    await worker.change(settle)
-
-
-async def _post(session: aiohttp.ClientSession, hook: Webhook, entry: OutboxEntry) -> int | str | None:
-    """None if it was accepted. An error's own text is left out, since it quotes the URL, which may be a secret."""
-    headers = {"Content-Type": "application/json", "Idempotency-Key": entry.subject}
-    if hook.token:
-        headers["Authorization"] = f"Bearer {hook.token.get_secret_value()}"
-    try:
-        url = hook.url.get_secret_value()
-        async with session.post(url, data=entry.body, headers=headers, allow_redirects=False) as response:
-            return None if 200 <= response.status < 300 else response.status
-    except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-        return type(error).__name__
+    async def send(self, notices: Sequence[Notice]) -> None:
+        (notice,), url = notices, self._hook.url.get_secret_value()
+        headers = {"Content-Type": "application/json", "Idempotency-Key": notice.event["id"]}
+        if self._hook.token:
+            headers["Authorization"] = f"Bearer {self._hook.token.get_secret_value()}"
+        try:
+            async with aiohttp.request(
+                "POST", url, data=notice.body, headers=headers, allow_redirects=False, timeout=_TIMEOUT
+            ) as response:
+                status = response.status
+        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+            # The error's own text quotes the URL, which may be a secret.
+            raise DeliveryError(f"it gave no answer ({type(error).__name__})") from None
+        if not 200 <= status < 300:
+            raise (RefusedError if status in _ABOUT_THE_EVENT else DeliveryError)(f"it answered {status}")

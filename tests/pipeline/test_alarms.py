@@ -184,7 +184,7 @@ def test_settings_that_go_in_a_circle_are_refused(open_bench):
 
 
 @pytest.mark.parametrize(
-    "config", [rule("residual"), rule("rate") + '[[points]]\nname = "a"\ncomponents = ["e", "n"]']
+    "config", [rule("residual"), rule("jump") + '[[points]]\nname = "a"\ncomponents = ["e", "n"]']
 )
 def test_an_alarm_that_could_never_raise_is_refused(open_bench, config):
     with pytest.raises(InputError, match="the alarm limit"):

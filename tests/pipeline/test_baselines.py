@@ -7,6 +7,7 @@ from stillmark.engine.displacement import reference_at
 from stillmark.engine.edits import Baseline, Edits, Span
 from stillmark.engine.records import Flag, blank_estimates
 from stillmark.errors import InputError, NeedsConfirmingError
+from stillmark.pipeline import views
 from stillmark.times import DAY, iso
 from tests.pipeline.bench import at, noise, series
 
@@ -153,18 +154,26 @@ def test_a_derived_channel_recovers_with_its_input(open_bench):
 
 
 def test_a_span_far_ahead_needs_confirming_and_shows_while_it_runs(open_bench):
-    bench = open_bench()
-    bench.send(series("a", noise(20)))
+    bench = open_bench('[[derived]]\nname = "twice"\nexpression = "2 * {a}"')
+    bench.send(series("a", noise(20)) + series("b", noise(20)))
     span = {"channel": "a", "start": iso(bench.now - DAY), "end": iso(bench.now + 8 * DAY)}
     for kind in ("maintenance", "exclude"):
         with pytest.raises(NeedsConfirmingError, match="8 days from now"):
             bench.act(kind, **span)
     with pytest.raises(NeedsConfirmingError, match="a year or more"):
         bench.act("maintenance", channel="a", start=iso(bench.now - 366 * DAY), end=iso(bench.now))
-    action, running = bench.act("maintenance", **span, confirm=True), bench.monitor.actions.running
-    assert (running(bench.now), running(bench.now + 9 * DAY)) == ({"a": action}, {})
+
+    def states():
+        return {e["channel"]: e["state"] for e in views.channels(bench.monitor, "", 0, 9)["channels"]}
+
+    action = bench.act("maintenance", **span, confirm=True)
+    assert states() == {"a": "maintenance", "twice": "maintenance", "b": "normal"}
     bench.act("undo", action=action.id)
-    assert running(bench.now) == {}
+    assert set(states().values()) == {"normal"}
+    bench.act("exclude", **span | {"channel": "b"}, confirm=True)
+    assert next(iter(states().items())) == ("b", "excluded")
+    bench.wait(9 * 86_400, listening=False)
+    assert set(states().values()) == {"normal"}
 
 
 def test_rows_within_a_span_say_so(open_bench):

@@ -80,6 +80,6 @@ class AlarmRule(Section):
 
 class Point(Section):
     name: Name
-    """The new channel, which holds the length of the point's displacement."""
+    """The new channel, with its displacement and rate. Its direction is `<name>/bearing` and `<name>/plunge`."""
     components: Annotated[tuple[Name, ...], Field(min_length=2, max_length=3)]
-    """Its two or three coordinates' channels, in one unit."""
+    """Its coordinates' channels, in one unit: east, north and, in 3D, up."""

@@ -3,6 +3,7 @@
 import os
 import tomllib
 from collections import Counter
+from collections.abc import Set
 from datetime import timedelta
 from difflib import get_close_matches
 from functools import cached_property
@@ -54,9 +55,9 @@ class SiteSettings(Section):
     def rules_for(self, name: str) -> tuple[int, ...]:
         return self._rules.matching(name)
 
-    def merged(self, entries: tuple[int, ...]) -> ChannelSettings:
+    def merged(self, entries: tuple[int, ...], without: Set[str] = frozenset({"match"})) -> ChannelSettings:
         chosen = [self.channels[i] for i in entries]
-        keys = {key: getattr(entry, key) for entry in chosen for key in entry.model_fields_set - {"match"}}
+        keys = {key: getattr(entry, key) for entry in chosen for key in entry.model_fields_set - without}
         return ChannelSettings().model_copy(update=KINDS.get(keys.get("kind", ""), {}) | keys)
 
     @cached_property

@@ -1,24 +1,36 @@
-"""The length of a point's displacement in two or three dimensions."""
+"""A point's movement in two or three dimensions: how far, how fast and which way.
 
-from collections.abc import Mapping
+A component that has fallen silent keeps its last figures, so it cannot hide the others' movement.
+"""
+
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from stillmark.arrays import Floats, Rows
+from stillmark.arrays import Floats, Ints, Rows, runs
 from stillmark.config.alarms import Point
-from stillmark.engine.stage import Derivation, Derived, History, Output
+from stillmark.engine.records import ESTIMATE, Flag
+from stillmark.engine.stage import Derivation, Derived, History, Output, Run, Stage
+from stillmark.readings import Reading
+from stillmark.times import BEGINNING
+
+CLEAR_OF_NOISE = 3.0
+"""A displacement of fewer sigmas than this has no direction to speak of."""
+_WIDTH = ESTIMATE.itemsize // 8
+_SIGMAS = {"displacement": "sigma", "rate": "rate_sigma", "acceleration": "acceleration_sigma"}
 
 
 class PointDisplacement(Derivation):
-    """One reading whenever a component has one.
-
-    A component that has fallen silent keeps its last displacement, so it cannot hide the others' movement.
-    """
+    """The point's reading is the length of its components' own readings, so no filter can delay a limit on it."""
 
     def __init__(self, point: Point, unit: str) -> None:
         self.name, self.definition = f"point {point.name}", point.model_dump_json()
-        self.inputs, self.outputs = point.components, {point.name: Output(unit, tracked=False, baseline=0.0)}
-        self.initial = np.zeros(2 * len(point.components))
+        self.inputs, self.initial = point.components, np.zeros(_WIDTH * len(point.components))
+        angles = ("bearing", "plunge")[: len(point.components) - 1]
+        self.outputs = {point.name: Output(unit, tracked=False, baseline=0.0, components=point.components)}
+        self.outputs |= {
+            f"{point.name}/{angle}": Output("deg", tracked=False, aside=True) for angle in angles
+        }
 
     def derive(
         self, state: Floats, series: Mapping[str, Rows], history: History, after: int, complete: int
@@ -27,16 +39,77 @@ class PointDisplacement(Derivation):
         times = times[(times > after) & (times <= complete)]
         if not len(times):
             return Derived([], [], after)
-        columns = [(series[name], column) for column in ("displacement", "sigma") for name in self.inputs]
-        latest = np.array(
-            [
-                np.append(held, rows[column])[np.searchsorted(rows["time"], times, side="right")]
-                for held, (rows, column) in zip(state, columns, strict=True)
-            ]
-        )
-        state[:] = latest[:, -1]
-        moved, sigmas = np.split(latest, 2)
-        (channel,) = self.outputs
-        lengths, sigma = np.hypot.reduce(moved).tolist(), np.fmax.reduce(sigmas).tolist()
-        readings = zip([channel] * len(times), times.tolist(), lengths, sigma, strict=True)
-        return Derived(list(readings), [], int(times[-1]))
+        latest = _latest(state, [series[name] for name in self.inputs], times)
+        figures = [(np.hypot.reduce(_as_read(latest)), np.full(len(times), np.nan))]
+        figures += _direction(latest["displacement"], latest["sigma"])
+        readings: list[Reading] = []
+        for channel, (values, sigmas) in zip(self.outputs, figures, strict=True):
+            rows = zip(times.tolist(), values.tolist(), sigmas.tolist(), strict=True)
+            readings += [(channel, time, value, sigma) for time, value, sigma in rows if not np.isnan(value)]
+        return Derived(readings, [], int(times[-1]))
+
+
+class PointMotion(Stage):
+    """Stands in for the tracker: a point's estimates are the lengths of its components' vectors."""
+
+    def __init__(self, components: tuple[str, ...]) -> None:
+        self._components = components
+        self.initial = np.append(BEGINNING, np.zeros(_WIDTH * len(components)))
+
+    def run(self, states: Floats, run: Run) -> None:
+        for slot, start, stop in runs(run.slots):
+            state, rows = states[slot], run.rows[start:stop]
+            span = int(state[0]) + 1, int(rows["time"][-1])
+            series = [run.history.estimates(name, *span) for name in self._components]
+            latest, state[0] = _latest(state[1:], series, rows["time"]), rows["time"][-1]
+            # A calibration of the point itself, such as from m to mm, scales all its figures.
+            length = np.hypot.reduce(_as_read(latest))
+            scale = np.divide(rows["value"], length, out=np.ones(len(rows)), where=length > 0)
+            for column, sigma in _SIGMAS.items():
+                rows[column], rows[sigma] = scale * _length(latest[column], latest[sigma])
+            for column in ("proven_rate", "proven_acceleration"):
+                rows[column] = scale * np.hypot.reduce(np.nan_to_num(latest[column]))
+            rows["noise"] = scale * np.fmax.reduce(latest["noise"])
+            rows["estimate"], rows["weight"] = rows["displacement"], 1.0
+
+
+def _latest(held: Floats, series: Sequence[Rows], times: Ints) -> Rows:
+    """Each component's latest row at each time. `held` has those from before the series, and is brought up to date."""
+    before = held.view(ESTIMATE)
+    latest = np.empty((len(series), len(times)), ESTIMATE)
+    for k, rows in enumerate(series):
+        choices = np.empty(len(rows) + 1, ESTIMATE)
+        choices[0], choices[1:] = before[k], rows
+        latest[k] = choices[np.searchsorted(rows["time"], times, side="right")]
+    before[:] = latest[:, -1]
+    return latest
+
+
+def _as_read(rows: Rows) -> Floats:
+    """The displacement of the readings themselves. Those taken during maintenance say nothing of it."""
+    return rows["displacement"] + np.where(
+        rows["flags"] & Flag.MAINTENANCE, 0.0, rows["value"] - rows["estimate"]
+    )
+
+
+def _length(vectors: Floats, sigmas: Floats) -> Floats:
+    """With its sigma: that of the components, in the vector's direction. A vector of no length has their largest."""
+    length = np.hypot.reduce(np.nan_to_num(vectors))
+    along = np.hypot.reduce(np.where(np.nan_to_num(vectors) == 0, 0.0, vectors * sigmas))
+    return np.array([length, np.divide(along, length, out=np.fmax.reduce(sigmas), where=length > 0)])
+
+
+def _direction(moved: Floats, sigmas: Floats) -> list[tuple[Floats, Floats]]:
+    """The bearing, clockwise from north, and in 3D the plunge below the horizontal, with sigmas. All in degrees."""
+    east, north, *up = moved
+    level, level_sigma = _length(moved[:2], sigmas[:2])
+    bearing, bearing_sigma = _angle(east, north, sigmas[0], sigmas[1])
+    return [(bearing % 360, bearing_sigma), *(_angle(-rise, level, sigmas[2], level_sigma) for rise in up)]
+
+
+def _angle(y: Floats, x: Floats, y_sigma: Floats, x_sigma: Floats) -> tuple[Floats, Floats]:
+    """atan2(y, x), and by the law of propagation its sigma √((x σy)² + (y σx)²) / (x² + y²)."""
+    known = np.hypot(x, y) > CLEAR_OF_NOISE * np.nan_to_num(np.fmax(x_sigma, y_sigma))
+    with np.errstate(all="ignore"):
+        sigma = np.hypot(x * y_sigma, y * x_sigma) / (x * x + y * y)
+    return np.where(known, np.degrees(np.arctan2(y, x)), np.nan), np.degrees(sigma)

@@ -17,6 +17,7 @@ from stillmark.engine.displacement import Displacement
 from stillmark.engine.edits import Baseline, Editing, Edits
 from stillmark.engine.forecast import Forecasting
 from stillmark.engine.maintenance import Maintenance
+from stillmark.engine.points import PointMotion
 from stillmark.engine.records import Flag, blank_estimates
 from stillmark.engine.stage import History, Output, Run, Stage
 from stillmark.engine.tracking import Tracking
@@ -40,6 +41,11 @@ class Recipe:
         )
 
     @property
+    def components(self) -> tuple[str, ...]:
+        """Of a point. It is not tracked itself, yet has a rate and an acceleration."""
+        return self.output.components if self.output else ()
+
+    @property
     def silence_matters(self) -> bool:
         usually = self.output.vital if self.output else self.tracked
         return usually or self.settings.stale_after is not None
@@ -61,7 +67,9 @@ class Recipe:
         stages: list[Stage] = [Editing(self.edits), Calibration(settings)]
         if settings.turn:
             stages.append(Unwrapping(settings.turn))
-        if not self.tracked:
+        if self.components:
+            stages.append(PointMotion(self.components))
+        elif not self.tracked:
             stages.append(PassThrough(self.output.flags if self.output else Flag(0)))
         elif settings.has_covariates:
             from stillmark.engine.covariates import Covariates

@@ -87,6 +87,10 @@ class Output(NamedTuple):
     baseline: float | None = None
     vital: bool = False
     """Its silence is an alarm, since it can fall silent while its inputs raise none."""
+    components: tuple[str, ...] = ()
+    """Of a point: the channels whose estimates make up its own."""
+    aside: bool = False
+    """It is another sort of quantity than its neighbours, so a pattern reaches it only by naming its last level."""
 
 
 class Derived(NamedTuple):

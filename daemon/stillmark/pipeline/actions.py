@@ -17,7 +17,8 @@ Kind = Literal[
 ]  # fmt: skip
 EDITS = ("baseline", "maintenance", "exclude", "enter", "correct")
 """The kinds that change a channel's estimates, from their start on."""
-SPANS = ("maintenance", "exclude")
+SPANS = {"maintenance": "maintenance", "exclude": "excluded"}
+"""The kinds that blind a channel while they run, with its state meanwhile."""
 Details = dict[str, Any]
 """Some of an action's fields."""
 

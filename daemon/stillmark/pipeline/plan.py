@@ -10,7 +10,7 @@ from pathlib import Path
 from stillmark.compiled import source_digest
 from stillmark.config.alarms import AlarmRule
 from stillmark.config.calibration import CalibrationSettings
-from stillmark.config.channels import ChannelSettings
+from stillmark.config.channels import LABELS, ChannelSettings
 from stillmark.config.settings import SiteSettings
 from stillmark.engine.edits import Edits
 from stillmark.engine.points import PointDisplacement
@@ -19,6 +19,8 @@ from stillmark.engine.stage import Derivation, Output
 from stillmark.errors import InputError
 from stillmark.store.channels import DERIVATION
 from stillmark.topics import is_literal, matches
+
+_TRACKED = ("rate", "acceleration", "jump")
 
 
 @cache
@@ -69,7 +71,7 @@ class Plan:
     def _meet(self, names: Sequence[str]) -> bool:
         changed = False
         for group in self.site.groups:
-            candidates = (name for name in names if not self.is_group_output(name))
+            candidates = (name for name in names if not self.is_aside(name))
             joining = {name for name in candidates if any(matches(pattern, name) for pattern in group.match)}
             if not joining <= self._members[group.name]:
                 from stillmark.engine.groups import GroupWatch
@@ -107,17 +109,18 @@ class Plan:
         entries = self.site.entries_for(name)
         rules = self.site.rules_for(name)
         output = self._output(name)
-        if self.is_group_output(name):
+        if self.is_aside(name):
             # A pattern such as dam/# is meant for the members, and an inferred value must raise nothing.
             entries = tuple(i for i in entries if _names_last_level(self.site.channels[i].match, name))
             rules = tuple(i for i in rules if _names_last_level(self.site.alarms[i].match, name))
         if entries not in self._settings:
-            self._settings[entries] = self.site.merged(entries)
+            # Channels that differ only in their labels share a profile, and so one call of each kernel.
+            self._settings[entries] = self.site.merged(entries, without=LABELS)
         settings = self._settings[entries]
         # A pattern such as dam/# may catch the very channels that it names as covariates.
         is_covariate = any(covariate.channel == name for covariate in settings.covariates)
         own = tuple(i for i in entries if self.site.channels[i].match == name) if output else ()
-        key = (entries, own, rules, output, edits, is_covariate, name in self._untracked)
+        key = (settings, own, rules, output, edits, is_covariate, name in self._untracked)
         if key not in self._profiles:
             changes: dict[str, object] = {"track": False} if name in self._untracked else {}
             if output:
@@ -145,6 +148,10 @@ class Plan:
             return maker.outputs[name]
         member = name.rpartition("/")[0] if not name.endswith("/common") else maker.inputs[0]
         return maker.outputs[name]._replace(unit=self.site.channel(member).unit)
+
+    def is_aside(self, name: str) -> bool:
+        made = self.derivations[self.maker[name]].outputs[name] if name in self.maker else None
+        return self.is_group_output(name) or bool(made and made.aside)
 
     def is_group_output(self, name: str) -> bool:
         return self.maker.get(name, "").startswith(f"{DERIVATION}group ")
@@ -179,7 +186,8 @@ class Plan:
             raise InputError(
                 f"the alarm {rule.name} needs a frozen model: set covariates and freeze_at on {rule.match}"
             )
-        if rule.quantity in ("rate", "acceleration", "jump") and recipe and not recipe.tracked:
+        lacking = () if not recipe or recipe.tracked else ("jump",) if recipe.components else _TRACKED
+        if rule.quantity in lacking and not rule.over:
             raise InputError(
                 f"the alarm {rule.name} could never raise: {rule.match} is not tracked, so it has no {rule.quantity}."
                 " For a point, match its components"

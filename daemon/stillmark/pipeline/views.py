@@ -8,6 +8,7 @@ from msgspec import structs
 
 from stillmark.config.alarms import LEVELS
 from stillmark.engine.events import Forecast
+from stillmark.pipeline.actions import SPANS
 from stillmark.pipeline.board import severity
 from stillmark.pipeline.monitor import Monitor
 from stillmark.pipeline.records import as_records, further_fields
@@ -23,6 +24,7 @@ def channels(monitor: Monitor, search: str, offset: int, limit: int) -> dict[str
     rank: dict[str, float] = {name: -_worst(monitor, name) for name in monitor.board.alarms}
     # A forecast of failure needs no limit to be set, so it counts even where no alarm is raised.
     rank |= {name: min(rank.get(name, 0), -LEVELS.index("warning")) - 0.5 for name in forecasts(monitor)}
+    rank |= {name: min(rank.get(name, 0), -0.5) for name in running_spans(monitor)}
     rank |= dict.fromkeys(monitor.actions.retired(), 1)
     shown = nsmallest(offset + limit, ((rank.get(name, 0), name) for name in found))[offset:]
     return {"total": len(found), "channels": entries(monitor, [name for _, name in shown])}
@@ -34,11 +36,16 @@ def entries(monitor: Monitor, names: list[str]) -> list[dict[str, Any]]:
     latest = store.estimates.latest.take(ids)
     seen = latest["time"] > BEGINNING
     records = iter(as_records(latest[seen], store.channels.names, further_fields(monitor.settings)))
+    spans = running_spans(monitor)
     return [
         {
             "channel": name,
             "unit": unit(monitor, channel),
             "level": LEVELS[_worst(monitor, name)],
+            "state": spans[name]["state"]
+            if name in spans and not _worst(monitor, name)
+            else LEVELS[_worst(monitor, name)],
+            "span": spans.get(name),
             "alarms": [
                 alarm
                 for alarm, state in monitor.board.alarms.get(name, {}).items()
@@ -51,6 +58,18 @@ def entries(monitor: Monitor, names: list[str]) -> list[dict[str, Any]]:
         }
         for name, channel, has_estimate in zip(names, ids, seen, strict=True)
     ]
+
+
+def running_spans(monitor: Monitor) -> dict[str, dict[str, Any]]:
+    """By channel: the maintenance or exclusion that now blinds it, or one of the channels that it is made of."""
+    spans: dict[str, dict[str, Any]] = {}
+    for name, action in monitor.actions.running(monitor.board.now).items():
+        span = monitor.actions.record(action) | {"state": SPANS[action.kind]}
+        for follower in monitor.plan.made_from([name]):
+            if not monitor.plan.is_aside(follower):
+                spans.setdefault(follower, span)
+        spans[name] = span
+    return spans
 
 
 def unit(monitor: Monitor, channel: int) -> str:

@@ -18,6 +18,7 @@ from prometheus_client.utils import floatToGoString
 
 from stillmark.config.alarms import LEVELS
 from stillmark.pipeline.monitor import Monitor
+from stillmark.pipeline.views import running_spans
 from stillmark.readings import Reason
 from stillmark.service.latency import BOUNDS
 from stillmark.service.worker import Worker
@@ -65,6 +66,7 @@ class Snapshot:
             for channel, name, _ in monitor.board
             if channel not in retired
         ]
+        self._spans = running_spans(monitor)
         self._daemon = [*_daemon_metrics(monitor, worker, len(channels)), *others]
 
     def render(self) -> Iterator[bytes]:
@@ -86,6 +88,11 @@ class Snapshot:
         yield self._by_channel(
             CounterMetricFamily, "jumps", "Confirmed jumps.", (self._jumps[name] for name in self._names)
         )
+        meaning = "1 while a span of maintenance or exclusion may hide the channel's movement."
+        blinded = GaugeMetricFamily("stillmark_suspended", meaning, labels=("channel", "state"))
+        for channel, span in self._spans.items():
+            blinded.add_metric((channel, span["state"]), 1)
+        yield blinded
         for name, (meaning, figure) in _ALARM_GAUGES.items():
             family = GaugeMetricFamily(f"stillmark_{name}", meaning, labels=("channel", "alarm"))
             for alarm in self._alarms:

@@ -40,6 +40,7 @@ class Reason(StrEnum):
     MISSING_INPUT = "missing_input"
     RETAINED = "retained"
     FUTURE = "future"
+    OTHER_UNIT = "other_unit"
     CONFLICT = "conflict"
     TOO_MANY_CHANNELS = "too_many_channels"
     NOT_SUBSCRIBED = "not_subscribed"
@@ -65,6 +66,8 @@ class Batch:
     rejects: list[Reject] = field(default_factory=list)
     units: dict[str, str] = field(default_factory=dict)
     """Units that the source itself states, by channel."""
+    other_units: dict[tuple[str, int, float], str] = field(default_factory=dict)
+    """By channel, time and value: the unit of each reading that states another than `units` has."""
 
     @classmethod
     def of(cls, readings: Sequence[Reading], rejects: Sequence[Reject] = ()) -> Self:

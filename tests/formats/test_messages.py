@@ -10,11 +10,12 @@ from pydantic import ValidationError
 from stillmark.config.settings import load_settings
 from stillmark.config.sources import DEFAULT_SOURCE, Source
 from stillmark.formats.checks import EARLIEST, LATEST
-from stillmark.formats.messages import MAX_PAYLOAD, Decoder
+from stillmark.formats.delivery import MAX_PAYLOAD
+from stillmark.formats.messages import Decoder
 from stillmark.formats.payloads.sparkplug import Payload
 from stillmark.readings import MAX_MAGNITUDE, Message
 from stillmark.topics import MAX_NAME_LENGTH, channel_name
-from tests.formats.helpers import EXAMPLE_CONFIG, NOW, PAYLOADS, Result, at, decode, read
+from tests.formats.helpers import EXAMPLE_CONFIG, NOW, PAYLOADS, Result, at, decode, read, sentence
 
 EXPECTED = json.loads((PAYLOADS / "expected.json").read_text())["files"]
 SOURCES = load_settings(EXAMPLE_CONFIG).sources
@@ -243,3 +244,22 @@ def test_native_payloads_need_no_heavy_library():
         "Decoder([DEFAULT_SOURCE], {}); print({'polars', 'pymap3d', 'google.protobuf', 'numba'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+def test_a_simulated_uplink_is_no_reading():
+    uplink = json.loads((PAYLOADS / "tts_v3_uplink.json").read_text()) | {"simulated": True}
+    result = decode(uplink, format="things-stack")
+    assert (result.readings, result.reasons) == ([], ["marked_invalid"])
+
+
+def test_a_senml_sum_has_its_own_channel():
+    pack = [{"bn": "weir", "bt": 1798884000, "u": "l/s", "v": 2, "s": 900}, {"t": 60, "s": 1020}]
+    result = decode(pack, format="senml")
+    assert result.readings == [("weir", TEN, 2), ("weir/sum", TEN, 900), ("weir/sum", TEN + 60 * 10**6, 1020)]
+    assert result.units == {"weir": "l/s"}
+
+
+def test_gga_quality_3_is_ppp():
+    gga = sentence("GPGGA,060000.00,4630.0000,N,00800.0000,E,3,12,1.0,400.0,M,48.0,M,,")
+    assert len(decode(gga, format="nmea", solutions="float").readings) == 3
+    assert "PPP" in decode(gga, format="nmea").rejects[0].detail

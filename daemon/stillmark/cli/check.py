@@ -39,7 +39,7 @@ def check(
 
 
 def _read(path: Path) -> bytes:
-    from stillmark.formats.messages import MAX_PAYLOAD
+    from stillmark.formats.delivery import MAX_PAYLOAD
 
     try:
         with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -41,6 +42,8 @@ def _tune_the_process() -> None:
 
 def main() -> None:
     _tune_the_process()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name may hold what the terminal cannot show.
     try:
         app()
     except (InputError, OperationError) as error:

@@ -5,7 +5,7 @@ import datetime
 import re
 from functools import cache
 from importlib.util import find_spec
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -42,6 +42,7 @@ _FORMATS_OF_OPTION = {
     "layout": ("rtklib",),
     "origin": ("nmea", "rtklib"),
     "solutions": ("nmea", "rtklib"),
+    "rebirth": ("sparkplug",),
 }
 
 
@@ -100,6 +101,7 @@ Conditions = Annotated[
     tuple[tuple[str, tuple[bool | int | float | str, ...]], ...], BeforeValidator(_conditions)
 ]
 """Written as a table of paths, each with the value or the list of values that it may have."""
+Column = Annotated[int, Field(ge=1, strict=True)] | Annotated[str, Field(min_length=1)]
 Position = tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=360)], float]
 
 
@@ -144,6 +146,8 @@ class Source(Section):
     By default the station's first accepted position."""
     solutions: Solutions = "fixed"
     """For GNSS: the poorest solution to accept. `float` includes PPP."""
+    rebirth: bool = False
+    """For `sparkplug`: whether Stillmark may ask a node for its birth messages, once its aliases are in doubt."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -167,8 +171,51 @@ class Source(Section):
 DEFAULT_SOURCE = Source(topic="sensors/#")
 
 
+class TimeColumns(Section):
+    """The columns that make the time, each by its header or its number from 1."""
+
+    date: Column | None = None
+    """The date, with or without the time of day."""
+    year: Column | None = None
+    """Instead of `date`, with `month` and `day` or with `day_of_year`."""
+    month: Column | None = None
+    """A number or a name."""
+    day: Column | None = None
+    """The day of the month."""
+    day_of_year: Column | None = None
+    """From 1."""
+    time: Column | None = None
+    """The time of day, as in 14:30."""
+    hhmm: Column | None = None
+    """The time of day, as in 1430."""
+    hhmmss: Column | None = None
+    """The time of day, as in 143000."""
+    hour: Column | None = None
+    """Hours to add."""
+    minute: Column | None = None
+    """Minutes to add."""
+    second: Column | None = None
+    """Seconds to add."""
+    millisecond: Column | None = None
+    """Milliseconds to add."""
+    am_pm: Column | None = None
+    """AM or PM."""
+    zone: Column | None = None
+    """A zone's name, or an offset in hours."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        given = self.model_dump(exclude_none=True).keys() & {"date", "year", "month", "day", "day_of_year"}
+        if given not in ({"date"}, {"year", "month", "day"}, {"year", "month"}, {"year", "day_of_year"}):
+            raise ValueError("give `date`; or `year`, `month` and `day`; or `year` and `day_of_year`")
+        return self
+
+
 class FileSettings(Section):
     """What a file cannot say for itself. Most files need none of this."""
+
+    grows: ClassVar[bool] = False
+    """Whether rows are yet to come. What a column is for must then not depend on the rows so far."""
 
     timezone: Timezone | None = None
     """The zone of times that state none: a name such as `Europe/Zurich`, an offset such as `+01:00`, or `GPS`.
@@ -177,6 +224,14 @@ class FileSettings(Section):
     """How to read a date such as 01/02/2024, where no other date in the file settles it."""
     time_column: str | None = None
     """The header of the column that holds the time, if it is not found by itself."""
+    time_columns: TimeColumns | None = None
+    """For a time in several columns, such as `{ year = 2, day_of_year = 3, hhmm = 4 }`."""
+    channel_columns: tuple[Column, ...] | None = None
+    """The columns that tell sensors or depths apart, by header or number. Their cells begin the channel's name."""
+    ignore_columns: tuple[Column, ...] = ()
+    """Columns to pass over."""
+    header_line: int | None = Field(None, ge=0, le=500)
+    """The header's line or row, from 1; or 0 for a table without one."""
     time_unit: UnixUnit | Literal["excel", "mjd", "jd", "matlab", "year"] | None = None
     """What a numeric time counts. By default its size and its header tell it."""
     decimal: Literal[".", ","] | None = None

@@ -49,15 +49,25 @@ def checked(batch: Batch, origin: Callable[[int], tuple[str, bytes]]) -> Batch:
             rejects.append(_reject(names[channel], time, value, *origin(index)))
         rows = rows[good]
     used = np.bincount(rows["channel"], minlength=len(names)).astype(bool)
-    if not used.all() or names != batch.names:
+    if not used.all() or names != batch.names or len(set(names)) < len(names):
         index_of: dict[str, int] = {}
         codes = [index_of.setdefault(n, len(index_of)) if u else -1 for n, u in zip(names, used, strict=True)]
         rows["channel"] = np.array(codes, np.int64)[rows["channel"]]
         names = list(index_of)
-    units = {_escaped(clip(name)): channel_name(unit.strip()[:40]) for name, unit in batch.units.items()}
-    return Batch(
-        names, rows, rejects, {name: units[name] for name in names if units.get(name)} if units else {}
+    if not batch.units:
+        return Batch(names, rows, rejects)
+    units = {_escaped(clip(name)): _tidy_unit(unit) for name, unit in batch.units.items()}
+    units = {name: units[name] for name in names if units.get(name)}
+    others = (
+        ((_escaped(clip(n)), time, value), unit) for (n, time, value), unit in batch.other_units.items()
     )
+    return Batch(
+        names, rows, rejects, units, {key: _tidy_unit(unit) for key, unit in others if key[0] in units}
+    )
+
+
+def _tidy_unit(unit: str) -> str:
+    return _escaped(unit.strip()[:40])
 
 
 _escaped = lru_cache(maxsize=65_536)(channel_name)

@@ -3,10 +3,11 @@
 from datetime import UTC, datetime
 from functools import cache
 from importlib.resources import files
+from typing import Any
 
 import numpy as np
 
-from stillmark.arrays import Ints
+from stillmark.arrays import Floats, Ints
 from stillmark.config.sources import GPS, zone
 from stillmark.formats.checks import EARLIEST, LATEST, OUTSIDE_THE_YEARS
 from stillmark.times import DAY, SECOND, micros, to_datetime
@@ -15,9 +16,14 @@ HOUR = 3600 * SECOND
 GPS_EPOCH = micros(datetime(1980, 1, 6, tzinfo=UTC))
 MJD_EPOCH = -40_587 * DAY
 NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
-UNIT_LIMITS = {"s": 1e11, "ms": 1e14, "us": 1e17}
-"""A Unix number is in the first unit whose limit it is under: right for every date from March 1973 on."""
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+RESET = "years before the other rows, where clocks start: the logger's clock was reset"
+_CLOCK_STARTS = [micros(datetime(year, 1, 1, tzinfo=UTC)) for year in (1900, 1904, 1970, 1980, 1990, 2000)]
+
+
+def unix_scale(size: float | Floats, unit: str | None) -> Any:
+    """Nanoseconds in the unit of a Unix number, or of each. Its size tells it for every date from March 1973 on."""
+    return NANOSECONDS[unit] if unit else 1000 ** (1 * (size < 1e11) + (size < 1e14) + (size < 1e17))
 
 
 def from_unix(number: float, unit: str | None = None) -> int:
@@ -25,15 +31,8 @@ def from_unix(number: float, unit: str | None = None) -> int:
     >>> from_unix(1798884000.25) == from_unix(1798884000250) == from_unix(1798884000250000999)
     True
     """
-    size = abs(number)
-    if unit is None:
-        unit = (
-            "s"
-            if size < UNIT_LIMITS["s"]
-            else next((u for u, top in UNIT_LIMITS.items() if size < top), "ns")
-        )
-    if size < 1e20:
-        scale = NANOSECONDS[unit]
+    if (size := abs(number)) < 1e20:
+        scale = unix_scale(size, unit)
         time = number * scale // 1000 if isinstance(number, int) else round(number * (scale / 1000))
         if EARLIEST <= time < LATEST:
             return time
@@ -61,6 +60,28 @@ def from_calendar(year: Ints, month: Ints, day: Ints) -> Ints:
     start, end = ((first + k).astype("M8[M]").astype("M8[D]").astype(np.int64) for k in (0, 1))
     real = (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
     return np.where(real, (start + day - 1) * DAY, LATEST)
+
+
+def after_reset(times: Ints) -> Ints:
+    """The rows that lie in the first year of a clock that has lost its setting, far from all the others."""
+    year = 366 * DAY
+    if times.min(initial=LATEST) >= _CLOCK_STARTS[-1] + year:
+        return np.empty(0, np.int64)
+    reset = np.zeros(len(times), bool)
+    for start in reversed(_CLOCK_STARTS):
+        early = (times >= start - 2 * DAY) & (times < start + year)
+        if (
+            not early.any()
+            or len(later := np.unique(times[~reset & (times >= start + year) & (times < LATEST)])) < 2
+        ):
+            continue
+        is_far = later[0] - times[early].max() > max(2 * year, 20 * np.median(np.diff(later)))
+        # An old first survey is neither dated at New Year, nor listed after later rows of a table in time order.
+        first = int(np.argmax(early))
+        is_out_of_turn = first > 1 and times[0] < times[first - 1] < LATEST and times[0] > times[first]
+        if is_far and (times[early].min() < start + 2 * DAY or is_out_of_turn):
+            reset |= early
+    return np.flatnonzero(reset)
 
 
 def passes(local: int, timezone: str) -> tuple[int, int]:

@@ -21,6 +21,7 @@ from stillmark.readings import Message, Reading, Reason, Reject
 from stillmark.times import SECOND, micros
 from stillmark.topics import MAX_NAME_LENGTH, channel_name
 
+MAX_PAYLOAD = 4 * 2**20
 MAX_DEPTH = 32
 MAX_REJECTS = 100
 """For one message. The rest are summed up in one more."""
@@ -114,6 +115,8 @@ class Harvest:
     """The message of each reading."""
     rejects: list[Reject] = field(default_factory=list)
     units: dict[str, str] = field(default_factory=dict)
+    other_units: dict[tuple[str, int, float], str] = field(default_factory=dict)
+    requests: list[tuple[str, bytes]] = field(default_factory=list)
 
     def reject(
         self, message: Message, reason: Reason, detail: str, channel: str = "", time: int | None = None
@@ -223,13 +226,17 @@ class Delivery(AbstractContextManager[None]):
             return
         self._harvest.readings.append((channel, time, number, as_number(sigma) or math.nan))
         self._harvest.origins.append(self.message)
-        if unit and isinstance(unit, str):
-            self._harvest.units[channel] = unit[:100]
+        if isinstance(unit, str) and unit.strip() and self._harvest.units.setdefault(channel, unit) != unit:
+            self._harvest.other_units[channel, time, number] = unit
 
     def add_field(self, field: str, time: int, value: object, lookup: Lookup, unit: object = None) -> None:
         """Add one of a record's fields, unless it is a text or a flag: those are no readings, and no faults."""
         if value is None or as_number(value) is not None:
             self.add(self.channel(field, lookup), time, value, unit=unit)
+
+    def request(self, topic: str, payload: bytes) -> None:
+        """Have a message published to the station."""
+        self._harvest.requests.append((topic, payload))
 
     def reject(self, reason: Reason, detail: str, channel: str = "", time: int | None = None) -> None:
         self.refused += 1

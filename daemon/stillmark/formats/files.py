@@ -65,7 +65,7 @@ def _batches(
         for part in members:
             if not isinstance(part, logs.Log):
                 for batch in meter.read(part):
-                    if part.station and not prefix:
+                    if (part.station or part.serial) and not prefix:
                         _claim(batch.names, part, memory)
                     yield _prefixed(batch, prefix, part)
         if solutions := [part for part in members if isinstance(part, logs.Log)]:
@@ -121,14 +121,14 @@ class _Meter:
 
 def _claim(names: list[str], part: Part, memory: MutableMapping[str, Any]) -> None:
     """Keeps a later import of another station's like columns from running on in the same channels."""
-    owners = memory.get(_OWNERS, {})
-    if taken := next((name for name in names if owners.get(name, part.station) != part.station), None):
+    owners, owner = memory.get(_OWNERS, {}), part.station or part.serial
+    if taken := next((name for name in names if owners.get(name, owner) != owner), None):
         raise InputError(
-            f"{part.path} is of {part.station}, but the channel {taken} holds readings of {owners[taken]}: "
+            f"{part.path} is of {owner}, but the channel {taken} holds readings of {owners[taken]}: "
             "give it a prefix with `station` under [files]"
         )
     if not owners.keys() >= set(names):
-        memory[_OWNERS] = owners | dict.fromkeys(names, part.station)
+        memory[_OWNERS] = owners | dict.fromkeys(names, owner)
 
 
 def _prefixed(batch: Batch, prefix: str, part: Part) -> Batch:
@@ -139,5 +139,6 @@ def _prefixed(batch: Batch, prefix: str, part: Part) -> Batch:
         names=[f"{prefix}/{name}" for name in batch.names],
         rejects=[r._replace(channel=f"{prefix}/{r.channel}") if r.channel else r for r in batch.rejects],
         units={f"{prefix}/{name}": unit for name, unit in batch.units.items()},
+        other_units={(f"{prefix}/{name}", t, v): unit for (name, t, v), unit in batch.other_units.items()},
     )
     return checked(renamed, lambda _: (str(part.path), b""))

@@ -14,6 +14,7 @@ from stillmark.formats.checks import checked
 from stillmark.formats.clocks import from_unix
 from stillmark.formats.delivery import (
     MAX_FAULTS,
+    MAX_PAYLOAD,
     MAX_REJECTS,
     Delivery,
     GivenUp,
@@ -26,7 +27,6 @@ from stillmark.readings import Batch, Message, Reason
 from stillmark.times import micros, to_datetime
 from stillmark.topics import matches
 
-MAX_PAYLOAD = 4 * 2**20
 _MAX_CACHED_TOPICS, _MAX_CACHED_LENGTH = 100_000, 300
 
 FORMATS: dict[Format, tuple[str, str]] = {
@@ -83,10 +83,16 @@ class Decoder:
         self._memory = memory
         self._turns: Turns = {}
         self._routes: dict[str, _Route] = {}
+        self._requests: list[tuple[str, bytes]] = []
+
+    def take_requests(self) -> list[tuple[str, bytes]]:
+        """The topics and payloads that the messages so far call for, to be published at QoS 0."""
+        requests, self._requests = self._requests, []
+        return requests
 
     def decode(self, messages: Sequence[Message]) -> Batch:
         """Never raises: whatever gives no reading is among the batch's rejects."""
-        harvest = Harvest()
+        harvest = Harvest(requests=self._requests)
         add_reading, add_origin, known_route = (
             harvest.readings.append,
             harvest.origins.append,
@@ -120,7 +126,7 @@ class Decoder:
                     continue
             self._read(message, route, harvest)
         batch = Batch.of(harvest.readings, harvest.rejects)
-        batch.units = harvest.units
+        batch.units, batch.other_units = harvest.units, harvest.other_units
         return checked(
             batch, lambda index: (harvest.origins[index].topic[:1000], harvest.origins[index].payload)
         )

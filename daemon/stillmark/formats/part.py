@@ -26,6 +26,8 @@ class Part:
     """True if each row names its channel, as opposed to each column."""
     left_out: Collection[str] = ()
     """Once it has been read: the columns that hold something, and served for nothing."""
+    serial: str = ""
+    """The serial number of the instrument, if the file gives one."""
 
 
 def open_text(path: Path, settings: FileSettings) -> TextIO:

@@ -75,7 +75,15 @@ class _Outline:
         """What the files of one station have in common."""
         if self.part.station or self.part.names_channels:
             return self.part.station
-        return re.sub(r"[\s_.-]*\0[\s_.\0-]*", "_", _DATING.sub("\0", self.title)).strip("_/")
+        return undated(self.title)
+
+
+def undated(title: str) -> str:
+    """
+    >>> undated("north_2024-05 (2)")
+    'north'
+    """
+    return re.sub(r"[\s_.-]*\0[\s_.\0-]*", "_", _DATING.sub("\0", title)).strip("_/")
 
 
 def find_stations(parts: Sequence[Part], read: Callable[[Part], Iterable[Batch]]) -> list[Station]:
@@ -124,7 +132,7 @@ def _give_titles(family: list[_Outline]) -> None:
 def _histories(family: list[_Outline]) -> list[list[_Outline]]:
     by_label = defaultdict(list)
     for outline in family:
-        by_label[outline.label].append(outline)
+        by_label[outline.label, outline.part.serial].append(outline)
     if _any_clash(family):
         # There are several stations here, so a seam may be chance, and only the labels count.
         return [
@@ -160,6 +168,8 @@ def _clash(one: _Outline, other: _Outline) -> bool:
 def _continues(earlier: list[_Outline], later: list[_Outline]) -> bool:
     both = earlier + later
     if len({outline.label for outline in both if outline.part.station or _CODE.search(outline.label)}) > 1:
+        return False
+    if len({outline.part.serial for outline in both} - {""}) > 1:
         return False
     gap = later[0].start - max(outline.end for outline in earlier)
     return gap <= _SEAM * max(outline.interval for outline in both)

@@ -3,18 +3,17 @@
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from stillmark.config.sources import FileSettings
 from stillmark.errors import InputError
 from stillmark.formats.checks import EARLIEST, LATEST, quoted
-from stillmark.formats.clocks import LocalClock
-from stillmark.formats.tabular.dates import holds_dates, is_after_midnight, parse_stamps
+from stillmark.formats.tabular.dates import holds_dates
 from stillmark.formats.tabular.numbers import MISSING, find_styles, is_numeric, parse_numbers, sample
 from stillmark.formats.tabular.recognise import open_sheets, read_head
 from stillmark.formats.tabular.sheet import LINE, Sheet, unnamed
-from stillmark.formats.tabular.time_of_day import find_time_of_day
-from stillmark.formats.tabular.timeline import date_order
+from stillmark.formats.tabular.timeline import Timeline
 from stillmark.readings import Reason, Reject
 
 _DEFAULTS = FileSettings()
@@ -49,10 +48,6 @@ def read_table(
     as_text = {name.strip().casefold() for name in text}
     samples = {column.name: sample(column) for column in frame if column.name.casefold() not in as_text}
     dated = [name for name, cells in samples.items() if holds_dates(cells)]
-    if dated and not any(map(is_after_midnight, samples[dated[0]])):
-        others = {name: cells for name, cells in samples.items() if name not in dated}
-        if clock := find_time_of_day(others, False, str(sheet)):
-            frame = frame.with_columns(clock.joined(frame[dated[0]], frame).alias(dated[0]))
     numeric = {
         name: cells
         for name, cells in samples.items()
@@ -63,7 +58,12 @@ def read_table(
     columns = []
     for cells in frame:
         if cells.name in dated:
-            column = _moments(sheet, cells, samples[cells.name], settings)
+            own = {
+                n: samples[n]
+                for n in samples
+                if n == cells.name or (n not in dated and cells.name == dated[0])
+            }
+            column = _moments(Timeline(sheet, frame, own, settings, cells.name), frame)
         elif cells.name in styles:
             column = parse_numbers(cells, styles[cells.name])
             column = column.set(~column.is_finite().fill_null(True), None)
@@ -87,12 +87,8 @@ def _without_blanks(frame: pl.DataFrame) -> pl.DataFrame:
     return frame[[c.name for i, c in enumerate(frame) if c.name != unnamed(i) or c.null_count() < len(c)]]
 
 
-def _moments(sheet: Sheet, cells: pl.Series, some: list[str], settings: FileSettings) -> pl.Series:
-    times, zoned = parse_stamps(cells, date_order(sheet, cells.name, some, settings))
-    local = ~zoned & (times >= EARLIEST) & (times < LATEST)
-    if local.any():
-        times[local], _ = LocalClock(settings.timezone or "UTC").to_utc(times[local], 0 * times[local])
-    column = pl.Series(times)
+def _moments(timeline: Timeline, frame: pl.DataFrame) -> pl.Series:
+    column = pl.Series(timeline.times(frame, np.zeros(frame.height, np.int64))[0])
     return column.set(~column.is_between(EARLIEST, LATEST, "left"), None).cast(pl.Datetime("us"))
 
 

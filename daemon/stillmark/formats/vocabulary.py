@@ -10,7 +10,39 @@ RECORD_NUMBER = re.compile(
     "(rec|record|recnbr|row|line|index|idx|seq|sequence|scan)(no|nr|id|num|number)?|rn"
 )
 PERHAPS_RECORD_NUMBER = re.compile("|no|nr|num|number|id|sample|column1|unnamed0|indexlevel0")
+TIME_NAME = re.compile(
+    r"(reading|measurement|sample|obs|unix|utc|local|gps)?"
+    r"(time|timestamp|tmstamp|date|datetime|dateandtime|epoch|ts|t|unix|mjd|jd|decimalyear|decyear"
+    r"|zeit|zeitstempel|datum|datumzeit|datumuhrzeit|fecha|fechahora|data|horodatage|dateheure|时间|日期|日時)"
+    r"(utc|gmt\d*|local|(?<!epoch)s|ms|us|ns)?"
+)
+_NUMBERED = "(id|name|code|no|nr|num|number|nummer)?"
+STATION = re.compile(f"(station|site|logger|device|node|group|borehole|location|messstelle){_NUMBERED}")
+CHANNEL = re.compile(
+    "(channel|sensor|instrument|point|prism|target|tag|series|variable|parameter|quantity|component|metric"
+    "|field|measurement|topic|kanal|punkt|messpunkt|piezo|gauge|well|benchmark|marker|monument|pillar|pendulum"
+    f"|[a-z]{{3,9}}meter){_NUMBERED}|name|id"
+)
+SERIAL = re.compile(
+    f"(sensor|logger|device|instrument|probe|node)?(serial|serien|sn){_NUMBERED}|(dev)?eui|mac|imei"
+    "|(sensor|logger|device|instrument|probe|node)id"
+)
+POSITION = re.compile(
+    "(sensor|probe|tip|node)?(depth|elevation|chainage|position|segment|tiefe|profondeur|profundidad|profondita)"
+    "(m|cm|ft)?"
+)
+VALUE = re.compile("(raw|measured)?(value|val|reading|wert|messwert|valeur|valor|valore)")
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 _BRACKETED = re.compile(r"(?<=\S)\s*[(\[]\s*([^()\[\]]{1,40}?)\s*[)\]]$")
+
+
+def tidy(name: str) -> str:
+    """Names that print alike are alike.
+
+    >>> tidy(" North\\u00a0 pier\\u200b")
+    'North pier'
+    """
+    return " ".join(unicodedata.normalize("NFC", name).translate(_INVISIBLE).split())
 
 
 def unit_in(header: str) -> str:

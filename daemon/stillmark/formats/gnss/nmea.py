@@ -23,10 +23,10 @@ _GRADES = {
     "5": Grade.FLOAT,
     "1": Grade.CODE,
     "2": Grade.CODE,
-    "3": Grade.CODE,
+    "3": Grade.FLOAT,
     "9": Grade.CODE,
 }
-"""Dead reckoning (6), a typed-in position (7) and a simulation (8) measure nothing."""
+"""RTKLIB writes 3 for PPP. Dead reckoning (6), a typed-in position (7) and a simulation (8) measure nothing."""
 SIGMA_LIFE = 60 * SECOND
 
 

@@ -51,6 +51,7 @@ def read_network_table(path: Path) -> Network:
                 raise InputError(f"there is no kind {row['kind']!r}; choose from {kinds}")
         except InputError as error:
             raise InputError(f"line {row[_LINE]}: {error}") from None
+    _refuse_names_alike(rows)
     network = builder.build(axes="en", degrees=ARCSECOND in angle_units and CC not in angle_units)
     if {"x", "y"} & headers and (network.observations["kind"] <= Kind.AZIMUTH).any():
         raise InputError(
@@ -86,6 +87,17 @@ def _rows(path: Path) -> tuple[list[Row], set[str]]:
     return [{key: cell for key, cell in row.items() if cell is not None} for row in rows], set(
         headers.values()
     )
+
+
+def _refuse_names_alike(rows: list[Row]) -> None:
+    spellings: dict[str, str] = {}
+    for row in rows:
+        for name in (_cell(row, column) for column in ("from", "to", "backsight") if column in row):
+            if (first := spellings.setdefault(name.casefold(), name)) != name:
+                raise InputError(
+                    f"line {row[_LINE]}: {name} and {first} differ only in letter case: "
+                    "write one point the same way, and give two points names that differ more"
+                )
 
 
 def _point(builder: NetworkBuilder, row: Row, role: int) -> None:

@@ -32,10 +32,11 @@ def _read_record(delivery: Delivery, record: dict[str, Any], base: dict[str, Any
         if seconds < _RELATIVE_BELOW
         else delivery.time(seconds)
     )
-    value, offset = (record["v"], base["bv"]) if "v" in record else (record["s"], base["bs"])
-    delivery.add(
-        channel,
-        time,
-        value + offset if type(value) in (int, float) else None,
-        unit=record.get("u", base["bu"]),
-    )
+    if "v" in record:
+        delivery.add(channel, time, _plus(record["v"], base["bv"]), unit=record.get("u", base["bu"]))
+    if "s" in record:  # The value integrated over time: another quantity, in another unit.
+        delivery.add(f"{channel}/sum", time, _plus(record["s"], base["bs"]))
+
+
+def _plus(value: Any, base: Any) -> object:
+    return value + base if type(value) in (int, float) else None

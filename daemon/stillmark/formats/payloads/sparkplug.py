@@ -1,13 +1,20 @@
-"""Sparkplug B. A birth message names the aliases and types that later data messages leave out."""
+"""Sparkplug B. A birth message names the aliases and types that later data messages leave out.
 
+A node may deal out its aliases afresh at each birth. They are therefore forgotten at a death, and at a gap in the
+node's sequence numbers, in which a birth may have been missed.
+"""
+
+import zlib
+from collections.abc import MutableMapping
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 from stillmark.formats.checks import clip
 from stillmark.formats.clocks import from_unix
-from stillmark.formats.delivery import Delivery, Refusal, remember
+from stillmark.formats.delivery import MAX_PAYLOAD, Delivery, Refusal, remember
 from stillmark.readings import Reason
+from stillmark.times import SECOND
 
 _SCHEMA = {
     "Value": ("uint32 int_value 3", "string string_value 8"),
@@ -15,15 +22,18 @@ _SCHEMA = {
     "Metric": (
         "string name 1", "uint64 alias 2", "uint64 timestamp 3", "uint32 datatype 4", "bool is_null 7",
         "Properties properties 9", "uint32 int_value 10", "uint64 long_value 11", "float float_value 12",
-        "double double_value 13", "Template template_value 18",
+        "double double_value 13", "bool boolean_value 14", "Template template_value 18",
     ),
     "Template": ("repeated Metric metrics 2", "bool is_definition 5"),
-    "Payload": ("uint64 timestamp 1", "repeated Metric metrics 2"),
+    "Payload": ("uint64 timestamp 1", "repeated Metric metrics 2", "uint64 seq 3", "string uuid 4", "bytes body 5"),
 }  # fmt: skip
 """The fields that are read, numbered as in Eclipse Tahu's sparkplug_b.proto."""
 _VALUE_FIELDS = ("double_value", "float_value", "int_value", "long_value")
 _SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}
 _LAST_NUMERIC_TYPE = 10
+_BOOLEAN = 11
+_COMPRESSED = "SPBV1.0_COMPRESSED"
+_BETWEEN_REQUESTS = 60 * SECOND
 _GOOD_QUALITY = 192
 _MAX_METRICS = 20_000
 
@@ -52,20 +62,77 @@ Payload = _payload_class()
 
 
 def read(delivery: Delivery) -> None:
-    _, group, kind, node, device, *_ = [*delivery.message.topic.split("/"), "", "", "", ""]
-    if kind not in ("NBIRTH", "DBIRTH", "NDATA", "DDATA"):
-        delivery.expects_readings = not kind  # Deaths, commands and hosts' states hold none.
+    namespace, group, kind, node, device, *_ = [*delivery.message.topic.split("/"), "", "", "", ""]
+    delivery.expects_readings = not kind  # Only what changed is sent, and that may be a switch.
+    if kind not in ("NBIRTH", "DBIRTH", "NDATA", "DDATA", "NDEATH", "DDEATH"):
         return
-    delivery.expects_readings = False  # Only what changed is sent, and that may be a switch.
-    payload = Payload.FromString(delivery.message.payload)
-    labels = {"group": group, "node": node, "device": device}
-    key = f"sparkplug {clip(group)}/{clip(node)}/{clip(device)}"
+    payload, memory = _unpacked(delivery.message.payload), delivery.memory
+    prefix, session_key = (
+        f"sparkplug {clip(group)}/{clip(node)}/",
+        f"sparkplug-node {clip(group)}/{clip(node)}",
+    )
+    key, session = prefix + clip(device), dict(memory.get(session_key, {}))
+    if not _follows_on(session, kind, payload):
+        for other in [other for other in memory if other.startswith(prefix)]:
+            _forget_aliases(memory, other)
     if kind.endswith("BIRTH"):
-        remember(delivery.memory, key, _catalogue(payload.metrics))
-    known = delivery.memory.get(key, {})
-    for metric in payload.metrics:
+        remember(memory, key, _catalogue(payload.metrics))
+    elif kind == "DDEATH" and key in memory:
+        _forget_aliases(memory, key)
+    labels, known = {"group": group, "node": node, "device": device}, memory.get(key, {})
+    metrics = () if kind.endswith("DEATH") else payload.metrics
+    now, is_lost = (
+        delivery.message.arrival,
+        any(_entry(metric) not in known for metric in metrics) and kind.endswith("DATA"),
+    )
+    if is_lost and delivery.source.rebirth and abs(now - session.get("asked", 0)) >= _BETWEEN_REQUESTS:
+        session["asked"] = now
+        command = Payload(timestamp=now // 1000)
+        command.metrics.add(name="Node Control/Rebirth", datatype=_BOOLEAN, boolean_value=True)
+        delivery.request(f"{namespace}/{group}/NCMD/{node}", command.SerializeToString())
+    with delivery.item:
+        remember(memory, session_key, session)
+    for metric in metrics:
         with delivery.item:
             _read_metric(delivery, metric, payload.timestamp, known, labels)
+
+
+def _unpacked(data: bytes) -> Any:
+    payload = Payload.FromString(data)
+    if payload.uuid != _COMPRESSED:
+        return payload
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # DEFLATE or GZIP, by its header
+    body = inflater.decompress(payload.body, MAX_PAYLOAD + 1)
+    if len(body) > MAX_PAYLOAD:
+        raise Refusal(Reason.TOO_LARGE, f"the payload unpacks to over {MAX_PAYLOAD >> 20} MiB")
+    if not inflater.eof:
+        raise Refusal(Reason.MALFORMED, "the compressed payload is cut off")
+    return Payload.FromString(body)
+
+
+def _follows_on(session: dict[str, Any], kind: str, payload: Any) -> bool:
+    """Whether the node's aliases still hold. Notes the message in its `session`."""
+    if kind in ("NBIRTH", "NDEATH"):
+        life = next((m.long_value or m.int_value for m in payload.metrics if m.name == "bdSeq"), None)
+        if kind == "NDEATH":  # A broker may give up on an old connection only after the new one's birth.
+            return None not in (life, session.get("life")) and life == (session["life"] - 1) % 256
+        session.update(life=life, born=payload.timestamp, seq=payload.seq, stamp=payload.timestamp)
+        return False
+    if not payload.HasField("seq"):
+        return True
+    ahead = (payload.seq - session.get("seq", payload.seq - 1)) % 256
+    if not 0 < ahead < 128 and max(session.get("born", 0), 1) <= payload.timestamp <= session["stamp"]:
+        return True  # The broker has sent it again.
+    session.update(seq=payload.seq, stamp=payload.timestamp)
+    return ahead == 1
+
+
+def _forget_aliases(memory: MutableMapping[str, Any], key: str) -> None:
+    remember(memory, key, {entry: meaning for entry, meaning in memory[key].items() if entry[0] != "#"})
+
+
+def _entry(metric: Any, parent: str = "") -> str:
+    return f"/{clip(parent + metric.name)}" if metric.name else f"#{metric.alias}"
 
 
 def _catalogue(metrics: Any, parent: str = "") -> dict[str, list[Any]]:
@@ -90,10 +157,14 @@ def _read_metric(
     parent: str = "",
 ) -> None:
     own = clip(parent + metric.name) if metric.name else ""
-    name, datatype = known.get(f"/{own}" if own else f"#{metric.alias}", (own, 0))
+    name, datatype = known.get(_entry(metric, parent), (own, 0))
     if not name:
+        remedy = (
+            "one is asked for" if delivery.source.rebirth else "set `rebirth = true`, or restart the node"
+        )
         raise Refusal(
-            Reason.MISSING_INPUT, f"alias {metric.alias} is unknown: have the node send its birth again"
+            Reason.MISSING_INPUT,
+            f"alias {metric.alias} needs a birth message since the node's last death or lost message: {remedy}",
         )
     datatype, stamp = metric.datatype or datatype, metric.timestamp or stamp
     if metric.HasField("template_value"):

@@ -1,7 +1,8 @@
 """Uplinks from The Things Stack, version 3."""
 
-from stillmark.formats.delivery import Delivery
+from stillmark.formats.delivery import Delivery, Refusal
 from stillmark.formats.payloads.lorawan import read_uplink
+from stillmark.readings import Reason
 
 
 def read(delivery: Delivery) -> None:
@@ -10,6 +11,8 @@ def read(delivery: Delivery) -> None:
     if not uplink.get("f_port") and "decoded_payload" not in uplink:
         delivery.expects_readings = False  # A join, a downlink's receipt or a frame of MAC commands.
         return
+    if content.get("simulated"):
+        raise Refusal(Reason.MARKED_INVALID, "the uplink was simulated in the console, and measures nothing")
     labels = {
         "application": ids.get("application_ids", {}).get("application_id"),
         "device": ids["device_id"],

@@ -13,16 +13,14 @@ from stillmark.config.sources import DateOrder
 from stillmark.errors import InputError
 from stillmark.formats.checks import EARLIEST, LATEST
 from stillmark.formats.clocks import HOUR, MONTHS, from_calendar
+from stillmark.formats.tabular.zones import ABBREVIATIONS
 from stillmark.times import SECOND
 
 _MONTHS = {name: number for number, name in enumerate(MONTHS, 1)} | {
     "ene": 1, "gen": 1, "fév": 2, "fev": 2, "mär": 3, "mrz": 3, "avr": 4, "abr": 4, "mai": 5, "mag": 5, "giu": 6,
     "lug": 7, "aoû": 8, "ago": 8, "set": 9, "okt": 10, "ott": 10, "out": 10, "dez": 12, "déc": 12, "dic": 12,
 }  # fmt: skip
-_ZONES = {
-    "z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "mez": 1, "cest": 2, "mesz": 2, "eet": 2, "eest": 3,
-    "jst": 9, "aest": 10, "aedt": 11, "edt": -4, "est": -5, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8,
-}  # fmt: skip
+_ZONES = {name.lower(): round(hours * HOUR) for name, hours in ABBREVIATIONS.items()}
 
 _WORD = r"[a-zäéû]{3,9}"
 _ZONE = rf"(?P<zone>{'|'.join(_ZONES)})? ?(?:(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?)?"
@@ -88,10 +86,6 @@ def is_after_midnight(cell: str) -> bool:
         return False
     hour, minute, second = (int(found[part] or 0) for part in ("hour", "minute", "second"))
     return bool((hour % 12 if found["half"] == "a" else hour) or minute or second)
-
-
-def holds_zones(cells: list[str]) -> bool:
-    return mostly(lambda cell: re.fullmatch(_ZONE, cell.lower()) is not None, cells)
 
 
 def without_excel_date(clocks: pl.Series) -> pl.Series:
@@ -214,19 +208,21 @@ def _parse_any(cells: pl.Series, order: DateOrder | None) -> Stamps:
     hour = np.where(twelve, hour % 12 + 12 * afternoon, hour)
     fraction = parts["fraction"].str.slice(0, 6).str.pad_end(6, "0").cast(pl.Int64, strict=False).fill_null(0)
     offset = np.where(equals("sign", "-"), -1, 1) * (number("hours") * 60 + number("minutes")) * 60 * SECOND
-    offset += parts["zone"].replace_strict(_ZONES, default=0).fill_null(0).to_numpy() * HOUR
+    offset += parts["zone"].replace_strict(_ZONES, default=0, return_dtype=pl.Int64).fill_null(0).to_numpy()
     times = midnight + ((hour * 60 + minute) * 60 + second) * SECOND + fraction.to_numpy() - offset
     zoned = (parts["zone"].is_not_null() | parts["sign"].is_not_null()).to_numpy()
     return Stamps(np.where(real & (midnight < LATEST) & (np.abs(offset) < 24 * HOUR), times, LATEST), zoned)
 
 
+def month_numbers(names: pl.Series) -> Ints:
+    """From names in lower case. 0 for anything else."""
+    starts = names.str.replace("^juil", "jul").str.replace("^juin", "jun").str.slice(0, 3)
+    return starts.replace_strict(_MONTHS, default=0).fill_null(0).to_numpy()
+
+
 def _year_month_day(parts: pl.DataFrame, order: DateOrder | None) -> tuple[Ints, Ints, Ints]:
     a, b, c = (parts[name].cast(pl.Int64, strict=False).fill_null(0).to_numpy() for name in "abc")
-    named_a, named_b = (
-        parts[name].str.replace("^juil", "jul").str.replace("^juin", "jun").str.slice(0, 3)
-        .replace_strict(_MONTHS, default=0).fill_null(0).to_numpy()
-        for name in "ab"
-    )  # fmt: skip
+    named_a, named_b = month_numbers(parts["a"]), month_numbers(parts["b"])
     digits_a, digits_c = (parts[name].str.len_chars().fill_null(0).to_numpy() for name in "ac")
     year_first = (named_a == 0) & ((digits_a == 4) | ((order == "year-first") & (digits_c <= 2)))
     month_first = (named_a > 0) | ((named_b == 0) & ((order == "month-first") if order else b > 12))

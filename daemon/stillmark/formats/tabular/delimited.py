@@ -14,6 +14,8 @@ from stillmark.formats.checks import EXCERPT
 from stillmark.formats.part import BLOCK, open_text
 from stillmark.formats.tabular.dates import looks_like_clock
 from stillmark.formats.tabular.header import Header, find_header, kind_of
+from stillmark.formats.tabular.interruptions import check_interruption
+from stillmark.formats.tabular.numbers import is_missing
 from stillmark.formats.tabular.sheet import LINE, Chunk, Sheet
 from stillmark.readings import Reason, Reject
 
@@ -27,7 +29,7 @@ def open_delimited(path: Path, head: Sequence[str], settings: FileSettings) -> S
     """`head` is the file's first lines."""
     separator = _find_separator(head)
     rows = [[] if re.match(r'"?sep=.', line) else _split(line, separator) for line in head]
-    header = find_header(rows, str(path))
+    header = find_header(rows, str(path), settings.header_line)
     if separator == " ":
         header = _make_room_for_clock(header, rows)
     elif header.start:
@@ -46,10 +48,14 @@ def open_delimited(path: Path, head: Sequence[str], settings: FileSettings) -> S
                     block += _up_to_closing_quote(iter(lambda: file.readline(BLOCK), ""))
                 count = block.count("\n") + (not block.endswith("\n"))
                 frame = _parse(block, count, separator, header.names).with_columns(pl.col(LINE) + number)
-                yield _without_overlong_rows(sheet, frame, file.buffer.tell() / size)
+                chunk = _without_overlong_rows(sheet, frame, done := file.buffer.tell() / size)
+                yield _without_cut_row(sheet, chunk, block) if done >= 1 else chunk
                 number += count
 
-    sheet = Sheet(path, chunks, header.units, separator, station=header.station)
+    sheet = Sheet(
+        path, chunks, header.units, separator,
+        station=header.station, names=header.names, preamble=header.preamble, start=header.start,
+    )  # fmt: skip
     return sheet
 
 
@@ -57,6 +63,18 @@ def _find_separator(head: Sequence[str]) -> str:
     """The one that leaves the most cells readable as numbers and dates."""
     lines = [line[:2000] for line in head if re.search(r"\d", line) and not line.startswith(("#", "%"))]
     lines = lines[len(lines) // 2 :][-8:] or [line[:2000] for line in head if line.strip()][-1:]
+    for separator in "\t;|":  # These are rare inside cells, so a header with as many settles it.
+        widths = {len(_split(line, separator)) for line in lines}
+        if (
+            len(widths) == 1
+            and widths != {1}
+            and any(
+                len(row := _split(line[:2000], separator)) in widths and "number" not in map(kind_of, row)
+                for line in head[:30]
+                if line[:2000] not in lines
+            )
+        ):
+            return separator
 
     def merit(separator: str) -> float:
         rows = [_split(line, separator) for line in lines]
@@ -100,7 +118,7 @@ def _no_wider_than_written(header: Header, rows: Sequence[Sequence[str]], where:
     if 2 * sum(any(row[width:]) for row in data) > len(data):
         raise InputError(
             f"{where}: the rows have more cells than the header's {width}: "
-            "name every column, and quote numbers that hold the separator"
+            "name every column, and quote numbers that hold the separator; or set `header_line` under [files]"
         )
     return header._replace(names=header.names[:width])
 
@@ -167,6 +185,63 @@ def _records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]
         index += span
 
 
+def _without_cut_row(sheet: Sheet, chunk: Chunk, block: str) -> Chunk:
+    """A file that was copied while it grew may end in mid-number. Many whole files lack the last line end too."""
+    *above, last = block.rstrip("\n").rsplit("\n", 30)[-30:]
+    cells = _split(last, " ") if sheet.separator == " " else next(_records([last], sheet.separator))[1]
+    cells = [cell.strip() for cell in cells]
+    if block.endswith("\n") and len(cells) >= len(sheet.names):
+        return chunk
+    rows = [_split(line, sheet.separator) for line in above]
+    rows = [row for row in rows if _has_numbers(row)]
+    if not (rows and chunk.frame.height and re.match(r"(?![#%]).*\d", last)) or len(cells) > len(sheet.names):
+        return chunk
+    is_open, is_short = not block.endswith("\n"), len(cells) < min(map(len, rows))
+    column = [
+        row[len(cells) - 1] for row in rows if len(row) >= len(cells) and not is_missing(row[len(cells) - 1])
+    ]
+    if is_open + is_short + _looks_cut(cells[-1], column) < 2:
+        return chunk
+    detail = "the last line seems cut off: if it is whole, write it as the others are, with a line end"
+    reject = Reject(
+        Reason.MALFORMED, detail, sheet.at(chunk.frame[LINE][-1]), payload=last.encode()[:EXCERPT]
+    )
+    return Chunk(chunk.frame[:-1], chunk.done, [*chunk.rejects, reject])
+
+
+def _has_numbers(row: Sequence[str]) -> bool:
+    return (
+        bool(row) and not row[0].startswith(("#", "%")) and any(kind_of(c) in ("date", "number") for c in row)
+    )
+
+
+def _looks_cut(cell: str, above: list[str]) -> bool:
+    """Whether it has fewer digits than any cell above it, or is only the start of a text that they hold."""
+    if not above or cell in above:
+        return False
+    if kind_of(above[-1]) != "number":
+        return (
+            any(other.startswith(cell) for other in above)
+            if kind_of(above[-1]) == "text"
+            else len(cell) < min(map(len, above))
+        )
+
+    def digits(number: str) -> tuple[int, int]:
+        whole, decimals = re.findall(r"^\D*(\d*)[.,]?(\d*)", number)[0]
+        return len(whole), len(decimals)
+
+    (whole, decimals), (least_whole, least_decimals) = (
+        digits(cell),
+        map(min, zip(*map(digits, above), strict=True)),
+    )
+    lost_exponent = all("e" in other.lower() for other in above) and len(cell.lstrip("+-")) < min(
+        len(o.lstrip("+-")) for o in above
+    )
+    # A reading may well fall from 100 to 99.
+    lost_whole = not decimals and whole < least_whole and any(other[0] == cell[:1] for other in above)
+    return lost_exponent or lost_whole or (decimals < least_decimals and len(above) >= 3)
+
+
 def _without_overlong_rows(sheet: Sheet, frame: pl.DataFrame, done: float) -> Chunk:
     """A row with a cell too many may have any of its cells under the wrong header."""
     rejects = []
@@ -174,7 +249,8 @@ def _without_overlong_rows(sheet: Sheet, frame: pl.DataFrame, done: float) -> Ch
         overlong = (pl.col(_SURPLUS).str.strip_chars() != "").fill_null(False)
         for *cells, line in frame.filter(overlong).iter_rows():
             text = sheet.separator.join(cell or "" for cell in cells)
-            if not text.startswith(("#", "%")):
+            named = {name: (cell or "").strip() for name, cell in zip(frame.columns, cells, strict=False)}
+            if not check_interruption(sheet, named, sheet.at(line)) and not text.startswith(("#", "%")):
                 detail = (
                     f"more cells than the header's {len(cells) - 1}: is a {sheet.separator!r} left unquoted?"
                 )

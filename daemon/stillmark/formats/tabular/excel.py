@@ -13,7 +13,7 @@ from stillmark.formats.tabular.sheet import HEAD, LINE, Chunk, Sheet
 _CELLS_AT_A_TIME = 500_000
 
 
-def open_workbook(path: Path) -> list[Sheet]:
+def open_workbook(path: Path, header_line: int | None) -> list[Sheet]:
     sheets, faults = [], []
     try:
         book = fastexcel.read_excel(path.read_bytes())
@@ -22,19 +22,23 @@ def open_workbook(path: Path) -> list[Sheet]:
             if text.visible == "visible" and text.height:
                 numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float")
                 try:
-                    sheets.append(_sheet(path, name, text.to_polars(), numbers.to_polars()))
+                    sheets.append(_sheet(path, name, text.to_polars(), numbers.to_polars(), header_line))
                 except InputError as fault:
                     faults.append(fault)
     except fastexcel.FastExcelError as error:
-        raise InputError(f"{path} is no readable workbook: {str(error).splitlines()[0]}") from None
+        raise InputError(
+            f"{path} is no readable workbook: {str(error).splitlines()[0]}. If it is a zip file, unpack it"
+        ) from None
     if faults or not sheets:
         raise faults[0] if faults else InputError(f"{path} is empty")
     return sheets
 
 
-def _sheet(path: Path, name: str, text: pl.DataFrame, numbers: pl.DataFrame) -> Sheet:
+def _sheet(
+    path: Path, name: str, text: pl.DataFrame, numbers: pl.DataFrame, header_line: int | None
+) -> Sheet:
     rows = [[(cell or "").strip() for cell in row] for row in text.head(HEAD).iter_rows()]
-    header = find_header(rows, f"{path}, sheet {name}")
+    header = find_header(rows, f"{path}, sheet {name}", header_line)
     # The library rounds a number that it turns into text, so numeric cells are taken from the second load.
     exact = [
         number.cast(pl.String)
@@ -52,4 +56,12 @@ def _sheet(path: Path, name: str, text: pl.DataFrame, numbers: pl.DataFrame) -> 
         for start in range(0, frame.height, step):
             yield Chunk(frame[start : start + step], min((start + step) / frame.height, 1))
 
-    return Sheet(path, chunks, header.units, name=name, station=header.station)
+    return Sheet(
+        path,
+        chunks,
+        header.units,
+        name=name,
+        station=header.station,
+        names=header.names,
+        preamble=header.preamble,
+    )

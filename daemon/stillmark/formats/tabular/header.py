@@ -3,12 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from stillmark.errors import InputError
+from stillmark.formats.tabular.by_date import date_in, is_row_of_dates
 from stillmark.formats.tabular.dates import looks_like_date
 from stillmark.formats.tabular.numbers import is_missing, looks_like_number
 from stillmark.formats.tabular.sheet import MAX_COLUMNS, NOT_UTF8, NoSeries, check_names, unnamed
+from stillmark.formats.vocabulary import TIME_NAME, plain, tidy
 
 Kind = Literal["empty", "date", "number", "text"]
 _UNIT = re.compile(
@@ -16,6 +19,8 @@ _UNIT = re.compile(
     r"|ft|in|psi|digits|volts|masl|s|h|d|days?|units?|\w{1,4}/\w{1,4}|m[23²³]|(UTC|GMT).*|[YMDhms]{2,4}[-/.:].*",
     re.IGNORECASE,
 )
+_WIDTH = re.compile(r"\d+[sdn]")
+"""The RDB format gives each column's width and type under its name."""
 
 
 class Header(NamedTuple):
@@ -24,51 +29,145 @@ class Header(NamedTuple):
     start: int
     """The index of the row after the header and its units."""
     station: str = ""
+    preamble: Sequence[str] = ()
+    """The other rows above the data, with tabs between their cells."""
 
 
 def kind_of(cell: str) -> Kind:
     if not cell or len(cell) > 60:
         return "text" if cell else "empty"
+    if _WIDTH.fullmatch(cell):
+        return "text"
     if looks_like_date(cell):
         return "date"
     return "number" if looks_like_number(cell) else "empty" if is_missing(cell) else "text"
 
 
-def find_header(rows: Sequence[Sequence[str]], where: str) -> Header:
-    """`rows` are the first of a table, with their cells stripped. Without a header, columns are numbered."""
+def find_header(rows: Sequence[Sequence[str]], where: str, line: int | None = None) -> Header:
+    """`rows` are the first of a table, with their cells stripped. Without a header, columns are numbered.
+
+    `line` is the header's, from 1, if the user has said; or 0 if there is none.
+    """
     if max(map(len, rows), default=0) > MAX_COLUMNS:
         raise InputError(f"{where} has more than {MAX_COLUMNS} columns")
     filled = [index for index, row in enumerate(rows) if any(row)]
     if not filled:
         raise NoSeries(f"{where} is empty")
-    if header := _toa5(rows, filled, where):
+    if line == 0:
+        return Header(_names([], max(map(len, rows)), where), {}, 0)
+    if line is not None and line - 1 not in filled:
+        raise InputError(f"{where} has nothing in line {line}, which `header_line` names")
+    if line is None and (header := _toa5(rows, filled, where)):
         return header
-    first, width = _first_data_row(rows, filled)
-    above = [index for index in filled if index < first]
-    if not above:
-        return Header(_names([], width, where), {}, 0)
-    # The header is the fullest row above the data; of equals, the nearest that is no row of units.
-    best = max(above, key=lambda i: (sum(map(bool, rows[i][:width])), not _is_comment(rows[i]), i))
-    earlier = [index for index in above if index < best]
-    if (
-        earlier
-        and _are_units(rows[best])
-        and sum(map(bool, rows[earlier[-1]])) >= sum(map(bool, rows[best])) - 1 > 0
-    ):
-        best = earlier.pop()
+    best = _row_of_dates(rows, filled) if line is None else line - 1
+    if best is None:
+        first, width = _first_data_row(rows, filled)
+        if not (above := [index for index in filled if index < first]):
+            return Header(_names([], width, where), {}, 0)
+        best = _best_header(rows, above, rows[first] if first < len(rows) else [], width)
+    else:
+        width = len(rows[best])
+        above = [i for i in filled if i <= best or (i == best + 1 and not _has_data(rows[i]))]
     cells = [cell.lstrip("#% ") or cell if index == 0 else cell for index, cell in enumerate(rows[best])]
-    if earlier and earlier[-1] == best - 1 and _repeated(cells):
-        cells = _under_groups(rows[best - 1], cells)
-    elif best + 1 in above and not _are_units(rows[best + 1]) and _repeated(rows[best + 1]):
-        best, cells = best + 1, _under_groups(cells, rows[best + 1])
+    used = [best]
+    if best - 1 in above and _repeated(cells):
+        cells, used = _under_groups(rows[best - 1], cells), [best - 1, best]
+    elif best + 1 in above and not _describes(rows[best + 1]) and _divides_groups(cells, rows[best + 1]):
+        cells, used = _under_groups(cells, rows[best + 1]), [best, best + 1]
     if len(cells) == 2 and cells[1].startswith("'") and looks_like_date(cells[1].strip("'")):
         cells = ["time", cells[0]]  # OpenBDLM writes the series' name and its start.
-    names = _names(cells, width, where)
-    if best + 1 in above and _are_units(rows[best + 1]):
-        return Header(
-            names, dict(zip(names, (u.strip("()[]") for u in rows[best + 1]), strict=False)), best + 2
-        )
-    return Header(names, {}, best + 1)
+    names, units = _names(cells, width, where), {}
+    below = [index for index in above if index > used[-1]]
+    # Above a series, any rows of text describe its columns. In another table they may be its first rows.
+    is_series = any(map(names_time, cells)) and _is_dated(rows[filled[min(len(above), len(filled) - 1)]])
+    below = list(takewhile(lambda i: _describes(rows[i]) or (is_series and not _has_data(rows[i])), below))
+    start = max(used + below) + 1
+    if (stated := next((index for index in below if are_units(rows[index])), None)) is not None:
+        units = dict(zip(names, (unit.strip("()[]") for unit in rows[stated]), strict=False))
+        used.append(stated)
+    preamble = [as_line(rows[index]) for index in above if index < start and index not in used]
+    return Header(names, units, start, preamble=preamble)
+
+
+def as_line(cells: Sequence[str]) -> str:
+    return "\t".join(cells).strip()[:1000]
+
+
+def _best_header(rows: Sequence[Sequence[str]], above: list[int], first: Sequence[str], width: int) -> int:
+    """The row that calls the dates a time, or else the fullest; of equals, the nearest that is no row of units."""
+    columns = [column for column, cell in enumerate(first[:50]) if kind_of(cell) in ("date", "number")]
+    dated = [column for column in columns if kind_of(first[column]) == "date"][:1]
+
+    def heads_all(index: int) -> bool:
+        return all(column < len(rows[index]) and kind_of(rows[index][column]) == "text" for column in columns)
+
+    # What lies above another table's rows is that table's header.
+    last = max(
+        (
+            index
+            for index in above
+            if heads_all(index) and not _is_comment(rows[index]) and not _describes(rows[index])
+        ),
+        default=-1,
+    )
+    ends = [index for index in above if index < last and _has_data(rows[index]) and not any(rows[index + 1])]
+    candidates = [index for index in above if index > max(ends, default=-1)]
+
+    def merit(index: int) -> tuple[bool, bool, int, bool, int]:
+        row = rows[index]
+        is_named = heads_all(index) and any(names_time(row[column]) for column in dated)
+        is_named = is_named and not are_units(row) and not _is_comment(row)
+        return not _is_widths(row), is_named, sum(map(bool, row[:width])), not _is_comment(row), index
+
+    best = max(candidates, key=merit)
+    before = max((index for index in candidates if index < best), default=None)
+    if (
+        before is not None
+        and are_units(rows[best])
+        and sum(map(bool, rows[before])) >= sum(map(bool, rows[best])) - 1 > 0
+    ):
+        return before
+    return best
+
+
+def names_time(cell: str) -> bool:
+    return TIME_NAME.fullmatch(plain(cell)) is not None and plain(cell) not in ("t", "ts")
+
+
+def _row_of_dates(rows: Sequence[Sequence[str]], filled: list[int]) -> int | None:
+    """The header of a table that has a column for each date: numbers stand under its dates."""
+    for position, index in enumerate(filled[:30]):
+        if is_row_of_dates(rows[index]):
+            columns = [column for column, cell in enumerate(rows[index][:100]) if date_in(cell)]
+            later = [rows[i] for i in filled[position + 1 :][:10]]
+            under = [row[column] for row in later for column in columns if column < len(row) and row[column]]
+            numbers = sum(kind_of(cell) == "number" for cell in under)
+            if 2 * numbers > len(under) and not any(date_in(cell) for row in later[:3] for cell in row[:100]):
+                return index
+            if any(map(is_row_of_dates, later[:2])):
+                return None
+    return None
+
+
+def _has_data(row: Sequence[str]) -> bool:
+    return not _is_comment(row) and any(kind_of(cell) in ("date", "number") for cell in row[:50])
+
+
+def _is_dated(row: Sequence[str]) -> bool:
+    return "date" in map(kind_of, row[:50])
+
+
+def _is_widths(row: Sequence[str]) -> bool:
+    return all(map(_WIDTH.fullmatch, row))
+
+
+def _describes(row: Sequence[str]) -> bool:
+    return are_units(row) or _is_widths(row)
+
+
+def _divides_groups(groups: Sequence[str], cells: Sequence[str]) -> bool:
+    """Whether a header needs the row under it to tell its columns apart."""
+    return bool(_repeated(groups) or (_repeated(cells) and not all(groups[: len(cells)])))
 
 
 def _toa5(rows: Sequence[Sequence[str]], filled: list[int], where: str) -> Header | None:
@@ -122,7 +221,7 @@ def _is_comment(row: Sequence[str]) -> bool:
     return row[0].startswith(("#", "%")) and len(row[0]) + (not any(row[1:])) > 1
 
 
-def _are_units(row: Sequence[str]) -> bool:
+def are_units(row: Sequence[str]) -> bool:
     cells = [cell for cell in row if cell and cell.lower() != "n/a"]
     if (
         row[0]
@@ -150,8 +249,12 @@ def _under_groups(groups: Sequence[str], cells: Sequence[str]) -> list[str]:
 def _names(cells: Sequence[str], width: int, where: str) -> list[str]:
     if any("\ufffd" in cell or "\0" in cell for cell in cells):
         raise InputError(f"{where} {NOT_UTF8}")
-    names = [cell or unnamed(index) for index, cell in enumerate([*cells, *[""] * (width - len(cells))])]
+    names = [
+        tidy(cell) or unnamed(index) for index, cell in enumerate([*cells, *[""] * (width - len(cells))])
+    ]
     if name := _repeated(names):
-        raise InputError(f"{where} has two columns called {name[:60]!r}: rename one")
+        raise InputError(
+            f"{where} has two columns called {name[:60]!r}: rename one, or set `header_line` under [files]"
+        )
     check_names(names, where)
     return names

@@ -30,4 +30,6 @@ def open_parquet(path: Path) -> Sheet:
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             raise InputError(f"{path} is no readable Parquet file: {str(error).splitlines()[0]}") from None
 
-    return Sheet(path, chunks)
+    sheet = Sheet(path, chunks)
+    sheet.names = next(([name for name in chunk.frame.columns if name != LINE] for chunk in chunks()), [])
+    return sheet

@@ -14,6 +14,18 @@ from stillmark.formats.tabular.sheet import HEAD, NoSeries, Sheet
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PARQUET = b"PAR1"
+_NOT_READ = {
+    rb'"TOB[123]"': "a binary Campbell table (TOB): convert it to TOA5, as with CardConvert",
+    rb"(\xef\xbb\xbf)?\s*<(?i:!doctype html|html|table)": "a web page: save its table as CSV or xlsx",
+    rb"(\xef\xbb\xbf)?\s*<(\?xml|\w+( [^<>]*)?>\s*<)": "XML: export CSV from the logger's software",
+    rb"%PDF-": "a PDF: ask for the readings as CSV or xlsx",
+    rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd": "compressed: unpack it",
+    rb"SQLite format 3": "a database: export the table as CSV",
+    rb"\x89HDF|CDF[\x01\x02\x05]|MATLAB \d\.\d MAT|TDSm": "HDF5, NetCDF, MATLAB or TDMS: export CSV or Parquet",
+    rb".{60}(RINEX VERSION|CRINEX VERS)": "RINEX: process it to positions, as with RTKLIB",
+    rb"\*?(11|41)\d{4}[+-]\w{8,16} ": "Leica GSI: export coordinates with their times as CSV",
+}
+"""How files begin that people may well have, and what to do with each."""
 
 
 def read_head(path: Path, settings: FileSettings) -> list[str]:
@@ -21,8 +33,12 @@ def read_head(path: Path, settings: FileSettings) -> list[str]:
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a file: name the files themselves")
-        if _signature(path) in (*_WORKBOOKS, _PARQUET):
+        start = _start(path)
+        if start.startswith((*_WORKBOOKS, _PARQUET)):
             return []
+        for signature, what in _NOT_READ.items():
+            if re.match(signature, start):
+                raise InputError(f"{path} is in a format that Stillmark does not read. It is {what}")
         with open_text(path, settings) as file:
             text = file.read(BLOCK)
     except (OSError, UnicodeError) as error:
@@ -34,7 +50,11 @@ def read_head(path: Path, settings: FileSettings) -> list[str]:
 
 def open_sheets(path: Path, head: list[str], settings: FileSettings) -> list[Sheet]:
     if not head:
-        return [open_parquet(path)] if _signature(path) == _PARQUET else open_workbook(path)
+        return (
+            [open_parquet(path)]
+            if _start(path).startswith(_PARQUET)
+            else open_workbook(path, settings.header_line)
+        )
     first = next((line for line in head if line.strip()), "")
     if "\0" in first[:100] or "\ufffd" in first[:2]:
         raise InputError(
@@ -48,6 +68,6 @@ def open_sheets(path: Path, head: list[str], settings: FileSettings) -> list[She
     return [open_delimited(path, head, settings)]
 
 
-def _signature(path: Path) -> bytes:
+def _start(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(4)
+        return file.read(200)

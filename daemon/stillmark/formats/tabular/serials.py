@@ -5,9 +5,10 @@ import polars as pl
 
 from stillmark.arrays import Floats, Ints
 from stillmark.formats.checks import EARLIEST, LATEST
-from stillmark.formats.clocks import MJD_EPOCH, NANOSECONDS, UNIT_LIMITS, from_calendar
+from stillmark.formats.clocks import MJD_EPOCH, NANOSECONDS, from_calendar, unix_scale
 from stillmark.times import DAY, SECOND
 
+UNIX_UNITS = ("unix", *NANOSECONDS)
 DAY_ZERO = {"excel": -25_569 * DAY, "mjd": MJD_EPOCH, "jd": -2_440_587.5 * DAY, "matlab": -719_529 * DAY}
 _USUAL_RANGES = {
     "year": (1900, 2100),
@@ -49,8 +50,7 @@ def from_serials(cells: pl.Series, numbers: Floats, unit: str, decimals: int) ->
 
 
 def _from_unix(cells: pl.Series, numbers: Floats, unit: str) -> Ints:
-    by_size = np.searchsorted(list(UNIT_LIMITS.values()), np.abs(numbers), side="right")
-    scale = np.array(list(NANOSECONDS.values()))[by_size] if unit == "unix" else NANOSECONDS[unit]
+    scale = unix_scale(np.abs(numbers), None if unit == "unix" else unit)
     times = _bounded(np.rint(numbers * np.divide(scale, 1000)))
     if np.any(scale == 1):  # Nanoseconds have more digits than a float.
         exact = cells.cast(pl.Int64, strict=False).fill_null(0).to_numpy()

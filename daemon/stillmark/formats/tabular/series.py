@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,22 +10,37 @@ import polars as pl
 
 from stillmark.arrays import Floats, Ints
 from stillmark.config.sources import FileSettings
-from stillmark.errors import InputError
 from stillmark.formats.checks import LATEST, checked, clip, quoted
+from stillmark.formats.clocks import RESET, after_reset
 from stillmark.formats.part import Part
+from stillmark.formats.tabular.by_date import turned
 from stillmark.formats.tabular.dates import holds_dates
+from stillmark.formats.tabular.interruptions import check_interruption
 from stillmark.formats.tabular.numbers import MISSING, Style, find_styles, is_numeric, parse_numbers, sample
 from stillmark.formats.tabular.roles import Roles
 from stillmark.formats.tabular.sheet import LINE, NOT_UTF8, Chunk, Sheet, stripped
-from stillmark.formats.vocabulary import plain, sigma_fields, unit_in
+from stillmark.formats.vocabulary import plain, sigma_fields, tidy, unit_in
 from stillmark.readings import READING, Batch, Reason, Reject
 from stillmark.topics import MAX_NAME_LENGTH, channel_name
 
 
 def open_series(sheet: Sheet, settings: FileSettings) -> Part:
+    sheet = turned(_without_ignored(sheet, settings), settings)
     roles = Roles(sheet, settings)
     reader = _Reader(sheet, roles, settings)
-    return Part(sheet.path, reader.batches, roles.station, sheet.name, bool(roles.keys), reader.left_out)
+    names_channels = len(roles.keys) > len(roles.positions)
+    return Part(
+        sheet.path, reader.batches, roles.station, sheet.name, names_channels, reader.left_out, roles.serial
+    )
+
+
+def _without_ignored(sheet: Sheet, settings: FileSettings) -> Sheet:
+    def chunks() -> Iterator[Chunk]:
+        for chunk in sheet.chunks():
+            ignored = (sheet.find(wanted, chunk.frame.columns) for wanted in settings.ignore_columns)
+            yield chunk._replace(frame=chunk.frame.drop({name for name in ignored if name and name != LINE}))
+
+    return replace(sheet, chunks=chunks) if settings.ignore_columns else sheet
 
 
 class _Rows(NamedTuple):
@@ -44,8 +60,10 @@ class _Reader:
         self._styles: dict[str, Style] = {}
         self._codes: dict[str, int] = {}
         self._samples = dict(roles.samples)
-        self.left_out = dict.fromkeys(name for name, cells in roles.samples.items() if cells)
-        for name in (*roles.timeline.columns, *roles.keys, roles.unit or ""):
+        self.left_out = dict.fromkeys(
+            [*(name for name, cells in roles.samples.items() if cells), *sheet.dropped]
+        )
+        for name in (*roles.timeline.columns, *roles.keys, *roles.units.values()):
             self.left_out.pop(name, None)
 
     def batches(self) -> Iterator[tuple[Batch, float]]:
@@ -64,6 +82,9 @@ class _Reader:
         labels, owners = self._owners(frame)
         series = np.array([self._codes.setdefault(label, len(self._codes)) for label in labels])[owners]
         times, causes = roles.timeline.times(frame, series)
+        if len(reset := after_reset(times)):
+            times[reset] = LATEST
+            causes |= dict.fromkeys(reset.tolist(), RESET)
         rows, timed = _Rows(frame, times, labels, owners), times < LATEST
         rejects = [*chunk.rejects, *self._time_rejects(frame, np.flatnonzero(~timed), causes)]
         if garbled := [index for index, label in enumerate(labels) if "\ufffd" in label]:
@@ -95,18 +116,25 @@ class _Reader:
             )[cells]
         names, readings["channel"], units = self._channels(rows, fields, owners[row] * len(fields) + column)
         batch = Batch(names, readings, rejects, units)
+        for index, field in enumerate(fields):
+            if (unit := roles.units.get(field)) and unit in frame.columns:
+                these = np.flatnonzero(column == index)
+                _note_units(batch, these, frame[unit].gather(row[these]))
         return checked(batch, lambda index: (self._sheet.at(frame[LINE][int(row[index])]), b""))
 
     def _owners(self, frame: pl.DataFrame) -> tuple[list[str], Ints]:
         if not self._roles.keys:
             return [""], np.zeros(frame.height, np.int64)
-        first, *others = self._roles.keys
-        column = frame[first].cast(pl.String).fill_null("")
-        for key in others:
-            column = stripped(column) + "/" + stripped(frame[key]).fill_null("")
+        first, *others = (
+            _as_position(frame[key]) if key in self._roles.positions else frame[key]
+            for key in self._roles.keys
+        )
+        column = first.cast(pl.String).fill_null("")
+        for other in others:
+            column = stripped(column) + "/" + stripped(other).fill_null("")
         labels = column.unique(maintain_order=True)
         owners = column.cast(pl.Enum(labels)).to_physical().to_numpy().astype(np.int64)
-        return [clip(label.strip()) for label in labels.to_list()], owners
+        return [tidy(clip(label.strip())) for label in labels.to_list()], owners
 
     def _fields(self, frame: pl.DataFrame) -> tuple[list[str], dict[str, str]]:
         """The columns of readings, and of their sigmas. A column may show its first number late in the file."""
@@ -143,17 +171,11 @@ class _Reader:
     ) -> tuple[list[str], Ints, dict[str, str]]:
         """Names, each reading's index among them, and units. `pairs` number each owner's each field."""
         used = np.flatnonzero(np.bincount(pairs))
-        row_units: dict[int, str] = {}
-        if len(fields) == 1 and (unit := self._roles.unit) and unit in rows.frame.columns:
-            owners, first_rows = np.unique(rows.owners, return_index=True)
-            row_units = dict(
-                zip(owners.tolist(), rows.frame[unit].cast(pl.String).gather(first_rows), strict=True)
-            )
         column_units = [self._sheet.units.get(f) or unit_in(f) or self._styles[f].unit for f in fields]
         names, units = [], {}
         for owner, column in (divmod(pair, len(fields)) for pair in used.tolist()):
             names.append(self._name(rows.labels[owner], fields[column]))
-            units[names[-1]] = row_units.get(owner) or column_units[column]
+            units[names[-1]] = column_units[column]
         has_gaps = len(used) and used[-1] >= len(used)
         return names, np.searchsorted(used, pairs) if has_gaps else pairs, units
 
@@ -173,11 +195,8 @@ class _Reader:
             where = self._sheet.at(cells.pop(LINE))
             texts = {name: str(cell).strip() for name, cell in cells.items() if cell is not None}
             whole = "".join(texts.values())
-            if whole.startswith(("#", "%")) or not whole.strip("-=_*\x1a\0"):
-                continue
-            if timeline.name in texts.values():  # Files that were joined end to end repeat their header.
-                if any(text not in ("", name) for name, text in texts.items()):
-                    raise InputError(f"{where} starts another table with other columns: split the file there")
+            is_remark = whole.startswith(("#", "%"))
+            if not whole.strip("-=_*\x1a\0") or check_interruption(self._sheet, texts, where) or is_remark:
                 continue
             stamp = " ".join(texts.get(name, "") for name in timeline.columns).strip()
             cause = causes.get(row, "no date and time that can be read")
@@ -206,3 +225,22 @@ class _Reader:
             yield Reject(
                 Reason.NOT_A_NUMBER, detail, self._sheet.at(lines[row]), channel, int(rows.times[row])
             )
+
+
+def _as_position(column: pl.Series) -> pl.Series:
+    """So that 1, 1.0 and 1,00 are one depth."""
+    return stripped(column).str.replace(",", ".").str.replace(r"(\.\d*?)0+$", "${1}").str.strip_suffix(".")
+
+
+def _note_units(batch: Batch, readings: Ints, cells: pl.Series) -> None:
+    """`cells` hold the unit of each of these readings."""
+    frame = pl.DataFrame({name: batch.rows[name][readings] for name in ("channel", "time", "value")})
+    frame = frame.with_columns(unit=stripped(cells)).filter(pl.col("unit") != "")
+    firsts: dict[str, str] = {}
+    for channel, unit in (pairs := frame["channel", "unit"].unique(maintain_order=True)).iter_rows():
+        firsts.setdefault(batch.names[channel], unit)
+    batch.units |= firsts
+    if len(pairs) > len(firsts):
+        for channel, time, value, unit in frame.iter_rows():
+            if unit != firsts[batch.names[channel]]:
+                batch.other_units[batch.names[channel], time, value] = unit

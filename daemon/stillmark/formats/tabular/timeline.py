@@ -1,153 +1,92 @@
-"""Which columns of a table tell the time, and the time in UTC of each row."""
+"""The time in UTC of each row of a table."""
 
 import re
 from collections.abc import Iterator
-from string import digits
 
 import numpy as np
 import polars as pl
 
 from stillmark.arrays import Floats, Ints
-from stillmark.config.sources import GPS, DateOrder, FileSettings
+from stillmark.config.sources import DateOrder, FileSettings
 from stillmark.errors import InputError
 from stillmark.formats import clocks
-from stillmark.formats.checks import EARLIEST, LATEST
-from stillmark.formats.tabular import serials
+from stillmark.formats.checks import EARLIEST, LATEST, quoted
+from stillmark.formats.tabular import serials, time_columns, zones
 from stillmark.formats.tabular.dates import (
     Stamps,
     find_order,
     holds_dates,
-    holds_zones,
-    is_after_midnight,
+    month_numbers,
     mostly,
     needs_order,
     parse_stamps,
+    without_excel_date,
 )
-from stillmark.formats.tabular.numbers import Style, is_numeric, parse_numbers, plain_numbers
-from stillmark.formats.tabular.sheet import NoSeries, Sheet, stripped
-from stillmark.formats.tabular.time_of_day import TimeOfDay, find_time_of_day, is_time_of_day
+from stillmark.formats.tabular.numbers import Style, parse_numbers, plain_numbers
+from stillmark.formats.tabular.sheet import Samples, Sheet, stripped
+from stillmark.formats.tabular.time_columns import AM_PM, SUBDIVISIONS, Parts
 from stillmark.formats.vocabulary import plain
-from stillmark.times import DAY
+from stillmark.times import DAY, SECOND
 
-_TIME_NAME = re.compile(
-    r"(reading|measurement|sample|obs|unix|utc|local|gps)?"
-    r"(time|timestamp|tmstamp|date|datetime|dateandtime|epoch|ts|t|unix|mjd|jd|decimalyear|decyear"
-    r"|zeit|zeitstempel|datum|datumzeit|datumuhrzeit|fecha|fechahora|data|horodatage|dateheure|时间|日期|日時)"
-    r"(utc|gmt\d*|local|(?<!epoch)s|ms|us|ns)?"
-)
-_CALENDAR = ("year", "yr", "yyyy"), ("month", "mon"), ("day", "dd")
-_ZONE_NAME = re.compile("timezone|tz|tzcd|utcoffset|zeitzone")
-
-
-def date_order(sheet: Sheet, name: str, cells: list[str], settings: FileSettings) -> DateOrder | None:
-    if settings.date_order or not mostly(needs_order, cells):
-        return settings.date_order
-    columns: Iterator[pl.Series] = (c.frame[name] for c in sheet.chunks() if name in c.frame.columns)
-    return find_order(columns, str(sheet))
+_ORDERS: dict[str, DateOrder] = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
+_DATE_PARTS = {"date", "year", "month", "day", "day_of_year"}
+_SUMMER_TIME_FLAG = re.compile("(is)?(dst|daylightsavings?(time)?|summertime|sommerzeit)(flag)?")
+_IN_DOUBT = "leaves the time zone in doubt: give it with --timezone, or `timezone` under [files]"
 
 
 class Timeline:
-    """Reads the chunks of one sheet, in order."""
+    """Reads the chunks of one sheet, in order. `frame` is the first of them.
 
-    def __init__(self, sheet: Sheet, samples: dict[str, list[str]], settings: FileSettings) -> None:
+    By default the columns that make the time are found. Given a `date`, only the rest of them are.
+    """
+
+    def __init__(
+        self, sheet: Sheet, frame: pl.DataFrame, samples: Samples, settings: FileSettings, date: str = ""
+    ) -> None:
         self._sheet, self._settings = sheet, settings
+        stated = {} if date else time_columns.stated_parts(sheet, samples, settings)
+        self._parts: Parts = (
+            {"date": date} if date else stated or time_columns.find_date(sheet, samples, settings)
+        )
+        self.name = self._parts.get("date") or self._parts["year"]
+        cells = samples[self.name]
         self._order: DateOrder | None = None
         self._unit = ""
-        self._calendar: list[str] = []
-        self._clock: TimeOfDay | None = None
-        self.name = self._find(samples)
-        cells = samples[self.name]
-        if not self._calendar and not holds_dates(cells):
+        if "date" in self._parts and holds_dates(cells):
+            self._order = self._find_order(cells)
+        elif "date" in self._parts:
             self._unit = self._find_unit(cells)
-        elif not self._calendar:
-            self._order = date_order(sheet, self.name, cells, settings)
-        self._style = Style("," if any("," in cell for cell in cells) else ".")
         self._decimals = max((len(re.sub(r"^[^.,]*[.,]?", "", cell)) for cell in cells), default=0)
-        others = {name: some for name, some in samples.items() if name not in (self.name, *self._calendar)}
-        if self._lacks_clock(cells):
-            self._clock = find_time_of_day(others, len(set(cells)) < len(cells), str(sheet))
-        zones = [name for name in others if _ZONE_NAME.fullmatch(plain(name)) and holds_zones(others[name])]
-        self._zone = zones[:1] if not (self._calendar or self._unit) else []
-        self.columns = [*(self._calendar or [self.name]), *(self._clock.columns if self._clock else ())]
-        self.columns += self._zone
-        self._local = clocks.LocalClock(self._stated_zone() or settings.timezone or "UTC")
-        if not settings.time_column:
-            self._refuse_rival_times(samples)
+        if not stated:
+            is_free = not (date or settings.time_column)
+            self._add_finer_parts(frame, samples, strict=is_free)
+            if is_free:
+                time_columns.refuse_rival_times(sheet, samples, self._parts)
+        self.columns = list(dict.fromkeys(self._parts.values()))
+        self._statement = self._find_statement(samples)
+        self._clocks: dict[str, clocks.LocalClock] = {}
 
-    def _lacks_clock(self, cells: list[str]) -> bool:
-        if self._calendar:
-            return True
-        if self._unit == "compact":
-            return max(map(len, cells)) <= 8
-        if self._unit:
-            return self._unit in serials.DAY_ZERO and not (plain_numbers(cells) % 1).any()
-        return not any(map(is_after_midnight, cells))
-
-    def _refuse_rival_times(self, samples: dict[str, list[str]]) -> None:
-        """As in `time 1, a, time 2, b`, where b would get the times of a."""
-        names = list(samples)
-        for before, name, after in zip(names, names[1:], names[2:], strict=False):
-            if name in self.columns or before in self.columns:
-                continue
-            # Either `time 2`, or `time b` before `b`.
-            bare = plain(name).replace(plain(after), "", 1).rstrip(digits)
-            is_own = bare != plain(name) and _TIME_NAME.fullmatch(bare)
-            if (
-                (is_own or plain(name) == plain(self.name))
-                and samples[name] != samples[self.name]
-                and holds_dates(samples[name])
-                and is_numeric(samples[before])
-                and is_numeric(samples[after])
-            ):
-                raise InputError(
-                    f"{self._sheet} has times in both {self.name!r} and {name!r}: split it into "
-                    "a table for each, or set `time_column` under [files] if one serves all the columns"
-                )
-
-    def _find(self, samples: dict[str, list[str]]) -> str:
-        if wanted := self._settings.time_column:
-            name = next(
-                (name for name in samples if wanted.casefold() in (name.casefold(), plain(name))), None
+    def _find_order(self, cells: list[str]) -> DateOrder | None:
+        if self._settings.date_order or not mostly(needs_order, cells):
+            return self._settings.date_order
+        for text in (self._header(self.name), *self._sheet.preamble):
+            spelt = re.search(r"\b([dmy])\1*[-/.]([dmy])\2*[-/.]([dmy])\3*\b", text.lower())
+            if spelt and (order := _ORDERS.get("".join(spelt.groups()))):
+                return order
+        if self._settings.grows and "." not in cells[0][:3]:
+            raise InputError(
+                f"{self._sheet}: a new file's first rows cannot tell day from month: set `date_order` under [files]"
             )
-            if name is None:
-                raise InputError(f"{self._sheet} has no column {wanted!r}, which `time_column` names")
-            return name
-        named = [name for name in samples if _TIME_NAME.fullmatch(plain(name))]
-        dated = [name for name in dict.fromkeys([*named, *samples]) if holds_dates(samples[name])]
-        # "T" may be a temperature, and "data" anything.
-        counted = [name for name in named if is_numeric(samples[name]) and plain(name) not in ("t", "data")]
-        if dated and (dated[0] in named or not counted):
-            # Of several, the finest is the reading's. The others are its day, or when it was installed.
-            unix = [name for name in counted if plain_numbers(samples[name]).min(initial=np.inf) > 3e8]
-            timed = [name for name in dated if name in named and any(map(is_after_midnight, samples[name]))]
-            choices = timed or unix or [name for name in dated if name in named]
-            return choices[0] if choices else max(dated, key=lambda name: len(set(samples[name])))
-        # Beside a date in numbers, a `time` such as 1430 is the time of day.
-        if days := [name for name in counted if not is_time_of_day(name, samples[name])]:
-            return days[0]
-        calendar = [next((name for name in samples if plain(name) in words), "") for words in _CALENDAR]
-        if all(calendar):
-            self._calendar = calendar
-            return calendar[0]
-        if counted:
-            return counted[0]
-        first = next((name for name in samples if samples[name]), "")
-        numbers = plain_numbers(samples.get(first, []))
-        if len(numbers) and (first in named or self._settings.time_unit or _could_be_times(numbers)):
-            return first
-        if unread := [name for name in named if samples[name] and not is_numeric(samples[name])]:
-            return unread[0]  # What is wrong with it comes out next.
-        raise (NoSeries if self._sheet.name else InputError)(
-            f"{self._sheet} has no column of times among {', '.join(map(repr, list(samples)[:8]))[:300]}: "
-            "call it `time`, and write it as in 2024-05-01T10:00:00Z, or set `time_column` under [files]"
-        )
+        chunks = self._sheet.chunks()
+        columns: Iterator[pl.Series] = (c.frame[self.name] for c in chunks if self.name in c.frame.columns)
+        return find_order(columns, str(self._sheet))
 
     def _find_unit(self, cells: list[str]) -> str:
         numbers = plain_numbers(cells)
         if not len(numbers):
-            example = cells[0][:60] if cells else ""
             raise InputError(
-                f"{self._sheet}: {example!r} in column {self.name!r} is no time: write 2024-05-01T10:00:00Z"
+                f"{self._sheet}: {quoted(cells[0] if cells else '')} in column {self.name!r} is no time: "
+                f"write 2024-05-01T10:00:00Z, or {time_columns.ADVICE}"
             )
         unit = self._settings.time_unit or serials.guess_unit(plain(self.name), numbers)
         if unit is None:
@@ -157,72 +96,143 @@ class Timeline:
             )
         return unit
 
-    def _stated_zone(self) -> str | None:
-        """As in the header "Time (UTC+1)"."""
-        text = " ".join(f"{name} {self._sheet.units.get(name, '')}" for name in self.columns).upper()
-        if found := re.search(
-            r"(?<![A-Z])(?:(?:UTC|GMT)(?: ?[+-](?:1[0-4]|0?\d)(?::?[0-5]\d)?)?|(GPST))(?![A-Z])", text
-        ):
-            return GPS if found[1] else found[0]
-        return None
+    def _add_finer_parts(self, frame: pl.DataFrame, samples: Samples, *, strict: bool) -> None:
+        """A part counts if the time so far is too coarse to hold it already."""
+        some = frame.gather_every(frame.height // 997 + 1)
+
+        def is_coarser_than(length: int) -> bool:
+            times = self._stamps(some).times
+            return not (times[times < LATEST] % length).any()
+
+        if self._unit not in serials.UNIX_UNITS and is_coarser_than(DAY):
+            self._parts |= time_columns.find_clock(
+                self._sheet, samples, self._parts, self._settings, strict=strict
+            )
+        for part, (_, whole) in SUBDIVISIONS.items():
+            found = {} if part in self._parts else time_columns.find_subdivision(part, samples, self._parts)
+            has_clock = part == "hour" or self._parts.keys() - _DATE_PARTS
+            if found and is_coarser_than(whole) and (has_clock or not is_coarser_than(DAY)):
+                self._parts |= found
+        self._parts |= time_columns.find_qualifiers(samples, self._parts)
+
+    def _header(self, name: str) -> str:
+        return f"{name} ({unit})" if (unit := self._sheet.units.get(name)) else name
+
+    def _find_statement(self, samples: Samples) -> zones.Statement | None:
+        header = zones.in_header(" ".join(self._header(n) for p, n in self._parts.items() if p != "zone"))
+        statement = header if header and header.zone else zones.in_preamble(self._sheet.preamble) or header
+        flag = next((name for name in samples if _SUMMER_TIME_FLAG.fullmatch(plain(name))), None)
+        return statement or (zones.Statement(flag, None) if flag else None)
+
+    def _zone(self) -> str:
+        """For times that state none themselves. What the table says comes before the setting."""
+        setting = self._settings.timezone
+        if self._statement is None:
+            return setting or "UTC"
+        words, stated = self._statement
+        if setting and (stated is None or zones.is_known_as(setting, words)):
+            return setting
+        if stated is None:
+            raise InputError(f"{self._sheet}: {quoted(words)} {_IN_DOUBT}")
+        return stated
 
     def restart(self) -> None:
-        self._local = clocks.LocalClock(self._local.name)
+        self._clocks.clear()
 
-    def times(self, frame: pl.DataFrame, series: Ints | None) -> tuple[Ints, dict[int, str]]:
+    def times(self, frame: pl.DataFrame, series: Ints) -> tuple[Ints, dict[int, str]]:
         """LATEST where a row has no time, with the cause for rows whose time does not fit the zone.
 
         `series` tells apart the rows of different sensors, each of which passes the repeated hour by itself.
         """
         times, zoned = self._stamps(frame)
-        times[times < EARLIEST] = LATEST
+        times[(times < EARLIEST) | (times > LATEST)] = LATEST
         causes: dict[int, str] = {}
-        if self._local.name != "UTC" and len(rows := np.flatnonzero(~zoned & (times < LATEST))):
-            times[rows], faults = self._local.to_utc(
-                times[rows], np.zeros_like(rows) if series is None else series[rows]
-            )
-            causes = {int(rows[index]): cause for index, cause in faults.items()}
+        for name, rows in self._rows_by_zone(frame, np.flatnonzero(~zoned & (times < LATEST))):
+            if name != "UTC":
+                clock = self._clocks.setdefault(name, clocks.LocalClock(name))
+                times[rows], faults = clock.to_utc(times[rows], series[rows])
+                causes |= {int(rows[index]): cause for index, cause in faults.items()}
         return times, causes
 
+    def _rows_by_zone(self, frame: pl.DataFrame, rows: Ints) -> Iterator[tuple[str, Ints]]:
+        if not len(rows):
+            return
+        if "zone" not in self._parts:
+            yield self._zone(), rows
+            return
+        column = self._parts["zone"]
+        labels = pl.DataFrame({"label": stripped(frame[column]).gather(rows).fill_null(""), "row": rows})
+        for label, some in labels.group_by("label", maintain_order=True).agg("row").iter_rows():
+            name = zones.zone_named(label) if label else self._zone()
+            if not (name := name or self._settings.timezone):
+                raise InputError(f"{self._sheet}: {quoted(label)} in column {column!r} {_IN_DOUBT}")
+            yield name, np.array(some)
+
     def _stamps(self, frame: pl.DataFrame) -> Stamps:
-        cells = frame[self.name]
-        if self._calendar:
-            times = _from_calendar_columns(frame, self._calendar)
-        elif self._unit in ("", "compact"):
-            if not self._unit and (self._clock or self._zone):
-                return parse_stamps(self._joined(frame), self._order)
-            times, zoned = parse_stamps(cells, self._order)
-            if not self._clock:
-                return Stamps(times, zoned)
-        else:
-            numbers = parse_numbers(cells, self._style).to_numpy()
-            times = serials.from_serials(cells, numbers, self._unit, self._decimals)
-        if self._clock:
-            clock, zoned = parse_stamps("1970-01-01 " + self._clock.cells(frame), None)
-            return Stamps(
-                np.where((clock < LATEST) & (times < LATEST), times // DAY * DAY + clock, LATEST), zoned
+        times, zoned = self._dates(frame)
+        if len(self._parts) == 1:
+            return Stamps(times, zoned)
+        later = np.zeros(len(times))
+        if "time" in self._parts:
+            clock, has_zone = parse_stamps(
+                "1970-01-01 " + without_excel_date(frame[self._parts["time"]]), None
             )
-        is_absolute = self._unit in ("unix", "mjd", "jd", "year", *clocks.NANOSECONDS)
-        return Stamps(times, np.full(len(times), is_absolute))
+            times = np.where(zoned | (times >= LATEST), times, times // DAY * DAY)
+            later, zoned = np.where(clock < LATEST, clock, np.nan), zoned | has_zone
+        for part in self._parts:
+            if part in ("hhmm", "hhmmss"):
+                later += time_columns.unpacked(self._numbers(frame, part), part) * SECOND
+            elif part == "fraction":
+                later += np.round(_within(self._numbers(frame, part), 0, 1) * 86_400) * SECOND
+            elif part in SUBDIVISIONS:
+                length, whole = SUBDIVISIONS[part]
+                later += _within(self._numbers(frame, part), 0, whole / length) * length
+        times = np.where(np.isfinite(later) & (times < LATEST), times + _whole(later), LATEST)
+        if "am_pm" in self._parts:
+            times = _on_24_hours(times, frame[self._parts["am_pm"]])
+        return Stamps(times, zoned)
 
-    def _joined(self, frame: pl.DataFrame) -> pl.Series:
-        """The date, the time of day and the zone as one text."""
-        text = self._clock.joined(frame[self.name], frame) if self._clock else stripped(frame[self.name])
-        for name in self._zone:
-            is_bare = text.str.contains(r"(?i)^.*?\d:\d\d(:[\d.,]+)?( ?[ap]m)?$")
-            text = (text + " " + stripped(frame[name]).fill_null("")).zip_with(is_bare.fill_null(False), text)
-        return text
+    def _dates(self, frame: pl.DataFrame) -> Stamps:
+        if "date" not in self._parts:
+            return Stamps(self._from_calendar(frame), np.zeros(frame.height, bool))
+        cells = frame[self.name]
+        if self._unit in ("", "compact"):
+            return parse_stamps(cells, self._order)
+        times = serials.from_serials(cells, self._numbers(frame, "date"), self._unit, self._decimals)
+        return Stamps(times, np.full(len(times), self._unit not in ("excel", "matlab")))
+
+    def _from_calendar(self, frame: pl.DataFrame) -> Ints:
+        ones = np.ones(frame.height, np.int64)
+        year = _whole(_within(self._numbers(frame, "year"), 0, 9999), 9999)
+        year = np.where(year < 100, year + np.where(year < 69, 2000, 1900), year)
+        if "day_of_year" in self._parts:
+            start, end = (clocks.from_calendar(year + k, ones, ones) for k in (0, 1))
+            days = _within(self._numbers(frame, "day_of_year"), 1, 367) - 1
+            times = start + _whole(days * 86_400) * SECOND
+            return np.where(np.isfinite(days) & (times < end), times, LATEST)
+        day = _whole(_within(self._numbers(frame, "day"), 1, 31)) if "day" in self._parts else ones
+        month = _whole(_within(self._numbers(frame, "month"), 1, 12))
+        names = stripped(frame[self._parts["month"]]).str.to_lowercase()
+        return clocks.from_calendar(year, month + month_numbers(names), day)
+
+    def _numbers(self, frame: pl.DataFrame, part: str) -> Floats:
+        """No part of a time groups its thousands."""
+        cells = frame[self._parts[part]]
+        return parse_numbers(
+            cells.str.replace(",", ".") if cells.dtype == pl.String else cells, Style()
+        ).to_numpy()
 
 
-def _could_be_times(numbers: Floats) -> bool:
-    steps = np.diff(numbers)
-    is_sorted = len(steps) > 0 and max(np.mean(steps > 0), np.mean(steps < 0)) > 0.9
-    return bool(is_sorted and (serials.guess_unit("", numbers) != "unix" or numbers.min() > 3e8))
+def _within(numbers: Floats, low: float, high: float) -> Floats:
+    return np.where((numbers >= low) & (numbers <= high), numbers, np.nan)
 
 
-def _from_calendar_columns(frame: pl.DataFrame, names: list[str]) -> Ints:
-    parts = np.array([parse_numbers(frame[name], Style()).to_numpy() for name in names])
-    real = (np.abs(parts) < 10_000).all(axis=0)
-    parts[:, ~real] = 0
-    midnight = clocks.from_calendar(*parts.astype(np.int64))
-    return np.where(real, midnight, LATEST)
+def _whole(numbers: Floats, missing: int = 0) -> Ints:
+    return np.rint(np.nan_to_num(numbers, nan=missing)).astype(np.int64)
+
+
+def _on_24_hours(times: Ints, halves: pl.Series) -> Ints:
+    letters = stripped(halves).str.extract(AM_PM).str.to_lowercase().fill_null("").to_numpy()
+    clock, is_pm, noon = times % DAY, letters == "p", 12 * clocks.HOUR
+    real = (times < LATEST) & (is_pm | ((letters == "a") & (clock < noon + clocks.HOUR)))
+    return np.where(real, times - clock + clock % noon + noon * is_pm, LATEST)

@@ -1,0 +1,207 @@
+"""Which columns of a table say whose reading a row is.
+
+One that could tell sensors apart is used, or stops the run. Left out, it would turn two sensors into one that jumps.
+"""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+import polars as pl
+
+from stillmark.config.sources import FileSettings
+from stillmark.errors import InputError
+from stillmark.formats.tabular.dates import holds_clocks, holds_dates, mostly
+from stillmark.formats.tabular.numbers import Style, parse_numbers
+from stillmark.formats.tabular.sheet import Samples, Sheet, stripped
+from stillmark.formats.vocabulary import CHANNEL, POSITION, SERIAL, STATION, VALUE, plain
+
+_PLACE = re.compile("point|prism|target|punkt|messpunkt|benchmark|marker|monument|pillar")
+_REMARK = re.compile(
+    "stat(e|us)|qual|flag|note|comment|rem(ark|arque)|[bo][ep]merk|bijzonder|observ|operator|surveyor|initials"
+    "|weather|wetter|method|event|alarm|error|approv|valid|unit|einheit|^q[ac]$|by$|cd$"
+)
+"""Headers of text that says how a reading was taken, and not of what."""
+
+
+class Keys:
+    """Judged by the headers and by `frame`, the first chunk of rows."""
+
+    def __init__(
+        self, sheet: Sheet, frame: pl.DataFrame, samples: Samples, settings: FileSettings,
+        *, times: list[str], numeric: Collection[str], measured: list[str],
+    ) -> None:  # fmt: skip
+        self._sheet, self._samples, self._grows = sheet, samples, settings.grows
+        self._frame = frame.filter(frame[times[0]].is_not_null())
+        self._times, self._numeric, self._measured = times, numeric, measured
+        self.columns: list[str] = []
+        self._has_value = bool(self._named(VALUE))
+        self.station, self.serial = sheet.station, sheet.serial
+        """The one station, and the one instrument, that the whole table is of, if it says."""
+        if sheet.labels:
+            self.columns = sheet.labels
+        elif settings.channel_columns is not None:
+            self.columns = [sheet.column(key, samples, "channel_columns") for key in settings.channel_columns]
+        else:
+            self._add_names()
+            self._add_others()
+            self._refuse_doubts()
+
+    def _named(self, pattern: re.Pattern[str]) -> list[str]:
+        taken = {*self.columns, *self._times}
+        return [name for name in self._samples if pattern.fullmatch(plain(name)) and name not in taken]
+
+    def _add_names(self) -> None:
+        stations, channels = ([*filter(self._is_label, self._named(p))] for p in (STATION, CHANNEL))
+        if "channel" in map(plain, channels):
+            # Beside a channel's own name, another label matters only if it tells rows apart.
+            labels = stations + channels
+            channels = [name for name in channels if plain(name) == "channel" or self._splits(name, labels)]
+        for name in stations + channels:
+            if (name in channels and self._has_value) or (only := self._only_label(name)) is None:
+                self.columns.append(name)
+            elif not self.station:
+                self.station = only
+
+    def _add_others(self) -> None:
+        """Serial numbers, depths, and any text that tells apart the rows of one time."""
+        for name in self._named(SERIAL):
+            if not self._samples[name] or self._measured == [name]:
+                continue
+            if not self.columns and (only := self._only_label(name)) is not None:
+                self.serial = only
+            elif not self.columns or self._splits(name) or (not self._has_value and self._varies(name)):
+                self.columns.append(name)
+        for name in sorted(self._texts(), key=lambda name: _REMARK.search(plain(name)) is not None):
+            if self._splits(name):
+                self.columns.append(name)
+        for name in self._named(POSITION):
+            # A depth that neither tells rows apart nor comes round is a reading, as of water.
+            if self._measured != [name] and (self._splits(name) or self._comes_round(name)):
+                self.columns.append(name)
+
+    def _refuse_doubts(self) -> None:
+        others = [name for name in self._numeric if name not in (*self._times, *self.columns)]
+        if len(others) > 1 and (name := self._hidden_by_shared_times(others)):
+            raise InputError(
+                f"{self._sheet}: rows share their time, and {name!r} tells them apart. Under [files], name it in "
+                "`channel_columns` if it tells sensors apart, or in `time_columns` if it is part of the time"
+            )
+        if "channel" in map(plain, self.columns):
+            return
+        suspects = [name for name in self._texts() if not _REMARK.search(plain(name))]
+        # A file that has just begun shows too few rows to judge by.
+        doubts = suspects + self._named(POSITION) if self._grows else filter(self._may_name_sensors, suspects)
+        if name := next(iter(doubts), None):
+            raise InputError(
+                f"{self._sheet}: {name!r} may tell sensors apart. Under [files], list the columns that do "
+                "in `channel_columns`, which may be empty"
+            )
+
+    def _texts(self) -> list[str]:
+        taken = {*self.columns, *self._numeric, *self._named(VALUE)}
+        return [name for name in self._samples if name not in taken and self._is_label(name)]
+
+    def _is_label(self, name: str) -> bool:
+        cells = self._samples[name]
+        if name in self._times:
+            return False
+        if plain(name) == "channel" and self._has_value and self._frame[name].count():
+            return True
+        if not cells or holds_dates(cells) or holds_clocks(cells):
+            return False
+        if name not in self._numeric:
+            return True
+        if name not in self._measured or self._measured == [name]:
+            return False
+        if _takes_turns(self._frame[name], 10):
+            return True
+        if not mostly(str.isdigit, cells):
+            return False
+        # Whole numbers under "Sensor" may as well be its readings.
+        is_place = _PLACE.fullmatch(plain(name)) and (len(set(cells)) < len(cells) or self._grows)
+        return bool(
+            plain(name).endswith(("id", "code")) or is_place or self._has_value or self._splits(name, [])
+        )
+
+    def _count(self, columns: list[str]) -> int:
+        return self._frame[columns].n_unique() if columns else 1
+
+    def _splits(self, name: str, keys: list[str] | None = None) -> bool:
+        """Whether many rows share their time and their other keys, and this column tells them apart."""
+        others = [*self._times, *(key for key in (self.columns if keys is None else keys) if key != name)]
+        return self._count([*others, name]) > 1.3 * self._count(others)
+
+    def _varies(self, name: str) -> bool:
+        """Within the rows of one sensor, as the keys so far tell them."""
+        return self._count([*self.columns, name]) > self._count(self.columns)
+
+    def _comes_round(self, name: str) -> bool:
+        """As the depths of a probe that stamps each with its own time."""
+        column = (
+            self._frame.sort(self.columns, maintain_order=True)[name] if self.columns else self._frame[name]
+        )
+        return column.n_unique() > 2 and _takes_turns(column, 6)
+
+    def _hidden_by_shared_times(self, numbers: list[str]) -> str | None:
+        known = [*self._times, *self.columns]
+        distinct, height = self._count(known), self._frame.height
+        if height <= 1.3 * distinct or self._count([*known, *{*self._measured} - {*known}]) <= 1.3 * distinct:
+            return None
+        name = min(filter(self._splits, numbers), key=lambda name: self._count([name]), default=None)
+        # A few rows that differ are conflicts, and are reported as such.
+        is_regular = name and (2 * self._count([name]) <= height or height - distinct >= max(6, 0.4 * height))
+        return name if is_regular else None
+
+    def _may_name_sensors(self, name: str) -> bool:
+        """Text that stands in every row and recurs, if it looks like codes, comes round, or sorts the readings."""
+        labels = stripped(self._frame[name]).replace("", None)
+        recurs = 2 * labels.n_unique() <= len(labels) + 1
+        if labels.null_count() > len(labels) / 10 or not recurs or not self._varies(name):
+            return False
+        is_code = mostly(
+            lambda cell: re.fullmatch(r"(?!.*\d\.\d{3})\S*\d\S*|[A-Z]", cell) is not None, self._samples[name]
+        )
+        readings = [other for other in self._measured if other not in self.columns][:10]
+        return is_code or _takes_turns(labels, 4) or any(self._sorts(name, other) for other in readings)
+
+    def _sorts(self, name: str, readings: str) -> bool:
+        """Whether the readings step much further where the label changes than where it stays."""
+        values = parse_numbers(self._frame[readings].cast(pl.String).str.replace(",", "."), Style())
+        sensor, step = self.columns or pl.lit(0), pl.col(readings).diff().abs()
+        steps = self._frame.with_columns(values.alias(readings)).select(
+            across=pl.when(pl.col(name) != pl.col(name).shift()).then(step).over(sensor),
+            within=step.over([*self.columns, name]),
+        )
+        across, within = (column.drop_nulls().to_numpy() for column in steps)
+        return bool(len(across) and len(within) and np.median(across) > 5 * np.mean(within))
+
+    def _only_label(self, name: str) -> str | None:
+        """None if there are several, or may yet be."""
+        labels = set(self._samples[name])
+        if self._grows:
+            return None
+        for chunk in self._sheet.chunks() if len(labels) == 1 else ():
+            if name in chunk.frame.columns:
+                labels |= set(stripped(chunk.frame[name].unique()).drop_nulls()) - {""}
+            if len(labels) > 1:
+                break
+        return labels.pop() if len(labels) == 1 else None
+
+
+def is_identifier(header: str, cells: list[str]) -> bool:
+    """Whole numbers that name something, as under `site_no`, and measure nothing."""
+    is_numbered = re.search(r"(?i:[\W_](no|nr|id)|number|nummer)\W*$|[a-z](No|Nr|I[dD])$", header)
+    is_named = is_numbered or STATION.fullmatch(plain(header)) or SERIAL.fullmatch(plain(header))
+    is_padded = 2 * len(set(cells)) <= len(cells) and all(re.match(r"0\d", cell) for cell in cells)
+    return bool(is_named or is_padded) and all(map(str.isdigit, cells))
+
+
+def _takes_turns(column: pl.Series, fewest: int) -> bool:
+    """Whether its values come round and round, as those of sensors that are read one after another."""
+    cells = column.drop_nulls()
+    count = cells.n_unique()
+    if count < 2 or len(cells) < max(count * (3 if fewest >= 10 else 2), fewest):
+        return False
+    recurs, stays = (float(np.mean((cells[step:] == cells[:-step]).to_numpy())) for step in (count, 1))
+    return recurs > 0.7 and stays < 0.2

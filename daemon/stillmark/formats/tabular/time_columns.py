@@ -1,0 +1,236 @@
+"""Which columns of a table make the time, and what part of it each one holds."""
+
+import re
+from itertools import pairwise
+from string import digits
+
+import numpy as np
+
+from stillmark.arrays import Floats
+from stillmark.config.sources import FileSettings
+from stillmark.errors import InputError
+from stillmark.formats.checks import quoted
+from stillmark.formats.clocks import HOUR
+from stillmark.formats.tabular import serials, zones
+from stillmark.formats.tabular.dates import holds_clocks, holds_dates, is_after_midnight, mostly
+from stillmark.formats.tabular.numbers import is_numeric, plain_numbers
+from stillmark.formats.tabular.sheet import NoSeries, Samples, Sheet
+from stillmark.formats.vocabulary import TIME_NAME, plain
+from stillmark.times import DAY, SECOND
+
+Parts = dict[str, str]
+"""The column of each part of the time. The parts are the fields of `TimeColumns`, and `fraction` of a day."""
+
+SUBDIVISIONS = {
+    "hour": (HOUR, DAY),
+    "minute": (60 * SECOND, HOUR),
+    "second": (SECOND, 60 * SECOND),
+    "millisecond": (1000, SECOND),
+}
+"""The length of each, and of what it divides."""
+AM_PM = r"(?i)^([ap])\.? ?m\.?$"
+ADVICE = "say which columns make the time with `time_columns` under [files]"
+
+_WORDS = {
+    "year": "year|yr|yyyy|yy|jahr|annee|ano|anno",
+    "month": "month|mon|monat|mois|mes|mese",
+    "day": "day|dd|tag|jour|dia|giorno",
+    "day_of_year": "doy|dayofyear|yearday|yday|jday|julianday|jultag|ddd",
+    "hour": "hour|hr|hh|stunde",
+    "minute": "minute",
+    "second": "seconds?|sekunde",
+    "millisecond": "milli(s|secs?|seconds?|sekunden?)|msecs?",
+}
+_SHORT_WORDS = {
+    "month": "y+ (mm?|mo)|(year|yr) mo",
+    "day": "(mm?|mo) dy?",
+    "minute": "(hour|hr) (min|mn)|hh (mm|mi|min)",
+    "second": ".* secs?|mm ss",
+    "millisecond": ".* ms",
+}
+"""These may as well be readings, so they count only straight after the part of the time that is given with them."""
+_CLOCK_NAME = re.compile(
+    r"(utc|local)?(time|timeofday|hhmm(ss)?|hourminute|hrmi?n|zeit|uhrzeit|heure|hora|ora|tijd)([a-z]{1,3}t|utc|local)?"
+)
+_WITHOUT_COLONS = re.compile(r"\d\d?(\.\d\d\.|h)\d\d")
+
+
+def stated_parts(sheet: Sheet, samples: Samples, settings: FileSettings) -> Parts:
+    stated = settings.time_columns.model_dump(exclude_none=True) if settings.time_columns else {}
+    return {part: sheet.column(wanted, samples, "time_columns") for part, wanted in stated.items()}
+
+
+def find_date(sheet: Sheet, samples: Samples, settings: FileSettings) -> Parts:
+    """The column of dates, which may hold the whole time; or else the year's and those that divide it."""
+    if settings.time_column:
+        return {"date": sheet.column(settings.time_column, samples, "time_column")}
+    named = [name for name in samples if TIME_NAME.fullmatch(plain(name))]
+    dated = [name for name in dict.fromkeys([*named, *samples]) if holds_dates(samples[name])]
+    # "T" may be a temperature, and "data" anything.
+    counted = [name for name in named if is_numeric(samples[name]) and plain(name) not in ("t", "data")]
+    if dated and (dated[0] in named or not counted):
+        # Of several, the finest is the reading's. The others are its day, or when it was installed.
+        unix = [name for name in counted if plain_numbers(samples[name]).min(initial=np.inf) > 3e8]
+        timed = [name for name in dated if name in named and any(map(is_after_midnight, samples[name]))]
+        timed.sort(key=lambda name: (stated := zones.in_header(name)) is None or stated.zone is None)
+        choices = timed or unix or [name for name in dated if name in named]
+        return {"date": choices[0] if choices else max(dated, key=lambda name: len(set(samples[name])))}
+    # Beside a date in numbers, a `time` such as 1430 is the time of day.
+    if days := [name for name in counted if not _clock_part(name, samples[name])]:
+        return {"date": days[0]}
+    if calendar := _calendar(samples):
+        return calendar
+    first = next((name for name in samples if samples[name]), "")
+    if counted:
+        if any(_named(part, samples, {}) for part in ("year", "day", "day_of_year")):
+            raise InputError(f"{sheet}: {counted[0]!r} holds times of day, and the date is unclear: {ADVICE}")
+        return {"date": counted[0]}
+    numbers = plain_numbers(samples.get(first, []))
+    if len(numbers) and (first in named or settings.time_unit or _could_be_times(numbers)):
+        return {"date": first}
+    if unread := [name for name in named if samples[name] and not is_numeric(samples[name])]:
+        return {"date": unread[0]}  # What is wrong with it comes out next.
+    raise (NoSeries if sheet.name else InputError)(
+        f"{sheet} has no column of times among {', '.join(map(repr, list(samples)[:8]))[:300]}: {ADVICE}, "
+        "by header or number, as in { date = 1 } or { year = 2, day_of_year = 3, hhmm = 4 }; "
+        "or say where the header is with `header_line`"
+    )
+
+
+def _calendar(samples: Samples) -> Parts:
+    parts: Parts = {}
+    for part in ("year", "month", "day", "day_of_year"):
+        if name := _named(part, samples, parts):
+            parts[part] = name
+    if "year" not in parts or len(parts) == 1:
+        return {}
+    if "month" in parts and "day" in parts:
+        return {part: parts[part] for part in ("year", "month", "day")}
+    day = parts.get("day_of_year") or parts.get("day")
+    return {"year": parts["year"], "day_of_year": day} if day else parts
+
+
+def _named(part: str, samples: Samples, parts: Parts) -> str | None:
+    for before, name in pairwise(["", *samples]):
+        word = plain(name).removesuffix("rtm")  # Campbell's "real time"
+        follows = before in parts.values() and "/" not in name and part in _SHORT_WORDS
+        is_short = follows and re.fullmatch(_SHORT_WORDS[part], f"{plain(before)} {word}")
+        if samples[name] and name not in parts.values() and (is_short or re.fullmatch(_WORDS[part], word)):
+            return name
+    return None
+
+
+def find_clock(
+    sheet: Sheet, samples: Samples, parts: Parts, settings: FileSettings, *, strict: bool
+) -> Parts:
+    """The time of day in one column. If `strict`, one that cannot be read is an error."""
+    others = {name: cells for name, cells in samples.items() if cells and name not in parts.values()}
+    dates = list(zip(*(samples[name] for name in parts.values()), strict=False))
+    # A logger also notes when each maximum came.
+    for name in sorted(others, key=lambda name: not _CLOCK_NAME.fullmatch(plain(name))):
+        if holds_clocks(others[name]):
+            return {"time": name}
+    for name, cells in others.items():
+        if part := _clock_part(name, cells):
+            if settings.grows and part != "time" and part != plain(name):
+                raise InputError(
+                    f"{sheet}: a new file's first rows cannot tell how {name!r} counts: {ADVICE}"
+                )
+            return {part: name}
+        is_spare = holds_dates(cells) or (len(set(dates)) == len(dates) and _runs_on(cells))
+        if strict and _CLOCK_NAME.fullmatch(plain(name)) and not is_spare:
+            raise InputError(
+                f"{sheet}: {quoted(cells[-1])} in column {name!r} is no time of day: write 14:30, or {ADVICE}"
+            )
+    return {}
+
+
+def _runs_on(cells: list[str]) -> bool:
+    """Whether it counts the time over again from some start."""
+    steps = np.diff(plain_numbers(cells))
+    return len(steps) == len(cells) - 1 and bool((steps > 0).all() or (steps < 0).all())
+
+
+def _clock_part(name: str, cells: list[str]) -> str | None:
+    word = plain(name).removesuffix("rtm")
+    if not _CLOCK_NAME.fullmatch(word):
+        return None
+    if mostly(lambda cell: _WITHOUT_COLONS.fullmatch(cell) is not None, cells):
+        return "time"
+    if not len(numbers := plain_numbers(cells)) or numbers.min() < 0:
+        return None
+    if spelt := re.search("hhmm(ss)?", re.sub(r"\W", "", name.lower().replace("hour_minute", "hhmm"))):
+        return spelt[0]
+    if numbers.max() < 1:
+        return "fraction"
+    if (length := max(map(len, cells))) <= 2 and numbers.max() <= 24:
+        return "hour"
+    part = "hhmm" if length <= 4 else "hhmmss"
+    return part if not (numbers % 1).any() and np.isfinite(unpacked(numbers, part)).all() else None
+
+
+def unpacked(numbers: Floats, part: str) -> Floats:
+    """Seconds since midnight, from `hhmm` or `hhmmss`. NaN where no clock shows the number."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        rest, second = np.divmod(numbers * (100 if part == "hhmm" else 1), 100)
+        hour, minute = np.divmod(rest, 100)
+        seconds = (hour * 60 + minute) * 60 + second
+        return np.where(
+            (minute < 60) & (second <= 60) & (seconds >= 0) & (seconds <= 86_400), seconds, np.nan
+        )
+
+
+def find_subdivision(part: str, samples: Samples, parts: Parts) -> Parts:
+    """A column of hours, minutes, seconds or milliseconds. "HR" may be a humidity, and "Min" stand beside "Max"."""
+    name = _named(part, samples, parts)
+    if name is None or (plain(name) == "min" and "max" in map(plain, samples)):
+        return {}
+    numbers, (length, whole) = plain_numbers(samples[name]), SUBDIVISIONS[part]
+    if (
+        not len(numbers)
+        or np.quantile(numbers, 0.9) >= whole / length + (part == "hour")
+        or numbers.min() < 0
+    ):
+        return {}
+    return {} if part == "millisecond" and (numbers % 1).any() else {part: name}
+
+
+def find_qualifiers(samples: Samples, parts: Parts) -> Parts:
+    """AM or PM, and the zone. Their cells give them away, whatever the header."""
+    found: Parts = {}
+    for name, cells in samples.items():
+        if not cells or name in parts.values():
+            continue
+        if mostly(lambda cell: re.match(AM_PM, cell) is not None, cells):
+            found.setdefault("am_pm", name)
+        elif zones.ZONE_LABEL.match(name) or zones.holds_zones(cells):
+            found.setdefault("zone", name)
+    return found
+
+
+def refuse_rival_times(sheet: Sheet, samples: Samples, parts: Parts) -> None:
+    """As in `time 1, a, time 2, b`, where b would get the times of a."""
+    names, first = list(samples), next(iter(parts.values()))
+    for before, name, after in zip(names, names[1:], names[2:], strict=False):
+        if name in parts.values() or before in parts.values():
+            continue
+        # Either `time 2`, or `time b` before `b`.
+        bare = plain(name).replace(plain(after), "", 1).rstrip(digits)
+        is_own = bare != plain(name) and TIME_NAME.fullmatch(bare)
+        if (
+            (is_own or plain(name) == plain(first))
+            and samples[name] != samples[first]
+            and holds_dates(samples[name])
+            and is_numeric(samples[before])
+            and is_numeric(samples[after])
+        ):
+            raise InputError(
+                f"{sheet} has times in both {first!r} and {name!r}: split it into "
+                "a table for each, or set `time_column` under [files] if one serves all the columns"
+            )
+
+
+def _could_be_times(numbers: Floats) -> bool:
+    steps = np.diff(numbers)
+    is_sorted = len(steps) > 0 and max(np.mean(steps > 0), np.mean(steps < 0)) > 0.9
+    return bool(is_sorted and (serials.guess_unit("", numbers) != "unix" or numbers.min() > 3e8))

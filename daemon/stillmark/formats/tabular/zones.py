@@ -1,0 +1,146 @@
+"""The time zone, wherever a table states it: in a header, in the lines above it, or in a column."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from stillmark.config.sources import GPS, zone
+
+ABBREVIATIONS = {
+    "UTC": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "MEZ": 1, "CEST": 2, "MESZ": 2,
+    "EET": 2, "SAST": 2, "EEST": 3, "MSK": 3, "AWST": 8, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9, "ACST": 9.5,
+    "AEST": 10, "ACDT": 10.5, "AEDT": 11, "NZST": 12, "NZDT": 13, "EDT": -4, "EST": -5, "CDT": -5, "MDT": -6,
+    "MST": -7, "PDT": -7, "PST": -8, "AKDT": -8, "AKST": -9, "HST": -10,
+}  # fmt: skip
+"""Hours east of Greenwich. CST, IST and AST each mean several zones."""
+_ALSO_WORDS = ("Z", "WET", "WEST", "EST")
+
+_OFFSET = r"[+-] ?\d\d?(?::?\d\d)?(?![\d.])"
+_NAMED = re.compile(
+    r"(?:Africa|America|Antarctica|Asia|Atlantic|Australia|Europe|Indian|Pacific|Etc|US|Canada)(?:/[\w+-]+)+"
+    rf"|(?<![A-Za-z])(?:(?i:UTC|GMT) ?{_OFFSET}|GPST|GPS(?= (?i:time))|{'|'.join(ABBREVIATIONS)})(?![A-Za-z])"
+    r"|(?<![\w:])[+-]\d\d:?[034][05](?![\w.])"
+)
+_UNNAMED = re.compile(
+    r"(?i:local|lokal|ortszeit|(summer|winter|sommer|standard|daylight|eastern|central|mountain|pacific)"
+    r"( saving)? ?(time|zeit))|(?<![A-Za-z])(?!LAST|TEST)[A-Z]{1,2}[SD]T(?![A-Za-z])"
+)
+"""Says that the times may not be in UTC, and not what they are in."""
+_BRACKETED = re.compile(r"[(\[](?!ISO|TS|UNIX|M?JD|DOY|SEC|[YMDHST]+[)\]])([A-Z]{2,5})[)\]]")
+ZONE_LABEL = re.compile(
+    r"time[ _-]?zone|\btz(?![a-z])|(utc|gmt)[ _-]?offset|offset[ _](from|to)[ _](utc|gmt)|zeitzone|tijdzone"
+    r"|fuseau( horaire)?|zona horaria|fuso (orario|hor[aá]rio)",
+    re.IGNORECASE,
+)
+_ABOUT_TIMES = re.compile(
+    r"(?<![a-z])(times?|timestamps?|dates?|clock|zeit\w*|heures?|horas?)(?![a-z])", re.I
+)
+_SUMMER_TIME = re.compile(r"(dst|daylight savings?( time)?|summer ?time)\W+(yes|on|true|enabled|1)\b", re.I)
+_STAMPED = re.compile(r"\d{4}.*?\d:\d\d ?(?:[:.]\d+)*(?: ?[AP]M)? ?(?P<zone>[+-]\d\d:?\d\d|[A-Z]{2,4}T\b)?")
+
+
+class Statement(NamedTuple):
+    """What a table says of its zone."""
+
+    words: str
+    zone: str | None
+    """None if the words leave it in doubt."""
+
+
+def zone_named(text: str) -> str | None:
+    """As a `timezone` setting would name it.
+
+    >>> zone_named("cest"), zone_named("Europe/Zurich"), zone_named("-3.5"), zone_named("CST")
+    ('+02:00', 'Europe/Zurich', '-03:30', None)
+    """
+    text = re.sub(r"(?<=[+-]) ", "", text.strip().replace("−", "-"))
+    if text.upper() in (GPS, "GPST"):
+        return GPS
+    hours = ABBREVIATIONS.get(text.upper())
+    if re.fullmatch(r"[+-]?(0?\d|1[0-4])(\.(0+|50*|75))?", text):
+        hours = float(text)
+    if hours is not None:
+        return (
+            f"{'-' if hours < 0 else '+'}{abs(int(hours)):02}:{abs(hours) % 1 * 60:02.0f}" if hours else "UTC"
+        )
+    try:
+        zone(text)
+    except ValueError:
+        return None
+    return text
+
+
+def holds_zones(cells: list[str]) -> bool:
+    """Beyond doubt, whatever the header: WEST may be a wall, and +0100 a reading."""
+    labels = set(cells)
+    return all(map(_NAMED.fullmatch, labels)) and any(
+        label not in _ALSO_WORDS and not label[1:].isdigit() for label in labels
+    )
+
+
+def in_header(text: str) -> Statement | None:
+    """
+    >>> in_header("Time (CET)").zone, in_header("time_utc").zone, in_header("Local time").zone
+    ('+01:00', 'UTC', None)
+    """
+    # A header may be in any letter case, and the Z of a pattern such as hh:mm:ssZ names nothing.
+    found = _zones(text) or _zones(text.upper()) - {"Z"}
+    if found or _UNNAMED.search(text) or _BRACKETED.search(text):
+        return Statement(text, _the_one(found, text))
+    return None
+
+
+def in_preamble(lines: Sequence[str]) -> Statement | None:
+    """A line about the zone or the times settles it. A zone beside another date, such as the export's, is a doubt."""
+    statements, doubts = [], []
+    for line, below in zip(lines, [*lines[1:], ""], strict=False):
+        if label := ZONE_LABEL.search(line):
+            rest = re.sub(r"^\W*[(\[](h|hrs?|hours)[)\]]", "", line[label.end() :]).strip(" :=\t")
+            # The value may stand under its label.
+            under = _zones(below) - {*_ALSO_WORDS} | {below} & {*_ALSO_WORDS}
+            found = _zones(rest) or under or set(re.findall(r"^(?:[+-]\d\d?(?:\.\d+)?|0)$", rest))
+            if found or rest:
+                statements.append(Statement(line, _the_one(found, line)))
+        elif stamp := _STAMPED.search(line):
+            if any(map(_is_not_utc, {*_zones(line[stamp.end() :]), stamp["zone"] or "UTC"})):
+                doubts.append(line)
+        elif _ABOUT_TIMES.search(line) and (_zones(line) - {"Z"} or _UNNAMED.search(line)):
+            statements.append(Statement(line, _the_one(_zones(line) - {"Z"}, line)))
+        elif any(map(_is_not_utc, _zones(line) - {*_ALSO_WORDS})):
+            doubts.append(line)
+    zones = {statement.zone for statement in statements} - {None}
+    if not any("/" in (name or "") for name in zones) and (summer := [*filter(_SUMMER_TIME.search, lines)]):
+        return Statement(summer[0], None)
+    if len(zones) == 1:
+        return next(statement for statement in statements if statement.zone)
+    return next((Statement(line, None) for line in [*(s.words for s in statements), *doubts]), None)
+
+
+def is_known_as(name: str, words: str) -> bool:
+    """Whether the words abbreviate this zone. Europe/Zurich is called CET, even in summer."""
+    seasons = {datetime(2020, month, 1, tzinfo=zone(name)).utcoffset() for month in (1, 7)}
+    return "/" in name and any(
+        ABBREVIATIONS[found] * 3600 in {offset.total_seconds() for offset in seasons if offset is not None}
+        for found in _zones(words.upper()) & ABBREVIATIONS.keys() - {"UTC", "GMT", "Z"}
+    )
+
+
+def _zones(text: str) -> set[str]:
+    return set(_NAMED.findall(text.replace("−", "-")))
+
+
+def _is_not_utc(text: str) -> bool:
+    return zone_named(text) not in ("UTC", "+00:00", "+0000")
+
+
+def _the_one(found: set[str], text: str) -> str | None:
+    """A place settles it, or else one offset. "(UTC+01:00) Berlin" is a place that we cannot look up."""
+    places = {name for name in found if "/" in name}
+    if not places and re.search(rf"\((UTC|GMT){_OFFSET}\) [A-Z][a-z]", text):
+        return None
+    if len(found) > 1:
+        found = found - {"UTC", "GMT"}  # as in "UTC offset +01:00"
+    zones = {zone_named(name) for name in places or found}
+    meanings = {name if name in (None, GPS, *places) else zone(name or "").utcoffset(None) for name in zones}
+    return zones.pop() if len(meanings) == 1 else None

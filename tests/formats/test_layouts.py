@@ -284,3 +284,10 @@ def test_formats_that_are_not_read_are_named(tmp_path):
 def test_a_point_in_another_letter_case():
     with pytest.raises(InputError, match="line 6: p1 and P1 differ only in letter case"):
         read_network_table(CASES / "network_name_case.csv")
+
+
+def test_a_line_cut_by_a_power_failure(tmp_path):
+    lines = table().splitlines()
+    lines[9] = lines[9].rpartition(",")[0][:-3]
+    result = read(saved(tmp_path, "\n".join(lines) + "\n"))
+    assert (set(result.readings) < set(CLEAN), result.reasons) == (True, ["malformed"])

@@ -5,12 +5,13 @@ import datetime
 import re
 from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from stillmark.config.base import Name, Pattern, Section
+from stillmark.config.base import Duration, Name, Pattern, Section
 
 Format = Literal[
     "native", "json", "campbell", "things-stack", "chirpstack", "senml", "influx", "telegraf", "nmea",
@@ -247,3 +248,30 @@ class FileSettings(Section):
     By default the station's first accepted position."""
     solutions: Solutions | None = None
     """For GNSS: the poorest solution to accept. By default the best kind that the station's files hold."""
+
+
+class Folder(FileSettings):
+    """A folder that loggers write to. It takes any key of `[files]`, and has the rest from there."""
+
+    grows: ClassVar[bool] = True
+    directory: Path
+    """The folder. It may appear later, as a network share does."""
+    match: str = Field("*", pattern=r"^[^/\x00][^\x00]*$")
+    """Which of its files to read, such as `*.dat`, or `**/*.csv` for all subfolders too."""
+    every: Annotated[Duration, Field(ge=datetime.timedelta(seconds=0.1))] = datetime.timedelta(seconds=5)
+    """How often to look for new lines."""
+    solutions: Solutions | None = "fixed"
+    """For GNSS: the poorest solution to accept."""
+
+    def over(self, files: FileSettings) -> Self:
+        return self.model_copy(
+            update={k: getattr(files, k) for k in files.model_fields_set - self.model_fields_set}
+        )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if any(level in (".", "..") or ("**" in level and level != "**") for level in self.match.split("/")):
+            raise ValueError(
+                "`match` leads down from the folder, and ** stands for whole levels, as in **/*.csv"
+            )
+        return self

@@ -62,21 +62,40 @@ def _batches(
     for members, prefix in (
         find_stations(parts, meter.read) if compared else [Station(parts, settings.station or "")]
     ):
-        for part in members:
-            if not isinstance(part, logs.Log):
-                for batch in meter.read(part):
-                    if (part.station or part.serial) and not prefix:
-                        _claim(batch.names, part, memory)
-                    yield _prefixed(batch, prefix, part)
-        if solutions := [part for part in members if isinstance(part, logs.Log)]:
-            yield from (
-                _prefixed(batch, prefix, part)
-                for part, batch in logs.locate(solutions, prefix, settings, memory)
-            )
+        yield from _read_station(members, prefix, meter.read, settings, memory)
     progress(1.0)
     if left_out := list(dict.fromkeys(name for part in parts for name in part.left_out)):
         more = f" and {len(left_out) - _SHOWN} more" if len(left_out) > _SHOWN else ""
         log.warning("Columns not read as channels: %s%s.", ", ".join(map(quoted, left_out[:_SHOWN])), more)
+
+
+def read_file(
+    path: Path, title: str, settings: FileSettings, memory: MutableMapping[str, Any]
+) -> Iterator[Batch]:
+    """One file of a watched folder. Others may come later, so its channels always begin with a station's name."""
+    parts, skipped = _open_all([path], settings)
+    yield Batch(rejects=skipped)
+    for part in parts:
+        own = part.station or (f"{title}/{part.sheet}" if len(parts) > 1 else title)
+        prefix = settings.station or ("" if part.names_channels and not part.station else own)
+        yield from _read_station(
+            [part], prefix, lambda p: (batch for batch, _ in p.batches()), settings, memory
+        )
+
+
+def _read_station(
+    parts: Sequence[Part], prefix: str, read: Callable[[Part], Iterator[Batch]], settings: FileSettings,
+    memory: MutableMapping[str, Any],
+) -> Iterator[Batch]:  # fmt: skip
+    for part in parts:
+        if not isinstance(part, logs.Log):
+            for batch in read(part):
+                if not prefix and (part.station or (part.serial and not part.names_channels)):
+                    _claim(batch.names, part, memory)
+                yield _prefixed(batch, prefix, part)
+    if solutions := [part for part in parts if isinstance(part, logs.Log)]:
+        for part, batch in logs.locate(solutions, prefix, settings, memory):
+            yield _prefixed(batch, prefix, part)
 
 
 def _open_all(paths: Sequence[Path], settings: FileSettings) -> tuple[list[Part], list[Reject]]:

@@ -12,10 +12,10 @@ from stillmark.config.sources import FileSettings
 from stillmark.errors import InputError
 from stillmark.formats.checks import EXCERPT
 from stillmark.formats.part import BLOCK, open_text
+from stillmark.formats.tabular.cuts import cut_lines
 from stillmark.formats.tabular.dates import looks_like_clock
 from stillmark.formats.tabular.header import Header, find_header, kind_of
 from stillmark.formats.tabular.interruptions import check_interruption
-from stillmark.formats.tabular.numbers import is_missing
 from stillmark.formats.tabular.sheet import LINE, Chunk, Sheet
 from stillmark.readings import Reason, Reject
 
@@ -48,8 +48,8 @@ def open_delimited(path: Path, head: Sequence[str], settings: FileSettings) -> S
                     block += _up_to_closing_quote(iter(lambda: file.readline(BLOCK), ""))
                 count = block.count("\n") + (not block.endswith("\n"))
                 frame = _parse(block, count, separator, header.names).with_columns(pl.col(LINE) + number)
-                chunk = _without_overlong_rows(sheet, frame, done := file.buffer.tell() / size)
-                yield _without_cut_row(sheet, chunk, block) if done >= 1 else chunk
+                chunk = _without_overlong_rows(sheet, frame, file.buffer.tell() / size)
+                yield _without_cut_rows(sheet, chunk, block, number)
                 number += count
 
     sheet = Sheet(
@@ -185,61 +185,19 @@ def _records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]
         index += span
 
 
-def _without_cut_row(sheet: Sheet, chunk: Chunk, block: str) -> Chunk:
-    """A file that was copied while it grew may end in mid-number. Many whole files lack the last line end too."""
-    *above, last = block.rstrip("\n").rsplit("\n", 30)[-30:]
-    cells = _split(last, " ") if sheet.separator == " " else next(_records([last], sheet.separator))[1]
-    cells = [cell.strip() for cell in cells]
-    if block.endswith("\n") and len(cells) >= len(sheet.names):
+def _without_cut_rows(sheet: Sheet, chunk: Chunk, block: str, first: int) -> Chunk:
+    def split(line: str) -> list[str]:
+        cells = _split(line, " ") if sheet.separator == " " else next(_records([line], sheet.separator))[1]
+        return [cell.strip() for cell in cells]
+
+    may_be_short = sheet.separator != " " and chunk.frame[sheet.names[-1]].has_nulls()
+    lines = [first + i for i in cut_lines(block, sheet.separator * may_be_short, len(sheet.names), split)]
+    if not lines:
         return chunk
-    rows = [_split(line, sheet.separator) for line in above]
-    rows = [row for row in rows if _has_numbers(row)]
-    if not (rows and chunk.frame.height and re.match(r"(?![#%]).*\d", last)) or len(cells) > len(sheet.names):
-        return chunk
-    is_open, is_short = not block.endswith("\n"), len(cells) < min(map(len, rows))
-    column = [
-        row[len(cells) - 1] for row in rows if len(row) >= len(cells) and not is_missing(row[len(cells) - 1])
-    ]
-    if is_open + is_short + _looks_cut(cells[-1], column) < 2:
-        return chunk
-    detail = "the last line seems cut off: if it is whole, write it as the others are, with a line end"
-    reject = Reject(
-        Reason.MALFORMED, detail, sheet.at(chunk.frame[LINE][-1]), payload=last.encode()[:EXCERPT]
-    )
-    return Chunk(chunk.frame[:-1], chunk.done, [*chunk.rejects, reject])
-
-
-def _has_numbers(row: Sequence[str]) -> bool:
-    return (
-        bool(row) and not row[0].startswith(("#", "%")) and any(kind_of(c) in ("date", "number") for c in row)
-    )
-
-
-def _looks_cut(cell: str, above: list[str]) -> bool:
-    """Whether it has fewer digits than any cell above it, or is only the start of a text that they hold."""
-    if not above or cell in above:
-        return False
-    if kind_of(above[-1]) != "number":
-        return (
-            any(other.startswith(cell) for other in above)
-            if kind_of(above[-1]) == "text"
-            else len(cell) < min(map(len, above))
-        )
-
-    def digits(number: str) -> tuple[int, int]:
-        whole, decimals = re.findall(r"^\D*(\d*)[.,]?(\d*)", number)[0]
-        return len(whole), len(decimals)
-
-    (whole, decimals), (least_whole, least_decimals) = (
-        digits(cell),
-        map(min, zip(*map(digits, above), strict=True)),
-    )
-    lost_exponent = all("e" in other.lower() for other in above) and len(cell.lstrip("+-")) < min(
-        len(o.lstrip("+-")) for o in above
-    )
-    # A reading may well fall from 100 to 99.
-    lost_whole = not decimals and whole < least_whole and any(other[0] == cell[:1] for other in above)
-    return lost_exponent or lost_whole or (decimals < least_decimals and len(above) >= 3)
+    is_cut = chunk.frame[LINE].is_in(lines)
+    detail = "the line seems cut off: if it is whole, write it as the others are, with a line end"
+    rejects = [Reject(Reason.MALFORMED, detail, sheet.at(line)) for line in chunk.frame[LINE].filter(is_cut)]
+    return Chunk(chunk.frame.filter(~is_cut), chunk.done, [*chunk.rejects, *rejects])
 
 
 def _without_overlong_rows(sheet: Sheet, frame: pl.DataFrame, done: float) -> Chunk:

@@ -67,7 +67,7 @@ def find_header(rows: Sequence[Sequence[str]], where: str, line: int | None = No
         best = _best_header(rows, above, rows[first] if first < len(rows) else [], width)
     else:
         width = len(rows[best])
-        above = [i for i in filled if i <= best or (i == best + 1 and not _has_data(rows[i]))]
+        above = [i for i in filled if i <= best or (i == best + 1 and not has_data(rows[i]))]
     cells = [cell.lstrip("#% ") or cell if index == 0 else cell for index, cell in enumerate(rows[best])]
     used = [best]
     if best - 1 in above and _repeated(cells):
@@ -80,7 +80,7 @@ def find_header(rows: Sequence[Sequence[str]], where: str, line: int | None = No
     below = [index for index in above if index > used[-1]]
     # Above a series, any rows of text describe its columns. In another table they may be its first rows.
     is_series = any(map(names_time, cells)) and _is_dated(rows[filled[min(len(above), len(filled) - 1)]])
-    below = list(takewhile(lambda i: _describes(rows[i]) or (is_series and not _has_data(rows[i])), below))
+    below = list(takewhile(lambda i: _describes(rows[i]) or (is_series and not has_data(rows[i])), below))
     start = max(used + below) + 1
     if (stated := next((index for index in below if are_units(rows[index])), None)) is not None:
         units = dict(zip(names, (unit.strip("()[]") for unit in rows[stated]), strict=False))
@@ -110,7 +110,7 @@ def _best_header(rows: Sequence[Sequence[str]], above: list[int], first: Sequenc
         ),
         default=-1,
     )
-    ends = [index for index in above if index < last and _has_data(rows[index]) and not any(rows[index + 1])]
+    ends = [index for index in above if index < last and has_data(rows[index]) and not any(rows[index + 1])]
     candidates = [index for index in above if index > max(ends, default=-1)]
 
     def merit(index: int) -> tuple[bool, bool, int, bool, int]:
@@ -149,7 +149,7 @@ def _row_of_dates(rows: Sequence[Sequence[str]], filled: list[int]) -> int | Non
     return None
 
 
-def _has_data(row: Sequence[str]) -> bool:
+def has_data(row: Sequence[str]) -> bool:
     return not _is_comment(row) and any(kind_of(cell) in ("date", "number") for cell in row[:50])
 
 

@@ -48,6 +48,12 @@ def read_head(path: Path, settings: FileSettings) -> list[str]:
     return text.split("\n", HEAD)[:HEAD]
 
 
+def grows_by_lines(start: bytes, settings: FileSettings) -> bool:
+    """Whether a file that begins so can be read a line at a time, with the byte of a line feed between lines."""
+    is_wide = len("\n".encode(settings.encoding.removesuffix("-sig"))) > 1
+    return not (is_wide or start.startswith((*_WORKBOOKS, _PARQUET)) or re.match(rb"\s*\[\s*[{\]]", start))
+
+
 def open_sheets(path: Path, head: list[str], settings: FileSettings) -> list[Sheet]:
     if not head:
         return (

@@ -1,0 +1,67 @@
+"""Lines that were cut off, by a copy made while the file grew or by a logger's power failing.
+
+What is left of 8450.1 may be 84, which would pass for a reading. Any two of three signs give a cut away: the line has
+no line end, it has fewer cells than those above it, or its last cell has fewer digits than theirs.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+
+import polars as pl
+
+from stillmark.formats.tabular.header import has_data, kind_of
+
+_COMPARED = 30
+
+
+def cut_lines(block: str, separator: str, width: int, split: Callable[[str], list[str]]) -> Iterator[int]:
+    """Their indices in the block. Without a `separator`, no line is searched for being short."""
+    last = block.count("\n") - block.endswith("\n")
+    suspects = set() if block.endswith("\n") else {last}
+    if separator and block.count(separator) != (last + 1) * (width - 1):
+        texts = pl.Series(block.split("\n"))
+        short = ((texts.str.count_matches(separator, literal=True) < width - 1) & (texts != "")).arg_true()
+        if len(short) <= 3 + last // 100:  # Any more, and it is this file's habit.
+            suspects.update(short)
+    lines = block.split("\n") if suspects else []
+    for index in sorted(suspects):
+        cells = split(lines[index])
+        above = [row for row in map(split, lines[max(index - _COMPARED, 0) : index]) if row and has_data(row)]
+        if (
+            above
+            and len(cells) <= width
+            and re.match(r"(?![#%]).*\d", lines[index])
+            and (has_data(cells) or index == last)
+        ):
+            column = [row[len(cells) - 1] for row in above if len(row) >= len(cells)]
+            is_open, is_short = (
+                index == len(lines) - 1,
+                2 * sum(len(row) > len(cells) for row in above) > len(above),
+            )
+            if (
+                is_open
+                + is_short
+                + _has_lost_its_end(cells[-1], [c for c in column if kind_of(c) != "empty"])
+                > 1
+            ):
+                yield index
+
+
+def _has_lost_its_end(cell: str, above: list[str]) -> bool:
+    if not above or cell in above:
+        return False
+    if (kind := kind_of(above[-1])) == "text":
+        return any(other.startswith(cell) for other in above)
+    if kind == "date" or all("e" in other.lower() for other in above):
+        return len(cell.lstrip("+-")) < min(len(other.lstrip("+-")) for other in above)
+    whole, decimals = _digits(cell)
+    if len(above) >= 3 and decimals < min(_digits(other)[1] for other in above):
+        return True
+    # A reading may well fall from 100 to 99, but hardly to 10.
+    return not decimals and whole < min(_digits(other)[0] for other in above) and cell[:1] == above[-1][0]
+
+
+def _digits(number: str) -> tuple[int, int]:
+    """Before and after the decimal mark."""
+    whole, decimals = re.findall(r"^\D*(\d*)[.,]?(\d*)", number)[0]
+    return len(whole), len(decimals)

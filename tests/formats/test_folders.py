@@ -1,0 +1,172 @@
+import random
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import polars as pl
+import pytest
+from msgspec import msgpack
+
+from stillmark.config.sources import Folder
+from stillmark.formats import growing
+from stillmark.formats.folders import PATIENCE, Watcher
+from stillmark.times import micros
+from tests.formats.helpers import PAYLOADS, Result, read, saved
+from tests.formats.test_files import CLEAN, ROWS, table
+
+HEADER, *LINES = table().splitlines(keepends=True)
+WANTED = [(f"log/{name}", *rest) for name, *rest in CLEAN]
+
+
+class Daemon:
+    """Stores updates as the daemon does."""
+
+    def __init__(self, directory, **settings):
+        self.folder, self.marks, self.memory = Folder(directory=directory, **settings), {}, {}
+        self.batches, self.now = [], 0.0
+        self.restart()
+
+    def restart(self):
+        self.watcher = Watcher(self.folder, msgpack.decode(msgpack.encode(self.marks)), self.memory)
+
+    def scan(self, seconds=5):
+        self.now += seconds
+        for update in self.watcher.scan(self.now):
+            self.batches += update.batches
+            self.marks = {path: mark for path, mark in (self.marks | update.marks).items() if mark}
+            self.memory.update(update.memory)
+        return Result(self.batches)
+
+
+def append(path, text):
+    with path.open("ab") as file:
+        file.write(text if isinstance(text, bytes) else text.encode())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        table().encode(),
+        ("\ufeffDam 3\n\n" + table(separator=";")).replace("\n", "\r\n").encode(),
+        table().replace("\n", "\r").encode(),
+        pl.DataFrame(ROWS, ["time", "gap", "level"], orient="row").write_ndjson().encode(),
+        *((PAYLOADS / name).read_bytes() for name in ("campbell_toa5.dat", "rtklib_enu.pos")),
+    ],
+    ids=["plain", "windows", "CR", "json", "toa5", "rtklib"],
+)
+def test_a_file_written_in_any_pieces_gives_each_reading_once(tmp_path, monkeypatch, text):
+    monkeypatch.setattr(growing, "CONTEXT", 2000 if b"%" in text else 400)
+    rng, daemon, path, done = random.Random(1), Daemon(tmp_path, station="s"), tmp_path / "log.dat", 0
+    while done < len(text):
+        append(path, text[done : (done := done + rng.randint(1, 90))])
+        if rng.random() < 0.3:
+            daemon.restart()
+        daemon.scan()
+    whole, result = read(path, station="s"), daemon.scan()
+    assert result.readings == whole.readings != []
+    assert [r for r in result.rejects if r.time] == whole.rejects
+
+
+def test_half_a_line_is_never_read_and_is_reported_at_last(tmp_path):
+    daemon = Daemon(tmp_path)
+    saved(tmp_path, table()[:-3], "log.csv")
+    assert (len(daemon.scan().readings), daemon.scan().rejects) == (len(CLEAN) - 2, [])
+    daemon.scan(PATIENCE)
+    assert ["no line end" in reject.detail for reject in daemon.scan().rejects] == [True]
+    append(tmp_path / "log.csv", table()[-3:])
+    assert daemon.scan().readings == WANTED
+
+
+@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize(
+    "way", ["log.csv.1", "log_2024-03-12.csv", "emptied", "emptied, no header", "next day"]
+)
+def test_rotation_loses_and_repeats_nothing(tmp_path, way, restart):
+    daemon, path = Daemon(tmp_path, match="*.csv"), saved(tmp_path, HEADER + "".join(LINES[:10]), "log.csv")
+    daemon.scan()
+    append(path, "".join(LINES[10:12]))
+    if way.startswith("log"):
+        path.rename(tmp_path / way)
+    else:
+        daemon.scan()
+    path = tmp_path / "log_20240313.csv" if way == "next day" else path
+    path.write_text(HEADER * (way != "emptied, no header") + "".join(LINES[12:25]))
+    if restart:
+        daemon.restart()
+    daemon.scan()
+    append(path, "".join(LINES[25:]))
+    result = daemon.scan()
+    assert (result.readings, result.rejects) == (WANTED, [])
+
+
+def test_a_new_line_costs_the_same_however_long_the_file(tmp_path, monkeypatch):
+    start = datetime(2024, 1, 1, tzinfo=UTC)
+    rows = [(start + timedelta(minutes=i), i, i / 4) for i in range(80_001)]
+    daemon, path = Daemon(tmp_path), saved(tmp_path, table(rows=rows[:-1]))
+    assert len(daemon.scan().readings) == 160_000
+    sizes, reader, daemon.batches = [], growing._read, []
+    monkeypatch.setattr(growing, "_read", lambda *a: sizes.append(len(data := reader(*a))) or data)
+    append(path, f"{rows[-1][0]:%F %T},oops,7\n")
+    daemon.restart()
+    result = daemon.scan()
+    assert (result.values, [reject.source for reject in result.rejects]) == ([7], [f"{path}, line 80002"])
+    assert sum(sizes) < 3 * growing.CONTEXT < path.stat().st_size / 5
+    sizes.clear()
+    daemon.scan()
+    assert sizes == []
+
+
+def test_the_repeated_hour_comes_a_line_at_a_time(tmp_path):
+    daemon, path = Daemon(tmp_path, timezone="Europe/Zurich"), saved(tmp_path, "time,x\n")
+    moments = [datetime(2026, 10, 24, 23, tzinfo=UTC) + timedelta(minutes=30 * i) for i in range(8)]
+    for index, moment in enumerate(moments):
+        append(path, f"{moment.astimezone(ZoneInfo('Europe/Zurich')):%F %T},{index}\n")
+        result = daemon.scan()
+    assert result.readings == [("table/x", micros(moment), index) for index, moment in enumerate(moments)]
+
+
+def test_names_do_not_depend_on_what_has_come_so_far(tmp_path):
+    daemon = Daemon(tmp_path, match="**/*.csv")
+    saved(tmp_path, "time,x\n2024-01-01,1\n", "north/2024-01-01.csv")
+    path = saved(tmp_path, "time,sensor,x\n2024-01-01,A,1\n")
+    assert daemon.scan().names == ["A/x", "north/x"]
+    saved(tmp_path, "time,x\n2024-01-02,1\n", "south/2024-01-02.csv")
+    append(path, "2024-01-01,B,2\n")
+    assert daemon.scan().names == ["A/x", "B/x", "north/x", "south/x"]
+
+
+@pytest.mark.parametrize(
+    ("text", "setting", "value"),
+    [
+        ("time,x\n13/01/2024,1\n", "date_order", "day-first"),
+        ("date,time,x\n2024-01-01,10,1\n", "time_columns", {"date": 1, "hhmm": 2}),
+        ("time,depth,x\n2024-01-01,0.5,1\n", "channel_columns", ["depth"]),
+    ],
+)
+def test_what_a_new_file_could_not_tell_must_be_set(tmp_path, text, setting, value):
+    path, daemon = saved(tmp_path, text), Daemon(tmp_path)
+    daemon.scan()
+    append(path, text.splitlines(keepends=True)[1])
+    (reject,) = daemon.scan().rejects
+    assert (setting in reject.detail, str(path) in reject.detail) == (True, True)
+    assert Daemon(tmp_path, **{setting: value}).scan().values == [1, 1]
+
+
+def test_a_file_without_lines_is_read_once_it_has_stopped_changing(tmp_path):
+    daemon = Daemon(tmp_path)
+    pl.DataFrame(ROWS, ["time", "gap", "level"], orient="row").write_parquet(tmp_path / "log.parquet")
+    saved(tmp_path, table(), "upload.csv.part")
+    assert (daemon.scan().readings, daemon.scan().readings) == ([], WANTED)
+    daemon.restart()
+    daemon.scan()
+    assert daemon.scan().readings == WANTED
+
+
+def test_a_folder_that_is_away_is_reported_once_and_keeps_its_place(tmp_path):
+    daemon = Daemon(tmp_path / "share")
+    saved(tmp_path, table(), "share/log.csv")
+    daemon.scan()
+    (tmp_path / "share").rename(tmp_path / "away")
+    daemon.scan()
+    assert len(daemon.scan().rejects) == 1
+    (tmp_path / "away").rename(tmp_path / "share")
+    assert daemon.scan().readings == WANTED

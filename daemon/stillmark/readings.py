@@ -1,7 +1,7 @@
 """What stations send, once decoded: readings, and rejects for whatever gave none."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple, Self
 
@@ -77,3 +77,14 @@ class Batch:
             names, rows["time"], rows["value"], rows["sigma"] = zip(*readings, strict=True)
             rows["channel"] = [index.setdefault(name, len(index)) for name in names]
         return cls(list(index), rows, list(rejects))
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        index = {
+            name: i for i, name in enumerate(dict.fromkeys(names.get(name, name) for name in self.names))
+        }
+        rows = self.rows.copy()
+        rows["channel"] = np.array([index[names.get(name, name)] for name in self.names], np.int64)[
+            rows["channel"]
+        ]
+        units = {names.get(name, name): unit for name, unit in self.units.items()}
+        return replace(self, names=list(index), rows=rows, units=units)

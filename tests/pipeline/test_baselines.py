@@ -213,3 +213,35 @@ def test_a_wildcard_is_one_entry_and_one_undo(open_bench):
     assert moved() == before
     with pytest.raises(InputError, match="no channel matches"):
         bench.act("retire", channel="Rail/#")
+
+
+def test_a_baseline_in_use_stays_when_earlier_readings_arrive(open_bench):
+    bench = open_bench('[[derived]]\nname = "twice"\nexpression = "2 * {a}"')
+    readings = series("a", 0.1 * np.arange(300) + 0.05 * noise(300))
+
+    def moved():
+        return [bench.history(name)["displacement"][-1] for name in ("a", "twice")]
+
+    bench.send(readings[250:])
+    bench.send(readings[200:250])
+    assert moved() == pytest.approx([10, 20], abs=0.5), "a new channel's history may come in any order"
+    for _ in range(2):
+        bench.wait(600)
+    reference = references(bench.history("a"))[-1]
+    bench.restart()
+    bench.send(readings[100:200])
+    bench.send(readings[:100])
+    assert references(bench.history("a"))[-1] == pytest.approx(reference, abs=1e-12)
+    assert moved() == pytest.approx([10, 20], abs=0.5)
+    (entry,) = (entry for entry in bench.monitor.actions.listing(None, 9) if entry["kind"] == "baseline")
+    assert (entry["author"], entry["channels"]) == ("stillmark", ["a", "twice"])
+    bench.act("undo", action=entry["id"])
+    assert moved() == pytest.approx([30, 60], abs=0.5)
+
+
+def test_no_earlier_reading_takes_a_raised_alarm_away(open_bench):
+    bench = open_bench(ALARM.format("a", 20))
+    bench.send(series("a", step(100, 50, 30) + 0.1 * noise(100)))
+    bench.send(series("a", [30, 30, 30], first=-3))
+    assert bench.history("a")["displacement"][-1] == pytest.approx(30, abs=0.5)
+    assert bench.levels("moved") == ["warning"]

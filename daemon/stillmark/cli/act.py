@@ -13,6 +13,7 @@ from stillmark.errors import InputError
 By = Annotated[str | None, Option("--by", metavar="NAME", help="Who decided. [default: your login name]")]
 Comment = Annotated[str, Option("--comment", "-m", metavar="TEXT", help="Why.")]
 Channel = Annotated[str, Argument(help="Its name, or many at once with wildcards, as in 'rail/+/z'.")]
+Value = Annotated[float, Argument(help="As the instrument gave it, before any calibration.")]
 Confirm = Annotated[bool, Option("--confirm", help="Go ahead, though it looks like a slip.")]
 Alarm = Annotated[str | None, Argument(help="The alarm's name. [default: all the channel's]")]
 
@@ -112,6 +113,48 @@ def exclude(
     _act("exclude", config, http, by, comment, channel=channel, start=start, end=end, confirm=confirm)
 
 
+def enter(
+    channel: str,
+    value: Value,
+    at: Annotated[str | None, Option(metavar="TIME", help="When it was read. [default: now]")] = None,
+    confirm: Confirm = False,
+    by: By = None,
+    comment: Comment = "",
+    http: Http = None,
+    config: Config = None,
+) -> None:
+    """Enter a reading that was taken by hand."""
+    _act("enter", config, http, by, comment, channel=channel, value=value, start=at, confirm=confirm)
+
+
+def correct(
+    channel: str,
+    value: Value,
+    at: Annotated[
+        str | None, Option(metavar="TIME", help="The reading's time. [default: the latest]")
+    ] = None,
+    by: By = None,
+    comment: Comment = "",
+    http: Http = None,
+    config: Config = None,
+) -> None:
+    """Replace a reading's value. The old one stays in the audit log."""
+    _act("correct", config, http, by, comment, channel=channel, value=value, start=at)
+
+
+def rename(
+    channel: str,
+    to: Annotated[str, Argument(help="The new name.")],
+    confirm: Confirm = False,
+    by: By = None,
+    comment: Comment = "",
+    http: Http = None,
+    config: Config = None,
+) -> None:
+    """Give a channel a new name, with its history. Readings that come under the old name follow it."""
+    _act("rename", config, http, by, comment, channel=channel, to=to, confirm=confirm)
+
+
 def retire(
     channel: Channel, by: By = None, comment: Comment = "", http: Http = None, config: Config = None
 ) -> None:
@@ -149,4 +192,10 @@ def _act(
     reversal = "" if kind == "undo" else f" To reverse it: stillmark undo {done['id']}"
     members = done.get("channels", [])
     which = f" ({', '.join(members) if len(members) <= 3 else f'{len(members)} channels'})" if members else ""
+    if kind in ("enter", "correct"):
+        which = (
+            f" at {done['start']}: "
+            + f"{done.get('reading', 0):g} is now " * (kind == "correct")
+            + f"{done['value']:g}"
+        )
     print(f"Action {done['id']}: {kind} on {done['channel']}{which}, by {done['author']}.{reversal}")

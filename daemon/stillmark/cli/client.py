@@ -14,9 +14,11 @@ _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 class Client:
-    def __init__(self, config: Path | None, http: str | None, user: str | None = None) -> None:
+    def __init__(
+        self, config: Path | None, http: str | None, user: str | None = None, data: Path | None = None
+    ) -> None:
         """To act, `user` needs a token of their own in the settings, unless `http.token` is set."""
-        settings = load_settings(config, http__listen=http)
+        settings = load_settings(config, http__listen=http, data=data)
         self._http = settings.http
         self._token = self._http.configured_token(None if settings.users else settings.data / TOKEN_FILE)
         own = [entry for entry in settings.users if entry.name == user]

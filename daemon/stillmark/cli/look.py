@@ -154,7 +154,7 @@ def _history_row(record: dict[str, Any]) -> Sequence[object]:
 
 
 def _channel_row(channel: dict[str, Any]) -> Sequence[object]:
-    state, latest = "retired" if channel["retired"] else channel["level"], channel["latest"]
+    state, latest = "retired" if channel["retired"] else channel["state"], channel["latest"]
     if latest is None:
         return channel["channel"], state, "", channel["unit"], "", "", "never"
     figures = _estimate(latest), channel["unit"], _number(latest["rate"]), _number(latest["displacement"], 5)

@@ -25,9 +25,12 @@ COMMANDS: list[Callable[..., None]] = [
     stores.import_, stores.export, stores.backup,
     look.status, look.history, look.events, look.rejects, look.undelivered, look.audit,
     act.acknowledge, act.shelve, act.baseline, act.maintenance, act.exclude, act.retire, act.undo, act.reload,
+    act.enter, act.correct, act.rename,
 ]  # fmt: skip
 for command in COMMANDS:
-    app.command(command.__name__.rstrip("_"))(command)
+    # A negative reading is no option.
+    takes_a_number = {"ignore_unknown_options": command in (act.enter, act.correct)}
+    app.command(command.__name__.rstrip("_"), context_settings=takes_a_number)(command)
 
 
 def _tune_the_process() -> None:

@@ -1,12 +1,11 @@
 """`stillmark export`, `import` and `backup`: the commands that work on a daemon's data folder."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from stillmark.cli.options import Config, Data, DateOrder, Files, Out, Station, Timezone
+from stillmark.cli.options import Config, Data, DateOrder, Files, Http, Out, Station, Timezone
 from stillmark.errors import InputError
 
 
@@ -40,35 +39,28 @@ def import_(
     timezone: Timezone = None,
     date_order: DateOrder = None,
     station: Station = None,
+    http: Http = None,
 ) -> None:
-    """Load history into a stopped daemon's store. Nothing is published for it."""
+    """Load history into a daemon's store, whether it runs or not. Only the alarms that then stand are published."""
     from stillmark.config.settings import load_settings
 
     settings = load_settings(
         config, data=data, files__timezone=timezone, files__date_order=date_order, files__station=station
     )
 
+    from stillmark.cli.importing import into_running, into_stopped
     from stillmark.cli.terminal import print_tally, progress_bar
-    from stillmark.formats.files import read_files
-    from stillmark.pipeline.importing import Import
-    from stillmark.service.clock import wall_clock
-    from stillmark.store.store import Store
+    from stillmark.store.database import InUseError
 
-    with Store.writing(settings.data) as store, progress_bar() as bar:
-        run, reading = Import(store, settings, wall_clock()), bar.add_task("Reading", total=1)
-        run.load(
-            read_files(
-                files, settings.files, store.format_memory, lambda share: bar.update(reading, completed=share)
-            )
-        )
-        run.catch_up(partial(bar.advance, bar.add_task("Tracking", total=run.tally.readings)))
-        channels = len(store.measured())
-    print_tally(run.tally)
-    if not run.tally.readings and not run.tally.repeats:
+    with progress_bar() as bar:
+        try:
+            tally, outcome = into_stopped(files, settings, bar)
+        except InUseError:
+            tally, outcome = into_running(files, settings, bar, config, http)
+    print_tally(tally)
+    if not tally.readings and not tally.repeats:
         raise InputError(f"there is no reading in {', '.join(map(str, files[:3]))}")
-    print(
-        f"Imported {run.tally.readings:,} readings. The store in {settings.data} now has {channels:,} channels."
-    )
+    print(f"Imported {tally.readings:,} readings. {outcome}")
 
 
 def backup(

@@ -1,13 +1,12 @@
 """What people decide, in an audit log that only grows. To reverse an action is itself an action."""
 
 import sqlite3
-from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 from msgspec import Struct, convert, json, structs, to_builtins
 from pydantic import Field
 
-from stillmark.config.base import Duration, Moment, Section
+from stillmark.config.base import Duration, Moment, Name, Section
 from stillmark.engine.edits import Baseline, Edits, Span
 from stillmark.times import iso
 from stillmark.topics import is_literal
@@ -15,7 +14,7 @@ from stillmark.topics import is_literal
 Kind = Literal[
     "acknowledge", "shelve", "baseline", "maintenance", "exclude", "enter", "correct", "rename", "retire", "undo"
 ]  # fmt: skip
-EDITS = ("baseline", "maintenance", "exclude", "enter", "correct")
+EDITS: tuple[Kind, ...] = ("baseline", "maintenance", "exclude", "enter", "correct")
 """The kinds that change a channel's estimates, from their start on."""
 SPANS = {"maintenance": "maintenance", "exclude": "excluded"}
 """The kinds that blind a channel while they run, with its state meanwhile."""
@@ -39,7 +38,7 @@ class Request(Section):
     """A baseline is the mean over this long: from `start`, or else up to the latest reading."""
     value: float | None = None
     """A reading's, as the instrument gave it; or a baseline's, which is otherwise the estimate at `start`."""
-    to: str | None = None
+    to: Name | None = None
     """The new name."""
     action: int | None = None
     """The one to undo."""
@@ -91,10 +90,11 @@ class Actions:
         ]
         self.edits: dict[str, Edits] = {}
         self.undone = {action.action for action in self.log if action.kind == "undo"}
+        self.renamed: dict[str, str] = {}
+        """For each name that a channel has given up, its present one."""
         self._by_channel: dict[str, list[Action]] = {}
         self._spans: list[Action] = []
-        for channel in {channel for action in self.log for channel in self._index(action)}:
-            self._gather_edits(channel)
+        self._index_all()
 
     def add(self, **fields: Any) -> Action:
         action = Action(len(self.log) + 1, **fields)
@@ -102,8 +102,11 @@ class Actions:
         self.log.append(action)
         if action.kind == "undo":
             self.undone.add(action.action)
-        for channel in list(self._index(action)):
-            self._gather_edits(channel)
+        if action.action and self.log[action.action - 1].kind == "rename":
+            self._index_all()
+        else:
+            for channel in self._index(action):
+                self._gather_edits(channel)
         return action
 
     def in_force(self, channel: str, kind: Kind) -> list[Action]:
@@ -118,6 +121,11 @@ class Actions:
         """By channel: the maintenance or exclusion span that it is under, and of several the last to end."""
         current = [a for a in self._spans if a.span.start <= now <= a.span.end and a.id not in self.undone]
         return {action.channel: action for action in sorted(current, key=lambda action: action.span.end)}
+
+    def withdrawn(self, channel: str) -> set[int]:
+        """The times of the readings that were entered by hand, and then undone."""
+        ever = {action.span.start for action in self._by_channel.get(channel, ()) if action.kind == "enter"}
+        return ever - {action.span.start for action in self.in_force(channel, "enter")}
 
     def retired(self) -> set[str]:
         return {channel for channel in self._by_channel if self.in_force(channel, "retire")}
@@ -147,28 +155,56 @@ class Actions:
         actions = self.log if channel is None else self._by_channel.get(channel, [])
         return [self.record(action) for action in reversed(actions[-limit:])]
 
-    def _index(self, action: Action) -> Iterator[str]:
-        """Files it under each of its channels, and yields those."""
+    def _index_all(self) -> None:
+        for table in (self.edits, self.renamed, self._by_channel, self._spans):
+            table.clear()
+        for channel in {channel for action in self.log for channel in self._index(action)}:
+            self._gather_edits(channel)
+
+    def _index(self, action: Action) -> list[str]:
+        """Files it under each of its channels, and returns those."""
+        if action.kind == "rename" and action.to and action.id not in self.undone:
+            return self._follow_rename(action, action.channel, action.to)
         parts = action.by_channel()
+        if action.kind == "undo":
+            parts += [
+                structs.replace(p, channel=self.renamed[p.channel])
+                for p in parts
+                if p.channel in self.renamed
+            ]
         self._spans += [part for part in parts if part.kind in SPANS]
         for part in parts:
             self._by_channel.setdefault(part.channel, []).append(part)
-            yield part.channel
         if action.parts and is_literal(action.channel):
             # It is in a point's own log too, but takes effect on the components alone.
             self._by_channel.setdefault(action.channel, []).append(action)
+        return [part.channel for part in parts]
+
+    def _follow_rename(self, action: Action, old: str, new: str) -> list[str]:
+        """The old name is retired, and its edits go to the new one."""
+        earlier = self._by_channel.get(old, [])
+        moved = [structs.replace(edit, channel=new) for edit in earlier if edit.kind in EDITS]
+        own = [other for other in self._by_channel.get(new, []) if other.kind != "retire" or not other.to]
+        self._by_channel[new] = [*sorted(own + moved, key=lambda other: other.id), action]
+        self._by_channel[old] = [other for other in earlier if other.kind not in EDITS]
+        self._by_channel[old].append(structs.replace(action, kind="retire"))
+        self._spans = [structs.replace(a, channel=new) if a.channel == old else a for a in self._spans]
+        self.renamed.update(
+            {name: new for name, present in self.renamed.items() if present == old} | {old: new}
+        )
+        self.renamed.pop(new, None)
+        return [old, new]
 
     def _gather_edits(self, channel: str) -> None:
-        typed = [a for a in self._by_channel[channel] if a.kind in ("enter", "correct")]
-        standing = [action for action in typed if action.id not in self.undone]
-        withdrawn = {a.span.start for a in typed if a.kind == "enter"}
-        withdrawn -= {a.span.start for a in standing if a.kind == "enter"}
+        typed = sorted(
+            self.in_force(channel, "enter") + self.in_force(channel, "correct"), key=lambda a: a.id
+        )
         edits = Edits(
             tuple(map(_baseline, self.in_force(channel, "baseline"))),
             tuple(action.span for action in self.in_force(channel, "maintenance")),
             tuple(action.span for action in self.in_force(channel, "exclude"))
-            + tuple(Span(time, time) for time in sorted(withdrawn)),
-            tuple((a.span.start, a.value) for a in standing if a.value is not None and a.reading is not None),
+            + tuple(Span(time, time) for time in sorted(self.withdrawn(channel))),
+            tuple((a.span.start, a.value) for a in typed if a.value is not None and a.reading is not None),
         )
         self.edits.pop(channel, None)
         if edits != Edits():

@@ -1,15 +1,24 @@
-"""Loads history into a daemon's own store."""
+"""Loads history into a daemon's own store: directly if it is stopped, and in parcels if it runs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from msgspec import Struct, msgpack
 
 from stillmark.config.settings import Settings
+from stillmark.errors import InputError
+from stillmark.formats.checks import checked
 from stillmark.pipeline.actions import Actions
 from stillmark.pipeline.admission import set_aside_early
 from stillmark.pipeline.intake import make_plan
+from stillmark.pipeline.monitor import Monitor
 from stillmark.pipeline.offline import Offline, Progress
 from stillmark.pipeline.results import note_progress, note_settings, noted_settings
-from stillmark.readings import Batch
+from stillmark.readings import READING, Batch, Reject
 from stillmark.store.store import Store
+
+PARCEL = 20_000
 
 
 class Import:
@@ -21,11 +30,15 @@ class Import:
         with store.transaction():
             note_settings(store, site)
             note_progress(store, behind=True)
-        self._offline = Offline(store, plan, Actions(store.db), settings.max_channels)
+        self._actions = Actions(store.db)
+        self._offline = Offline(store, plan, self._actions, settings.max_channels)
         self.tally = self._offline.tally
 
-    def load(self, batches: Iterable[Batch]) -> None:
-        self._offline.load(set_aside_early(self._store, batch, self._now) for batch in batches)
+    def load(self, batches: Iterable[Batch]) -> list[int]:
+        """Returns the actions that it led to."""
+        logged = len(self._actions.log)
+        self._offline.load((set_aside_early(self._store, batch, self._now) for batch in batches), self._now)
+        return _ids_since(self._actions, logged)
 
     def catch_up(self, progress: Progress) -> None:
         """Readings that the daemon still owes an estimate are left for it to run."""
@@ -34,3 +47,71 @@ class Import:
         with self._store.transaction():
             note_progress(self._store, behind=bool(self._store.channels.owed))
             self._store.memory["imported"] = True
+
+
+class Parcel(Struct, frozen=True):
+    """Readings from files, on their way to a running daemon. Few enough to keep no live reading waiting."""
+
+    store: str
+    """The identifier of the store that they are meant for."""
+    names: list[str]
+    rows: bytes
+    units: dict[str, str]
+    memory: bytes
+    """What reading the files has added to the formats' memory, such as a GNSS station's origin. In MessagePack."""
+
+
+class Receipt(Struct, frozen=True):
+    readings: int
+    repeats: int
+    rejects: list[Reject]
+    actions: list[int]
+    """Those that it led to: each keeps baselines where they were."""
+
+
+class Packer:
+    def __init__(self, store: Store) -> None:
+        self.memory = dict(store.format_memory)
+        """A copy of the daemon's, for the reader of the files."""
+        self._store = store.memory.get("client", "")
+        self._sent = {key: msgpack.encode(value) for key, value in self.memory.items()}
+
+    def parcels(self, batch: Batch) -> Iterator[Parcel]:
+        by_channel = batch.rows.take(np.argsort(batch.rows["channel"], kind="stable"))
+        for start in range(0, len(by_channel), PARCEL):
+            rows = by_channel[start : start + PARCEL]
+            present, rows["channel"] = np.unique(rows["channel"], return_inverse=True)
+            names = [batch.names[channel] for channel in present]
+            units = {name: batch.units[name] for name in names if name in batch.units}
+            packed = {key: msgpack.encode(value) for key, value in self.memory.items()}
+            news = {key: self.memory[key] for key, _ in packed.items() - self._sent.items()}
+            self._sent = packed
+            yield Parcel(self._store, names, rows.tobytes(), units, msgpack.encode(news))
+
+
+def deliver(monitor: Monitor, parcel: Parcel, now: int) -> Receipt:
+    store = monitor.store
+    if parcel.store != store.memory.get("client"):
+        raise InputError(
+            "the daemon at this address has another data folder: give the right one's with --http"
+        )
+    try:
+        rows, memory = (
+            np.frombuffer(parcel.rows, READING).copy(),
+            msgpack.decode(parcel.memory, type=dict[str, Any]),
+        )
+    except ValueError as error:
+        raise InputError(f"this is no parcel of readings: {error}") from None
+    if len(rows) > PARCEL or not np.isin(rows["channel"], np.arange(len(set(parcel.names)))).all():
+        raise InputError(f"a parcel holds up to {PARCEL:,} readings, of the channels that it names")
+    store.format_memory.update(memory)
+    monitor.board.now, logged = now, len(monitor.actions.log)
+    batch = checked(Batch(parcel.names, rows, [], parcel.units), lambda _: ("import", b""))
+    admitted = monitor.take(set_aside_early(store, batch, now), live=False)
+    return Receipt(
+        len(admitted.rows), admitted.repeats, admitted.rejects, _ids_since(monitor.actions, logged)
+    )
+
+
+def _ids_since(actions: Actions, logged: int) -> list[int]:
+    return [action.id for action in actions.log[logged:] if action.kind == "baseline"]

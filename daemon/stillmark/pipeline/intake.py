@@ -1,11 +1,12 @@
 """A batch's way into the store and on to the runner: the same for the daemon, an import and a replay."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from stillmark.config.settings import SiteSettings
 from stillmark.errors import InputError
 from stillmark.pipeline.actions import Actions
 from stillmark.pipeline.admission import Admitted, admit
+from stillmark.pipeline.baselines import DefaultBaselines
 from stillmark.pipeline.listener import Listener
 from stillmark.pipeline.nodes import Nodes
 from stillmark.pipeline.plan import Plan
@@ -32,16 +33,22 @@ class Intake:
         self._store, self._plan, self._max_channels = store, plan, max_channels
         self.nodes = Nodes(store, plan, actions.edits, listener)
         self.runner = Runner(store, self.nodes, listener)
+        self.baselines, self._renamed = DefaultBaselines(store, self.nodes, actions), actions.renamed
         self.dormant = {name for name in store.channels.names if not name.startswith(DERIVATION)}
         """Channels that only earlier settings had named or made. A reading starts one as if it were new."""
         self.dormant -= {*store.measured(), *plan.expected(), *plan.maker}
 
-    def receive(self, batch: Batch, *, live: bool) -> Admitted:
+    def receive(
+        self, batch: Batch, now: int, *, live: bool, is_raised: Callable[[str], bool] = lambda name: False
+    ) -> Admitted:
         channels = self._store.channels
+        batch = batch.renamed(self._renamed) if self._renamed else batch
         admitted = admit(self._store, batch, self._start_channels(batch.names))
         for name, unit in batch.units.items():
             if name in channels.ids:
                 channels.set_unit(channels.ids[name], unit)
+        if admitted.late.any():
+            self.baselines.hold(admitted.rows[admitted.late], now, is_raised)
         if len(admitted.rows):
             self.runner.take(admitted.rows, admitted.late, live=live)
         return admitted._replace(rejects=batch.rejects + admitted.rejects)

@@ -12,7 +12,7 @@ from stillmark.config.settings import Settings
 from stillmark.engine.events import Event
 from stillmark.formats.messages import Decoder
 from stillmark.pipeline.actions import Actions
-from stillmark.pipeline.admission import FUTURE_TOLERANCE, set_aside_early
+from stillmark.pipeline.admission import FUTURE_TOLERANCE, Admitted, set_aside_early
 from stillmark.pipeline.announcer import Announcer
 from stillmark.pipeline.intake import Intake, make_plan
 from stillmark.pipeline.results import note_progress, note_settings
@@ -72,7 +72,7 @@ class Monitor:
 
     def receive(self, messages: Sequence[Message], now: int) -> None:
         self._follow_clock(now)
-        self._admit(set_aside_early(self.store, self.decoder.decode(messages), now))
+        self.take(set_aside_early(self.store, self.decoder.decode(messages), now))
 
     def tick(self, now: int, listened: float) -> None:
         """`listened` is how many seconds the broker has been within earshot since the last tick."""
@@ -82,6 +82,7 @@ class Monitor:
         if self.settings.remind_every:
             self.board.remind(micros(self.settings.remind_every))
         self._retention.prune(now)
+        self._intake.baselines.tick(now)
 
     def finish(self, steady_now: float = inf) -> News:
         # Catching up must outrun the readings that keep arriving.
@@ -124,17 +125,23 @@ class Monitor:
         if now - before > _CLOCK_STEP:
             # Where the leap explains a reading's lead, it was our clock that was wrong and not the station's.
             early = self.store.rejects.take_early(now - before + FUTURE_TOLERANCE, now + FUTURE_TOLERANCE)
-            self._admit(Batch.of(early))
+            self.take(Batch.of(early))
 
-    def _admit(self, batch: Batch) -> None:
+    def take(self, batch: Batch, *, live: bool = True) -> Admitted:
+        """Readings that are not live are history: nothing is published of them but the alarms that then stand."""
         woken = self._intake.dormant.intersection(batch.names) if self._intake.dormant else ()
-        admitted = self._intake.receive(batch, live=True)
+        admitted = self._intake.receive(batch, self.board.now, live=live, is_raised=self._is_displaced)
         for name in woken:
             self.watch(self.store.channels.ids[name])
         self.readings += len(admitted.rows)
         self.late += int(admitted.late.sum())
         self.repeats += admitted.repeats
         self._rejects += admitted.rejects
+        return admitted
+
+    def _is_displaced(self, name: str) -> bool:
+        states = self.board.alarms.get(name, {}).values()
+        return any(state.level != "normal" and state.change.quantity == "displacement" for state in states)
 
     def _watch_new_channels(self) -> None:
         first, names = self._watched, self.store.channels.names

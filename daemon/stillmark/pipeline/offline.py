@@ -41,10 +41,10 @@ class Offline(Listener):
         with store.transaction():
             self._intake = Intake(store, plan, actions, self, max_channels)
 
-    def load(self, batches: Iterable[Batch]) -> None:
+    def load(self, batches: Iterable[Batch], now: int = 0) -> None:
         for batch in batches:
             with self._store.transaction():
-                admitted = self._intake.receive(batch, live=False)
+                admitted = self._intake.receive(batch, now, live=False)
                 self._store.readings.tidy()
             self.tally.readings += len(admitted.rows)
             self.tally.repeats += admitted.repeats

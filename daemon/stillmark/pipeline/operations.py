@@ -4,17 +4,20 @@ from collections.abc import Callable
 from difflib import get_close_matches
 
 import numpy as np
+from msgspec.structs import replace
 
 from stillmark.config.alarms import STALE, STUCK
-from stillmark.errors import InputError, UnknownError
-from stillmark.pipeline import editing
+from stillmark.errors import InputError, NeedsConfirmingError, UnknownError
+from stillmark.pipeline import by_hand, editing, renaming
 from stillmark.pipeline.actions import EDITS, Action, Details, Request
 from stillmark.pipeline.monitor import Monitor
 from stillmark.times import iso, micros
-from stillmark.topics import is_literal, matches
+from stillmark.topics import channel_name, is_literal, matches
 
 
 def channel_id(monitor: Monitor, name: str) -> int:
+    if name in monitor.actions.renamed:
+        raise UnknownError(f"{name} is now called {monitor.actions.renamed[name]}")
     channel = monitor.store.channels.ids.get(name)
     if channel is None or not monitor.is_listed(channel):
         near = get_close_matches(name[:200], monitor.store.channels.names[:2000], n=1)
@@ -35,11 +38,19 @@ def perform(monitor: Monitor, request: Request, now: int) -> Action:
         details = _details(monitor, request, now)
     signed: Details = {"kind": request.kind, "at": now, "author": request.author, "comment": request.comment}
     effects = (undone or Action(0, **signed, **details)).by_channel()
+    if undone and undone.kind in EDITS:
+        effects = [replace(e, channel=monitor.actions.renamed.get(e.channel, e.channel)) for e in effects]
+    if request.kind == "enter":
+        by_hand.take_in(monitor, effects[0])
     for effect in effects:
         _check_not_pruned(monitor, effect)
     action = monitor.actions.add(**signed, **details)
+    if (undone or action).kind == "rename":
+        renaming.move(monitor, undone or action, back=bool(undone))
     for effect in effects:
-        _take_effect(monitor, effect)
+        _take_effect(
+            monitor, effect, edits=bool(undone) or effect.kind != "enter" or effect.reading is not None
+        )
     return action
 
 
@@ -69,7 +80,14 @@ def _details(monitor: Monitor, request: Request, now: int) -> Details:
 def _channels_of(monitor: Monitor, request: Request, match: str) -> list[str]:
     names, plan = monitor.store.channels.names, monitor.plan
     if is_literal(match):
-        found = [names[channel_id(monitor, match)]]
+        try:
+            found = [names[channel_id(monitor, match)]]
+        except UnknownError as error:
+            if request.kind != "enter" or match in monitor.actions.renamed or match != channel_name(match):
+                raise
+            if not request.confirm:
+                raise NeedsConfirmingError(f"{str(error).rstrip('?')}. To start it, confirm this") from None
+            found = [match]
     elif request.kind in ("enter", "correct", "rename") or request.value is not None:
         raise InputError(f"this {request.kind} is for one channel: name it in full")
     else:
@@ -99,6 +117,8 @@ def _to_undo(monitor: Monitor, request: Request) -> Action:
         raise InputError(f"action {action.id} is undone already")
     if action.kind == "undo":
         raise InputError("an undo cannot be undone: repeat the first action instead")
+    if action.kind == "rename":
+        renaming.check_reversible(monitor, action)
     return action
 
 
@@ -111,9 +131,10 @@ def _check_not_pruned(monitor: Monitor, effect: Action) -> None:
         )
 
 
-def _take_effect(monitor: Monitor, effect: Action) -> None:
+def _take_effect(monitor: Monitor, effect: Action, *, edits: bool) -> None:
+    """A reading that was merely entered has had its effect, and `edits` nothing."""
     name, channel = effect.channel, monitor.store.channels.ids[effect.channel]
-    if effect.kind in EDITS:
+    if edits and effect.kind in EDITS:
         monitor.nodes.edited(channel, effect.span.start)
     monitor.watch(channel)
     for alarm in monitor.board.alarms.get(name, ()):
@@ -156,5 +177,8 @@ _DETAILS: dict[str, Callable[[Monitor, Request, str, int], Details]] = {
     "baseline": editing.baseline,
     "maintenance": editing.maintenance,
     "exclude": editing.span,
+    "enter": by_hand.enter,
+    "correct": by_hand.correct,
+    "rename": renaming.rename,
     "retire": _retire,
 }

@@ -223,6 +223,8 @@ class Daemon:
                     f"cannot serve HTTP on {http.listen}: {cause}. Choose another with --http"
                 ) from None
             self.url = f"http://{http.listen.rpartition(':')[0]}:{runner.addresses[0][1]}"
+            # So that `import`, given only the data folder, can find the daemon that holds it.
+            await self.worker.change(lambda m: m.store.memory.update(http=self.url.removeprefix("http://")))
             log.info("Serving", page=self.url, data=str(self._first.data), version=self._version)
             if not is_loopback(http.host):
                 kept = (

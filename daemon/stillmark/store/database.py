@@ -21,6 +21,10 @@ _SEALED = "SELECT rows FROM chunks UNION ALL SELECT rows FROM journal UNION ALL 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
+class InUseError(InputError):
+    """Another process writes to the store."""
+
+
 class DamageError(sqlite3.DatabaseError):
     sqlite_errorcode = sqlite3.SQLITE_CORRUPT
 
@@ -40,7 +44,7 @@ def writing(folder: Path, *, durable: bool = True) -> Iterator[sqlite3.Connectio
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise InputError(
+            raise InUseError(
                 f"the data folder {folder} is in use by another stillmark: stop it, or choose another with --data"
             ) from None
         _check_log(path)

@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from msgspec import json
+from msgspec import DecodeError, json
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
@@ -18,6 +18,7 @@ from stillmark.config.base import Moment, Section
 from stillmark.errors import InputError, NeedsConfirmingError, OperationError, UnknownError
 from stillmark.pipeline import views
 from stillmark.pipeline.actions import Request
+from stillmark.pipeline.importing import Parcel, deliver
 from stillmark.pipeline.operations import channel_id, perform
 from stillmark.pipeline.records import as_records, further_fields
 from stillmark.service.clock import wall_clock
@@ -31,6 +32,7 @@ from stillmark.times import BEGINNING, END, iso, micros
 
 STUCK_AFTER = 120.0
 """Seconds without a commit, after which the daemon calls itself unhealthy."""
+LARGEST_PARCEL = 16 << 20
 Model = TypeVar("Model", bound=BaseModel)
 routes = web.RouteTableDef()
 
@@ -200,6 +202,15 @@ async def act(request: web.Request) -> web.Response:
     signed = {"author": name} if (name := holder(request).name) else {}
     asked, worker = Request.model_validate(fields | signed), request.app[BACKEND].worker
     return answer(await worker.change(lambda m: m.actions.record(perform(m, asked, wall_clock()))), 201)
+
+
+@routes.post("/api/import")
+async def import_(request: web.Request) -> web.Response:
+    try:
+        parcel = json.decode(await request.clone(client_max_size=LARGEST_PARCEL).read(), type=Parcel)
+    except DecodeError as error:
+        raise InputError(f"this is no parcel of readings: {error}") from None
+    return answer(await request.app[BACKEND].worker.change(lambda m: deliver(m, parcel, wall_clock())))
 
 
 @routes.post("/api/reload")

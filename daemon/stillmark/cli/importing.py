@@ -1,0 +1,61 @@
+"""The two ways of `stillmark import`. Each returns its tally, and a sentence on the outcome."""
+
+from collections.abc import Iterator, MutableMapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from msgspec import convert, to_builtins
+from rich.progress import Progress
+
+from stillmark.cli.client import Client
+from stillmark.config.settings import Settings
+from stillmark.formats.files import read_files
+from stillmark.pipeline.importing import Import, Packer, Receipt
+from stillmark.pipeline.offline import Tally
+from stillmark.readings import Batch
+from stillmark.service.clock import wall_clock
+from stillmark.store.store import Store
+
+
+def into_stopped(files: list[Path], settings: Settings, bar: Progress) -> tuple[Tally, str]:
+    with Store.writing(settings.data) as store:
+        run = Import(store, settings, wall_clock())
+        held = run.load(_read(files, settings, store.format_memory, bar))
+        run.catch_up(partial(bar.advance, bar.add_task("Tracking", total=run.tally.readings)))
+        return (
+            run.tally,
+            f"The store in {settings.data} now has {len(store.measured()):,} channels.{_note(held)}",
+        )
+
+
+def into_running(
+    files: list[Path], settings: Settings, bar: Progress, config: Path | None, http: str | None
+) -> tuple[Tally, str]:
+    with Store.reading(settings.data) as store:
+        address, packer = store.memory.get("http"), Packer(store)
+    client, tally = Client(config, http or address, data=settings.data), Tally()
+    held: list[int] = []
+    for batch in _read(files, settings, packer.memory, bar):
+        tally.add_rejects(batch.rejects)
+        for parcel in packer.parcels(batch):
+            receipt = convert(client.post("import", **to_builtins(parcel)), Receipt)
+            tally.readings += receipt.readings
+            held += receipt.actions
+            tally.repeats += receipt.repeats
+            tally.add_rejects(receipt.rejects)
+    return tally, f"The running daemon is tracking them.{_note(held)}"
+
+
+def _read(
+    files: list[Path], settings: Settings, memory: MutableMapping[str, Any], bar: Progress
+) -> Iterator[Batch]:
+    reading = bar.add_task("Reading", total=1)
+    return read_files(files, settings.files, memory, lambda share: bar.update(reading, completed=share))
+
+
+def _note(held: list[int]) -> str:
+    undo = "; ".join(f"stillmark undo {action}" for action in held)
+    return f"\nBaselines that were in use stay. To count from the imported readings instead: {undo}" * bool(
+        held
+    )

@@ -24,11 +24,10 @@ def check(
 ) -> None:
     """Validate the settings; with --topic and --payload, show a message's readings or why it gives none."""
     from stillmark.cli.trial import try_messages
-    from stillmark.config.settings import load_settings
 
     if (topic is None) != (not payload):
         raise InputError("give --topic and --payload together")
-    settings = load_settings(config)
+    settings = options.load_site(config)
     if topic is None:
         typer.echo("\n".join(_summary(settings)))
         return

@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from stillmark.config.settings import Settings
 
 Config = Annotated[
     Path | None, Option(metavar="FILE", help="The TOML settings. [default: $STILLMARK_CONFIG]")
@@ -25,10 +28,25 @@ DateOrder = Annotated[
     str | None, Option(metavar="ORDER", help="day-first or month-first, for dates like 01/02/2024.")
 ]
 From = Annotated[
-    str | None, Option("--from", metavar="TIME", help="A date or a time in ISO 8601; UTC unless it says.")
+    str | None,
+    Option(
+        "--from", metavar="TIME", help="A date or a time in ISO 8601; in the site's timezone unless it says."
+    ),
 ]
 To = Annotated[str | None, Option("--to", metavar="TIME", help="Likewise. It is included.")]
 Station = Annotated[
     str | None,
     Option(metavar="NAME", help="Take all the files as this station's, and put NAME/ before each channel."),
 ]
+
+
+def load_site(config: Path | None, **flags: object) -> "Settings":
+    """The settings with their instrument table read in, for the commands that work out results."""
+    from stillmark.config.settings import load_settings
+
+    settings = load_settings(config, **flags)
+    if settings.instruments is None:
+        return settings
+    from stillmark.formats.instruments import with_instruments
+
+    return with_instruments(settings)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from stillmark.cli.options import Config, DateOrder, Files, Out, Station, Timezone
+from stillmark.cli.options import Config, DateOrder, Files, Out, Station, Timezone, load_site
 from stillmark.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,9 +36,8 @@ def replay(
 ) -> None:
     """Run files through the daemon's engine, to see what it would have said."""
     from stillmark.cli.terminal import print_summaries, print_tally, progress_bar
-    from stillmark.config.settings import load_settings
 
-    settings = load_settings(
+    settings = load_site(
         config, files__timezone=timezone, files__date_order=date_order, files__station=station
     )
     if report and scheduler:

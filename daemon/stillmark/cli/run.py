@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from stillmark.cli.options import Config, Data, Http
+from stillmark.cli.options import Config, Data, Http, load_site
 
 Broker = Annotated[
     str | None, Option(metavar="URL", help="The MQTT broker. [default: mqtt://127.0.0.1:1883]")
@@ -14,9 +14,8 @@ Broker = Annotated[
 
 def run(config: Config = None, broker: Broker = None, http: Http = None, data: Data = None) -> None:
     """Run the daemon: readings in over MQTT, estimates and events out."""
-    from stillmark.config.settings import load_settings
 
-    load = partial(load_settings, config, mqtt__url=broker, http__listen=http, data=data)
+    load = partial(load_site, config, mqtt__url=broker, http__listen=http, data=data)
     level = load().log_level
 
     from stillmark.service import daemon, logs

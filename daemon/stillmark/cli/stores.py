@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from stillmark.cli.options import Config, Data, DateOrder, Files, Http, Out, Station, Timezone
+from stillmark.cli.options import Config, Data, DateOrder, Files, Http, Out, Station, Timezone, load_site
 from stillmark.errors import InputError
 
 
@@ -42,9 +42,7 @@ def import_(
     http: Http = None,
 ) -> None:
     """Load history into a daemon's store, whether it runs or not. Only the alarms that then stand are published."""
-    from stillmark.config.settings import load_settings
-
-    settings = load_settings(
+    settings = load_site(
         config, data=data, files__timezone=timezone, files__date_order=date_order, files__station=station
     )
 

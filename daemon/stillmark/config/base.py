@@ -1,14 +1,23 @@
 """What all sections of the settings share."""
 
 import re
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationInfo,
+)
 
 from stillmark.topics import MAX_NAME_LENGTH, channel_name, check_pattern
 
 _SECONDS = {"ms": 1e-3, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800, "y": 31_557_600}
+_WORDS = {"second": "s", "minute": "m", "hour": "h", "hr": "h", "day": "d", "week": "w", "year": "y"}
 
 
 class Section(BaseModel):
@@ -21,21 +30,23 @@ class Section(BaseModel):
 
 def parse_duration(text: object) -> object:
     """
-    >>> parse_duration("1.5h")
-    5400.0
+    >>> parse_duration("1.5h"), parse_duration("2 days")
+    (5400.0, 172800.0)
     """
     if not isinstance(text, str):
         return text
     found = re.fullmatch(r"\s*(\d+\.?\d*)\s*([a-z]*)\s*", text)
-    if not found or (found[2] or "s") not in _SECONDS:
+    unit = _WORDS.get(found[2].removesuffix("s"), found[2] or "s") if found else ""
+    if not found or unit not in _SECONDS:
         raise ValueError(
             f"{text!r} is no duration: write seconds, or a number and one of {', '.join(_SECONDS)}"
         )
-    return float(found[1]) * _SECONDS[found[2] or "s"]
+    return float(found[1]) * _SECONDS[unit]
 
 
-def _zoned(moment: datetime) -> datetime:
-    moment = moment.replace(tzinfo=moment.tzinfo or UTC)
+def _zoned(moment: datetime, info: ValidationInfo) -> datetime:
+    local: tzinfo = (info.context or {}).get("zone", UTC)
+    moment = moment.replace(tzinfo=moment.tzinfo or timezone(local.utcoffset(moment) or timedelta(0)))
     if not datetime.min.replace(tzinfo=UTC) <= moment <= datetime.max.replace(tzinfo=UTC):
         raise ValueError("in UTC, this time lies outside the years 1 to 9999")
     return moment
@@ -55,6 +66,6 @@ _AS_SECONDS = PlainSerializer(timedelta.total_seconds, float)
 _SPAN = Field(ge=timedelta(0), le=timedelta(days=1000 * 366))
 Duration = Annotated[timedelta, BeforeValidator(parse_duration), _SPAN, _AS_SECONDS]
 Moment = Annotated[datetime, BeforeValidator(_midnight), AfterValidator(_zoned)]
-"""A date or a time; in UTC unless it names its offset."""
+"""A date or a time. Unless it names its offset, it is in the `zone` of the validation's context, or else in UTC."""
 Pattern = Annotated[str, AfterValidator(check_pattern)]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH), AfterValidator(_check_name)]

@@ -3,7 +3,8 @@
 import os
 import tomllib
 from collections import Counter
-from collections.abc import Set
+from collections.abc import Mapping, Set
+from contextlib import suppress
 from datetime import timedelta
 from difflib import get_close_matches
 from functools import cached_property
@@ -23,19 +24,20 @@ from stillmark.config.groups import Group
 from stillmark.config.kinds import KINDS
 from stillmark.config.networks import NetworkSettings
 from stillmark.config.people import Route, User
-from stillmark.config.sources import DEFAULT_SOURCE, FileSettings, Source, Timezone
+from stillmark.config.sources import DEFAULT_SOURCE, FileSettings, Source, Timezone, zone
 from stillmark.errors import InputError
 from stillmark.topics import Patterns
 
 PREFIX = "STILLMARK_"
-_PATH_KEYS = ("data", "file")
+_PATH_KEYS = ("data", "instruments", "file")
 
 
 class SiteSettings(Section):
     """The settings that results depend on. They hold no secret, and the store keeps a copy."""
 
     timezone: Timezone = "UTC"
-    """The zone in which people read times, such as `Europe/Zurich`. Stored and published times stay in UTC."""
+    """The zone in which people read times, and write them in settings and actions, such as `Europe/Zurich`.
+    Stored and published times stay in UTC."""
     channels: tuple[ChannelSettings, ...] = ()
     derived: tuple[DerivedChannel, ...] = ()
     points: tuple[Point, ...] = ()
@@ -95,6 +97,8 @@ class SiteSettings(Section):
 class Settings(SiteSettings):
     data: Path = Path("stillmark-data")
     """The folder of the daemon's store."""
+    instruments: Path | None = None
+    """The [instrument table](site.md#the-instrument-table), as CSV or xlsx."""
     retention: Annotated[Duration, Field(ge=timedelta(days=1))] | None = None
     """Readings older than this are deleted; events, actions and baselines stay. If unset, all are kept."""
     remind_every: Annotated[Duration, Field(ge=timedelta(seconds=1))] | None = None
@@ -113,9 +117,16 @@ class Settings(SiteSettings):
 
     @property
     def site(self) -> SiteSettings:
+        assert self.instruments is None, "the instrument table has not been read in"
         return SiteSettings(
             **{key: getattr(self, key) for key in self.model_fields_set & {*SiteSettings.model_fields}}
         )
+
+    def extended(self, sections: Mapping[str, tuple[BaseModel, ...]]) -> "Settings":
+        """With the entries of the instrument table in the place of its path."""
+        keys = {key: getattr(self, key) for key in self.model_fields_set - {"instruments"}}
+        keys |= {key: (*getattr(self, key), *entries) for key, entries in sections.items()}
+        return _validated(keys, self.instruments)
 
 
 class _Environment(Settings, BaseSettings):  # type: ignore[misc]
@@ -130,8 +141,15 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
         if value is not None:
             section, _, key = flag.partition("__")
             keys = _overlay(keys, {section: {key: value} if key else value})
+    return _validated(keys, config)
+
+
+def _validated(keys: dict[str, Any], config: Path | None) -> Settings:
+    context = {}
+    with suppress(ValueError):  # The validation names a bad zone.
+        context["zone"] = zone(str(keys.get("timezone", "UTC")))
     try:
-        return Settings.model_validate(keys)
+        return Settings.model_validate(keys, context=context)
     except ValidationError as error:
         problems = dict.fromkeys(_explain(problem) for problem in _causes(error.errors()))
         raise InputError(f"bad settings{f' ({config})' if config else ''}: {'; '.join(problems)}") from None

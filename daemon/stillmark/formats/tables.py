@@ -10,9 +10,10 @@ from stillmark.config.sources import FileSettings
 from stillmark.errors import InputError
 from stillmark.formats.checks import EARLIEST, LATEST, quoted
 from stillmark.formats.tabular.dates import holds_dates
+from stillmark.formats.tabular.header import Heading
 from stillmark.formats.tabular.numbers import MISSING, find_styles, is_numeric, parse_numbers, sample
-from stillmark.formats.tabular.recognise import open_sheets, read_head
-from stillmark.formats.tabular.sheet import LINE, Sheet, unnamed
+from stillmark.formats.tabular.recognise import open_headed_sheets, open_sheets, read_head
+from stillmark.formats.tabular.sheet import LINE, Chunk, Sheet, unnamed
 from stillmark.formats.tabular.timeline import Timeline
 from stillmark.readings import Reason, Reject
 
@@ -39,14 +40,33 @@ def read_table(
         ((sheet, list(sheet.chunks())) for sheet in sheets),
         key=lambda pair: sum(chunk.frame.height * chunk.frame.width for chunk in pair[1]),
     )
+    as_text = {name.strip().casefold() for name in text}
+    table = _typed(sheet, chunks, settings, lambda name: name.casefold() in as_text, on_reject)
+    return table.rename({LINE: line_column}) if line_column else table.drop(LINE)
+
+
+def read_headed_tables(
+    path: Path, settings: FileSettings, *, heading: Heading, is_text: Heading
+) -> list[tuple[Sheet, pl.DataFrame]]:
+    """As `read_table`, for each sheet that has a column under this heading. Line numbers are in the column LINE."""
+    sheets = open_headed_sheets(path, settings, heading)
+    return [(sheet, _typed(sheet, list(sheet.chunks()), settings, is_text, None)) for sheet in sheets]
+
+
+def _typed(
+    sheet: Sheet,
+    chunks: list[Chunk],
+    settings: FileSettings,
+    is_text: Heading,
+    on_reject: Callable[[Reject], None] | None,
+) -> pl.DataFrame:
     frame = pl.concat([chunk.frame for chunk in chunks], how="diagonal_relaxed") if chunks else pl.DataFrame()
     if frame.width > 1:
         frame = _without_blanks(frame)
     if frame.width < 2 or not frame.height:
         raise InputError(f"{sheet} has no rows of data")
     lines, frame = frame[LINE], frame.drop(LINE)
-    as_text = {name.strip().casefold() for name in text}
-    samples = {column.name: sample(column) for column in frame if column.name.casefold() not in as_text}
+    samples = {column.name: sample(column) for column in frame if not is_text(column.name)}
     dated = [name for name, cells in samples.items() if holds_dates(cells)]
     numeric = {
         name: cells
@@ -75,7 +95,7 @@ def read_table(
         if on_reject is None:
             raise InputError(f"{reject.source}: {reject.detail}")
         on_reject(reject)
-    return pl.DataFrame([*columns, lines.alias(line_column)] if line_column else columns)
+    return pl.DataFrame([*columns, lines])
 
 
 def _without_blanks(frame: pl.DataFrame) -> pl.DataFrame:

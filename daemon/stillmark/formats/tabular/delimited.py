@@ -14,7 +14,7 @@ from stillmark.formats.checks import EXCERPT
 from stillmark.formats.part import BLOCK, open_text
 from stillmark.formats.tabular.cuts import cut_lines
 from stillmark.formats.tabular.dates import looks_like_clock
-from stillmark.formats.tabular.header import Header, find_header, kind_of
+from stillmark.formats.tabular.header import Header, Heading, find_header, header_with, kind_of
 from stillmark.formats.tabular.interruptions import check_interruption
 from stillmark.formats.tabular.sheet import LINE, Chunk, Sheet
 from stillmark.readings import Reason, Reject
@@ -34,6 +34,22 @@ def open_delimited(path: Path, head: Sequence[str], settings: FileSettings) -> S
         header = _make_room_for_clock(header, rows)
     elif header.start:
         header = _no_wider_than_written(header, rows, str(path))
+    return _sheet(path, settings, header, separator, typed=False)
+
+
+def open_headed(path: Path, head: Sequence[str], settings: FileSettings, heading: Heading) -> list[Sheet]:
+    """A table that people type, with a column that it must have. Its header shows the separator."""
+    headers = {
+        separator: header
+        for separator in (",", ";", "\t", "|")
+        if (header := header_with(heading, [_split(line[:5000], separator) for line in head], str(path)))
+    }
+    widest = sorted(headers, key=lambda separator: -len(headers[separator].names))[:1]
+    return [_sheet(path, settings, headers[separator], separator, typed=True) for separator in widest]
+
+
+def _sheet(path: Path, settings: FileSettings, header: Header, separator: str, *, typed: bool) -> Sheet:
+    """A short row of a `typed` table merely leaves out its empty cells. In a logger's, it was cut off."""
 
     def chunks() -> Iterator[Chunk]:
         number, size = header.start + 1, max(path.stat().st_size, 1)
@@ -49,7 +65,7 @@ def open_delimited(path: Path, head: Sequence[str], settings: FileSettings) -> S
                 count = block.count("\n") + (not block.endswith("\n"))
                 frame = _parse(block, count, separator, header.names).with_columns(pl.col(LINE) + number)
                 chunk = _without_overlong_rows(sheet, frame, file.buffer.tell() / size)
-                yield _without_cut_rows(sheet, chunk, block, number)
+                yield chunk if typed else _without_cut_rows(sheet, chunk, block, number)
                 number += count
 
     sheet = Sheet(

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
@@ -21,6 +21,8 @@ _UNIT = re.compile(
 )
 _WIDTH = re.compile(r"\d+[sdn]")
 """The RDB format gives each column's width and type under its name."""
+Heading = Callable[[str], bool]
+"""Whether a cell is the header of a certain column."""
 
 
 class Header(NamedTuple):
@@ -87,6 +89,18 @@ def find_header(rows: Sequence[Sequence[str]], where: str, line: int | None = No
         used.append(stated)
     preamble = [as_line(rows[index]) for index in above if index < start and index not in used]
     return Header(names, units, start, preamble=preamble)
+
+
+def header_with(heading: Heading, rows: Sequence[Sequence[str]], where: str) -> Header | None:
+    """For a table that is mostly words, and so shows its header only by a column that it must have."""
+    for index, row in enumerate(rows):
+        if (
+            column := next((k for k, cell in enumerate(row[:MAX_COLUMNS]) if heading(cell)), None)
+        ) is not None:
+            below = rows[index + 1] if index + 1 < len(rows) else []
+            has_units = any(below) and not any(below[column : column + 1]) and are_units(below)
+            return Header(_names(row, len(row), where), {}, index + 1 + has_units)
+    return None
 
 
 def as_line(cells: Sequence[str]) -> str:

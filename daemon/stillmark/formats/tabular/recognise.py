@@ -1,13 +1,15 @@
 """Which kind of table a file is. Its content decides, not its name."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 from stillmark.config.sources import FileSettings
 from stillmark.errors import InputError
 from stillmark.formats.part import BLOCK, open_text
-from stillmark.formats.tabular.delimited import open_delimited
+from stillmark.formats.tabular.delimited import open_delimited, open_headed
 from stillmark.formats.tabular.excel import open_workbook
+from stillmark.formats.tabular.header import Heading, find_header, header_with
 from stillmark.formats.tabular.json_lines import open_json
 from stillmark.formats.tabular.parquet import open_parquet
 from stillmark.formats.tabular.sheet import HEAD, NoSeries, Sheet
@@ -56,11 +58,11 @@ def grows_by_lines(start: bytes, settings: FileSettings) -> bool:
 
 def open_sheets(path: Path, head: list[str], settings: FileSettings) -> list[Sheet]:
     if not head:
-        return (
-            [open_parquet(path)]
-            if _start(path).startswith(_PARQUET)
-            else open_workbook(path, settings.header_line)
-        )
+        if _start(path).startswith(_PARQUET):
+            return [open_parquet(path)]
+        if sheets := open_workbook(path, partial(find_header, line=settings.header_line)):
+            return sheets
+        raise InputError(f"{path} is empty")
     first = next((line for line in head if line.strip()), "")
     if "\0" in first[:100] or "\ufffd" in first[:2]:
         raise InputError(
@@ -72,6 +74,13 @@ def open_sheets(path: Path, head: list[str], settings: FileSettings) -> list[She
     if first.lstrip().startswith("{") or any(line.startswith('{"') for line in head[:10]):
         return [open_json(path, settings, is_list=False)]
     return [open_delimited(path, head, settings)]
+
+
+def open_headed_sheets(path: Path, settings: FileSettings, heading: Heading) -> list[Sheet]:
+    """Those that have a certain column."""
+    if head := read_head(path, settings):
+        return open_headed(path, head, settings, heading)
+    return open_workbook(path, partial(header_with, heading))
 
 
 def _start(path: Path) -> bytes:

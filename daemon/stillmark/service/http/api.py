@@ -15,6 +15,7 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from stillmark.config.base import Moment, Section
+from stillmark.config.sources import zone
 from stillmark.errors import InputError, NeedsConfirmingError, OperationError, UnknownError
 from stillmark.pipeline import views
 from stillmark.pipeline.actions import Request
@@ -64,7 +65,12 @@ class Query(Section):
 
 
 def query(request: web.Request, model: type[Model]) -> Model:
-    return model.model_validate(dict(request.query))
+    return model.model_validate(dict(request.query), context=_local(request))
+
+
+def _local(request: web.Request) -> dict[str, object]:
+    """A time that names no offset is in the site's zone."""
+    return {"zone": zone(request.app[BACKEND].worker.monitor.settings.timezone)}
 
 
 def answer(content: object, status: int = 200) -> web.Response:
@@ -200,7 +206,10 @@ async def audit_log(request: web.Request) -> web.Response:
 async def act(request: web.Request) -> web.Response:
     fields = TypeAdapter(dict[str, Any]).validate_json(await request.read())
     signed = {"author": name} if (name := holder(request).name) else {}
-    asked, worker = Request.model_validate(fields | signed), request.app[BACKEND].worker
+    asked, worker = (
+        Request.model_validate(fields | signed, context=_local(request)),
+        request.app[BACKEND].worker,
+    )
     return answer(await worker.change(lambda m: m.actions.record(perform(m, asked, wall_clock()))), 201)
 
 

@@ -1,0 +1,72 @@
+"""Reads the instrument table that the settings name."""
+
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+from pathlib import Path
+
+import polars as pl
+
+from stillmark.config.instruments import COLUMNS, WORDS, Row, column_named, sections_of
+from stillmark.config.settings import Settings
+from stillmark.config.sources import zone
+from stillmark.errors import InputError
+from stillmark.formats.tables import read_headed_tables
+from stillmark.formats.tabular.sheet import LINE, Sheet
+
+MAX_BYTES = 50_000_000
+_REMARKS = re.compile(
+    r"^(no|nr|number|id|#|item)\.?$|note|remark|comment|serial|install|model|chainage|depth|cable"
+)
+_BLANK = ("-", "–", "n/a")
+
+
+def with_instruments(settings: Settings) -> Settings:
+    """The settings with their table read in. Its entries come last, so they win over the TOML's."""
+    if settings.instruments is None:
+        return settings
+    return settings.extended(sections_of(_rows(settings.instruments, settings)))
+
+
+def _rows(path: Path, settings: Settings) -> Iterator[Row]:
+    if path.is_file() and path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over {MAX_BYTES // 10**6} MB: is it the instrument table?")
+    files = settings.files.model_copy(update={"timezone": settings.timezone})
+    tables = read_headed_tables(
+        path,
+        files,
+        heading=lambda cell: column_named(cell) == "channel",
+        is_text=lambda header: column_named(header) in WORDS or bool(_REMARKS.search(column_named(header))),
+    )
+    if not tables:
+        raise InputError(f"{path} has no column called channel")
+    for sheet, table in tables:
+        table = table.with_columns(pl.col(pl.Datetime).dt.replace_time_zone("UTC"))
+        columns = _columns(sheet, table.drop(LINE))
+        for line, *cells in table.select(LINE, *columns).iter_rows():
+            pairs = zip(columns.values(), cells, strict=True)
+            filled = {
+                name: cell for name, cell in pairs if cell is not None and str(cell).lower() not in _BLANK
+            }
+            if filled:
+                yield Row(sheet.at(line), filled, zone(settings.timezone))
+
+
+def _columns(sheet: Sheet, table: pl.DataFrame) -> dict[str, str]:
+    """By header. Remarks are harmless; a column of numbers or dates, or a misspelt one, was meant to count."""
+    columns: dict[str, str] = {}
+    for cells in table:
+        name = column_named(cells.name)
+        if name in columns.values():
+            raise InputError(f"{sheet}: two columns give {name}: keep one")
+        if name in COLUMNS:
+            columns[cells.name] = name
+        elif cells.count() and not _REMARKS.search(name):
+            near = get_close_matches(name, COLUMNS, n=1, cutoff=0.75)
+            if near or cells.dtype != pl.String:
+                advice = f"did you mean {near[0]}?" if near else f"the columns are {', '.join(COLUMNS)}."
+                raise InputError(
+                    f"{sheet}, column {cells.name[:60]!r}: there is no such column: {advice} To keep it as a remark,"
+                    ' put "note" in its header'
+                )
+    return columns

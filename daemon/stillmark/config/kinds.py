@@ -1,6 +1,7 @@
 """Kinds of instrument, each with the settings that are safe for it. A new kind is one line here."""
 
 import re
+from datetime import timedelta
 from difflib import get_close_matches
 from math import tau
 
@@ -29,7 +30,7 @@ KINDS: dict[str, dict[str, object]] = {
     "temperature": _LOAD,
     "rain": {"summed": True, "forecast": False},
     "angle": _RESPONSE,
-    "manual": {},
+    "manual": {"stale_after": timedelta(days=100)},
 }
 FULL_CIRCLES = {
     "gon": 400.0,

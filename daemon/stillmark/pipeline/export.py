@@ -1,9 +1,9 @@
 """Writes `estimates.csv` and `events.jsonl`, for `replay` and `export` alike."""
 
-import csv
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -13,17 +13,19 @@ from msgspec import json
 
 from stillmark.arrays import Rows, gathered
 from stillmark.engine.blunders import is_blunder
-from stillmark.engine.events import Alarm, Jump
+from stillmark.engine.events import Alarm, Event, Jump
 from stillmark.engine.records import ESTIMATE
 from stillmark.errors import InputError
+from stillmark.formats.writing import moments, write_csv
 from stillmark.pipeline.records import FLAG_WORDS, LEADING, further_fields
 from stillmark.pipeline.results import Results
 from stillmark.readings import READING, Reject
 from stillmark.store.store import Store
-from stillmark.times import SECOND, iso
+from stillmark.times import iso
 
 ESTIMATES, EVENTS, READINGS, REJECTS = "estimates.csv", "events.jsonl", "readings.csv", "rejects.csv"
 _ROWS_AT_ONCE = 65_536
+_encode_lines = json.Encoder().encode_lines
 
 
 class Summary(NamedTuple):
@@ -70,7 +72,7 @@ def write_results(results: Results, folder: Path, *, header: bool = True) -> lis
     with (folder / EVENTS).open("wb") as file:
         for node in results.nodes():
             events = results.events(node)
-            file.write(json.Encoder().encode_lines(event.record() for event in events))
+            write_events(events, file)
             jumps[node] = sum(isinstance(event, Jump) for event in events)
             alarms[node] = sum(isinstance(event, Alarm) and event.previous == "normal" for event in events)
     return [
@@ -92,60 +94,46 @@ def write_estimates(
     *,
     header: bool = True,
 ) -> None:
-    if header:
-        file.write(",".join(("time", "channel", *LEADING, "flags", *further)).encode() + b"\n")
-    channels = pl.Series([as_text(name) for name in names])
-    flags = pl.Series([word or None for word in FLAG_WORDS])
-    for rows in gathered(blocks, ESTIMATE, _ROWS_AT_ONCE):
-        columns = {
-            "time": _times(rows),
-            "channel": channels.gather(rows["channel"]),
-            **{field: rows[field] for field in LEADING},
-            "flags": flags.gather(rows["flags"]),
-            **{field: rows[field] for field in further},
-        }
-        pl.DataFrame(columns, nan_to_null=True).write_csv(file, include_header=False)
+    write_csv(estimate_frames(blocks, names, further), file, header=header)
+
+
+def write_events(events: Iterable[Event], file: BinaryIO) -> None:
+    file.write(_encode_lines(event.record() for event in events))
 
 
 def write_readings(store: Store, folder: Path) -> None:
     """Raw, with those that the settings or a person left out. `replay` and `import` read this file."""
-    names = pl.Series([as_text(name) for name in store.channels.names])
-    blocks = (
-        rows for name in sorted(store.measured()) for rows in store.readings.blocks(store.channels.ids[name])
-    )
+    channels = store.channels
+    blocks = (rows for name in sorted(store.measured()) for rows in store.readings.blocks(channels.ids[name]))
     with (folder / READINGS).open("wb") as file:
-        file.write(b"time,channel,value,sigma\n")
-        for rows in gathered(blocks, READING, _ROWS_AT_ONCE):
-            columns = {
-                "time": _times(rows),
-                "channel": names.gather(rows["channel"]),
-                "value": rows["value"],
-                "sigma": rows["sigma"],
-            }
-            pl.DataFrame(columns, nan_to_null=True).write_csv(file, include_header=False)
+        write_csv(reading_frames(blocks, channels.names), file)
 
 
 def write_rejects(rejects: Sequence[Reject], folder: Path) -> None:
     (folder / REJECTS).unlink(missing_ok=True)
-    if rejects:
-        with (folder / REJECTS).open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
-            table = csv.writer(file)
-            table.writerow(("source", "channel", "time", "reason", "detail"))
-            for r in rejects:
-                time = "" if r.time is None else iso(r.time)
-                table.writerow(map(as_text, (r.source, r.channel, time, r.reason, r.detail)))
+    rows = [(r.source, r.channel, "" if r.time is None else iso(r.time), r.reason, r.detail) for r in rejects]
+    if rows:
+        cells = [[cell.encode(errors="backslashreplace").decode() or None for cell in row] for row in rows]
+        schema = dict.fromkeys(("source", "channel", "time", "reason", "detail"), pl.String)
+        with (folder / REJECTS).open("wb") as file:
+            write_csv([pl.DataFrame(cells, schema, orient="row")], file)
 
 
-def as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that begins like a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+def estimate_frames(blocks: Iterable[Rows], names: Sequence[str], further: tuple[str, ...]) -> Iterator[pl.DataFrame]:
+    return _frames(blocks, ESTIMATE, names, (*LEADING, "flags", *further))
 
 
-def _times(rows: Rows) -> pl.Series:
-    """Channels are often read at the same times, so each is spelled out once."""
-    distinct, index = np.unique(rows["time"], return_inverse=True)
-    moments = pl.Series(distinct).cast(pl.Datetime("us"))
-    if not (distinct % SECOND).any():
-        return moments.dt.to_string("%Y-%m-%dT%H:%M:%SZ").gather(index)
-    texts = moments.dt.to_string("%Y-%m-%dT%H:%M:%S%.6fZ")
-    return texts.str.replace(".000000Z", "Z", literal=True).gather(index)
+def reading_frames(blocks: Iterable[Rows], names: Sequence[str]) -> Iterator[pl.DataFrame]:
+    return _frames(blocks, READING, names, ("value", "sigma"))
+
+
+def _frames(
+    blocks: Iterable[Rows], layout: np.dtype[np.void], names: Sequence[str], fields: Sequence[str]
+) -> Iterator[pl.DataFrame]:
+    """The first is empty, so that a table without rows still has its columns."""
+    channels = pl.Series(names, dtype=pl.Enum(names))
+    flags = pl.Series([word or None for word in FLAG_WORDS])
+    for rows in chain([np.empty(0, layout)], gathered(blocks, layout, _ROWS_AT_ONCE)):
+        columns = {field: flags.gather(rows[field]) if field == "flags" else rows[field] for field in fields}
+        leading = {"time": moments(rows["time"]), "channel": channels.gather(rows["channel"])}
+        yield pl.DataFrame(leading | columns, nan_to_null=True)

@@ -1,5 +1,6 @@
 """A table's rows as readings, whether it is long (a row for each reading) or wide (a column for each channel)."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,6 +23,9 @@ from stillmark.formats.tabular.sheet import LINE, NOT_UTF8, Chunk, Sheet, stripp
 from stillmark.formats.vocabulary import plain, sigma_fields, tidy, unit_in
 from stillmark.readings import READING, Batch, Reason, Reject
 from stillmark.topics import MAX_NAME_LENGTH, channel_name
+
+_GUARD = re.compile(r"^'(?=\s*[=+\-@])")
+"""What keeps a spreadsheet from running a name as a formula is no part of the name."""
 
 
 def open_series(sheet: Sheet, settings: FileSettings) -> Part:
@@ -134,7 +138,7 @@ class _Reader:
             column = stripped(column) + "/" + stripped(other).fill_null("")
         labels = column.unique(maintain_order=True)
         owners = column.cast(pl.Enum(labels)).to_physical().to_numpy().astype(np.int64)
-        return [tidy(clip(label.strip())) for label in labels.to_list()], owners
+        return [tidy(_GUARD.sub("", clip(label.strip()))) for label in labels.to_list()], owners
 
     def _fields(self, frame: pl.DataFrame) -> tuple[list[str], dict[str, str]]:
         """The columns of readings, and of their sigmas. A column may show its first number late in the file."""

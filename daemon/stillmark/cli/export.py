@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from stillmark.cli.options import Config, Data, From, Out, Until, checked_pattern, period
+from stillmark.cli.choices import From, To, checked_pattern, period
+from stillmark.cli.options import Config, Data, Out
 from stillmark.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,7 +23,9 @@ Wide = Annotated[bool, Option("--wide", help="A column for each channel, and not
 Quantity = Annotated[
     str | None, Option(metavar="FIELD", help="What --wide shows, such as displacement. [default: estimate]")
 ]
-Format = Annotated[str | None, Option("--format", metavar="NAME", help="csv, parquet or xlsx. [default: csv]")]
+Format = Annotated[
+    str | None, Option("--format", metavar="NAME", help="csv, parquet or xlsx. [default: csv]")
+]
 Raw = Annotated[bool, Option("--raw", help="Also write readings.csv: the readings as they arrived.")]
 
 
@@ -32,7 +35,7 @@ def export(
     config: Config = None,
     match: Match = None,
     start: From = None,
-    end: Until = None,
+    end: To = None,
     wide: Wide = False,
     quantity: Quantity = None,
     format_: Format = None,

@@ -37,11 +37,12 @@ _BRACKETED = re.compile(r"(?<=\S)\s*[(\[]\s*([^()\[\]]{1,40}?)\s*[)\]]$")
 
 
 def tidy(name: str) -> str:
-    """Names that print alike are alike.
+    """Names that print alike are alike. The quote that keeps a spreadsheet from running one is no part of it.
 
     >>> tidy(" North\\u00a0 pier\\u200b")
     'North pier'
     """
+    name = re.sub(r"^'(?=\s*[=+\-@])", "", name)
     return " ".join(unicodedata.normalize("NFC", name).translate(_INVISIBLE).split())
 
 

@@ -30,7 +30,9 @@ def write_csv(frames: Iterable[pl.DataFrame], file: BinaryIO, *, header: bool = 
     for frame in frames:
         frame = frame.with_columns(_spelt(column) for column in frame if not column.dtype.is_numeric())
         if header:
-            pl.DataFrame([as_text(pl.Series(frame.columns))]).transpose().write_csv(file, include_header=False)
+            pl.DataFrame([as_text(pl.Series(frame.columns))]).transpose().write_csv(
+                file, include_header=False
+            )
         frame.write_csv(file, include_header=False)
         header = False
 
@@ -45,7 +47,9 @@ def _spelt(column: pl.Series) -> pl.Series:
     naive = pl.Series(column.name, distinct).cast(pl.Datetime("us"))
     if not (distinct % SECOND).any():
         return naive.dt.to_string("%Y-%m-%dT%H:%M:%SZ").gather(index)
-    return naive.dt.to_string("%Y-%m-%dT%H:%M:%S%.6fZ").str.replace(".000000Z", "Z", literal=True).gather(index)
+    return (
+        naive.dt.to_string("%Y-%m-%dT%H:%M:%S%.6fZ").str.replace(".000000Z", "Z", literal=True).gather(index)
+    )
 
 
 def spool(frames: Iterable[pl.DataFrame], folder: Path) -> list[Path]:
@@ -100,4 +104,6 @@ def _write_workbook(frames: Iterable[pl.DataFrame], file: BinaryIO, title: str) 
                     sheet, row = add_sheet(), 1
                 for column, cell in enumerate(cells):
                     if cell is not None:
-                        (sheet.write_string if isinstance(cell, str) else sheet.write_number)(row, column, cell)
+                        (sheet.write_string if isinstance(cell, str) else sheet.write_number)(
+                            row, column, cell
+                        )

@@ -119,7 +119,9 @@ def write_rejects(rejects: Sequence[Reject], folder: Path) -> None:
             write_csv([pl.DataFrame(cells, schema, orient="row")], file)
 
 
-def estimate_frames(blocks: Iterable[Rows], names: Sequence[str], further: tuple[str, ...]) -> Iterator[pl.DataFrame]:
+def estimate_frames(
+    blocks: Iterable[Rows], names: Sequence[str], further: tuple[str, ...]
+) -> Iterator[pl.DataFrame]:
     return _frames(blocks, ESTIMATE, names, (*LEADING, "flags", *further))
 
 

@@ -39,7 +39,9 @@ class Extract:
             raise InputError(f"there is no quantity {self.quantity!r}: choose from {', '.join(known)}")
         for pattern in self.patterns:
             if pattern != "#" and not any(matches(pattern, name) for name in self._store.channels.names):
-                raise InputError(f"no channel matches {pattern!r}: + stands for one level, and # for the rest")
+                raise InputError(
+                    f"no channel matches {pattern!r}: + stands for one level, and # for the rest"
+                )
 
     def _is_chosen(self, name: str) -> bool:
         return any(matches(pattern, name) for pattern in self.patterns)
@@ -70,8 +72,12 @@ class Extract:
         return (rows for channel in units for rows in series.blocks(channel, self.start, self.end))
 
     def _with_units(self, frames: Iterator[pl.DataFrame], units: dict[int, str]) -> Iterator[pl.DataFrame]:
-        by_channel = pl.Series([units.get(c) or None for c in range(len(self._store.channels))], dtype=pl.String)
-        return (frame.with_columns(unit=by_channel.gather(frame["channel"].to_physical())) for frame in frames)
+        by_channel = pl.Series(
+            [units.get(c) or None for c in range(len(self._store.channels))], dtype=pl.String
+        )
+        return (
+            frame.with_columns(unit=by_channel.gather(frame["channel"].to_physical())) for frame in frames
+        )
 
     def _wide(self, series: Series, field: str, units: dict[int, str]) -> Iterator[pl.DataFrame]:
         """A row for each time at which any channel has a value. Times are never rounded to bring rows together."""
@@ -84,14 +90,18 @@ class Extract:
                 blocks.append((rows["time"].copy(), rows[field].copy()))
             # Up to here, every channel's rows are at hand.
             end = min((int(own[-1]) for own, _ in blocks if len(own) == height), default=self.end)
-            times = np.unique(np.concatenate([np.empty(0, np.int64), *(own[own <= end] for own, _ in blocks)]))
+            times = np.unique(
+                np.concatenate([np.empty(0, np.int64), *(own[own <= end] for own, _ in blocks)])
+            )
             for first in range(0, max(len(times), 1), height):
                 some = times[first : first + height]
                 cells = np.full((len(blocks), len(some)), np.nan)
                 for column, (own, values) in zip(cells, blocks, strict=True):
                     _, rows_at, own_at = np.intersect1d(some, own, assume_unique=True, return_indices=True)
                     column[rows_at] = values[own_at]
-                yield pl.DataFrame({"time": moments(some), **dict(zip(headers, cells, strict=True))}, nan_to_null=True)
+                yield pl.DataFrame(
+                    {"time": moments(some), **dict(zip(headers, cells, strict=True))}, nan_to_null=True
+                )
             if end == self.end:
                 return
             start = end + 1
@@ -101,7 +111,9 @@ class Extract:
         for channel, unit in units.items():
             name = self._store.channels.names[channel]
             header = f"{name} ({unit})" if unit and unit_in(name) != unit else name
-            while header in headers or header == "*" or header.endswith("$"):  # Polars takes these for patterns.
+            while (
+                header in headers or header == "*" or header.endswith("$")
+            ):  # Polars takes these for patterns.
                 header += "_"
             headers[header] = None
         return list(headers)[1:]

@@ -1,12 +1,15 @@
 """The store's file: creating, locking, opening, and saying plainly what is wrong with it."""
 
 import fcntl
+import os
+import shutil
 import sqlite3
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from importlib.resources import files
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from stillmark.errors import InputError, OperationError
 
@@ -82,8 +85,11 @@ def _snapshot(folder: Path) -> Iterator[sqlite3.Connection]:
     path = folder / FILE_NAME
     if not path.is_file():
         raise InputError(f"there is no store in {folder}: give the daemon's data folder with --data")
-    address = f"{path.absolute().as_uri()}?mode=ro"
-    with explained(path), closing(sqlite3.connect(address, uri=True, isolation_level=None)) as db:
+    with (
+        explained(path),
+        _address(path) as address,
+        closing(sqlite3.connect(address, uri=True, isolation_level=None)) as db,
+    ):
         db.execute("BEGIN")
         if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise DamageError("it is empty, or is not Stillmark's")
@@ -92,6 +98,28 @@ def _snapshot(folder: Path) -> Iterator[sqlite3.Connection]:
                 f"{path} has format version {version}, and this release reads {FORMAT_VERSION}: upgrade stillmark"
             )
         yield db
+
+
+@contextmanager
+def _address(path: Path) -> Iterator[str]:
+    """For reading. SQLite wants to make a log and its index beside the file, which a read-only mount forbids."""
+    log, index = (path.with_name(f"{path.name}-{suffix}") for suffix in ("wal", "shm"))
+    if os.access(path.parent, os.W_OK, effective_ids=True) or (log.exists() and index.exists()):
+        yield f"{path.absolute().as_uri()}?mode=ro"
+    elif log.exists() and log.stat().st_size:  # It holds commits that the file lacks.
+        with TemporaryDirectory(prefix="stillmark-") as scratch:
+            try:
+                copy, _ = (Path(shutil.copyfile(file, Path(scratch, file.name))) for file in (path, log))
+            except OSError as error:
+                raise OperationError(
+                    f"cannot copy {path} to {scratch} to read it: {error.strerror}"
+                ) from None
+            yield f"{copy.as_uri()}?mode=ro"
+    else:
+        before = path.stat().st_mtime_ns
+        yield f"{path.absolute().as_uri()}?immutable=1"
+        if path.stat().st_mtime_ns != before:
+            raise OperationError(f"a daemon began to write to {path} while it was being read: try again")
 
 
 def back_up(folder: Path, target: Path) -> int:

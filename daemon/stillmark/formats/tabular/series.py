@@ -1,6 +1,5 @@
 """A table's rows as readings, whether it is long (a row for each reading) or wide (a column for each channel)."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -23,9 +22,6 @@ from stillmark.formats.tabular.sheet import LINE, NOT_UTF8, Chunk, Sheet, stripp
 from stillmark.formats.vocabulary import plain, sigma_fields, tidy, unit_in
 from stillmark.readings import READING, Batch, Reason, Reject
 from stillmark.topics import MAX_NAME_LENGTH, channel_name
-
-_GUARD = re.compile(r"^'(?=\s*[=+\-@])")
-"""What keeps a spreadsheet from running a name as a formula is no part of the name."""
 
 
 def open_series(sheet: Sheet, settings: FileSettings) -> Part:
@@ -61,7 +57,8 @@ class _Rows(NamedTuple):
 class _Reader:
     def __init__(self, sheet: Sheet, roles: Roles, settings: FileSettings) -> None:
         self._sheet, self._roles, self._settings = sheet, roles, settings
-        self._styles: dict[str, Style] = {}
+        positions = {key: roles.samples[key] for key in roles.positions}
+        self._styles = find_styles(positions, sheet.separator, settings.decimal, str(sheet))
         self._codes: dict[str, int] = {}
         self._samples = dict(roles.samples)
         self.left_out = dict.fromkeys(
@@ -130,15 +127,17 @@ class _Reader:
         if not self._roles.keys:
             return [""], np.zeros(frame.height, np.int64)
         first, *others = (
-            _as_position(frame[key]) if key in self._roles.positions else frame[key]
+            _as_position(frame[key], self._styles[key])
+            if key in self._roles.positions
+            else frame[key].cast(pl.String).fill_null("")
             for key in self._roles.keys
         )
-        column = first.cast(pl.String).fill_null("")
         for other in others:
-            column = stripped(column) + "/" + stripped(other).fill_null("")
+            first = stripped(first) + "/" + stripped(other)
+        column = first.fill_null("")
         labels = column.unique(maintain_order=True)
         owners = column.cast(pl.Enum(labels)).to_physical().to_numpy().astype(np.int64)
-        return [tidy(_GUARD.sub("", clip(label.strip()))) for label in labels.to_list()], owners
+        return [tidy(clip(label.strip())) for label in labels.to_list()], owners
 
     def _fields(self, frame: pl.DataFrame) -> tuple[list[str], dict[str, str]]:
         """The columns of readings, and of their sigmas. A column may show its first number late in the file."""
@@ -231,9 +230,10 @@ class _Reader:
             )
 
 
-def _as_position(column: pl.Series) -> pl.Series:
-    """So that 1, 1.0 and 1,00 are one depth."""
-    return stripped(column).str.replace(",", ".").str.replace(r"(\.\d*?)0+$", "${1}").str.strip_suffix(".")
+def _as_position(column: pl.Series, style: Style) -> pl.Series:
+    """So that 1, 1.0 and 1,00 m are one depth. Null for a bad cell."""
+    numbers = parse_numbers(column, style)
+    return numbers.set(~numbers.is_finite().fill_null(True), None).cast(pl.String).str.strip_suffix(".0")
 
 
 def _note_units(batch: Batch, readings: Ints, cells: pl.Series) -> None:

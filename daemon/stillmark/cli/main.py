@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import typer
 
-from stillmark.cli import act, adjust, check, demo, fit, look, notify, replay, report, run, stores
+from stillmark.cli import act, adjust, check, demo, export, fit, look, notify, replay, report, run, stores
 from stillmark.errors import InputError, OperationError
 
 app = typer.Typer(
@@ -22,7 +22,7 @@ app = typer.Typer(
 
 COMMANDS: list[Callable[..., None]] = [
     demo.demo, run.run, replay.replay, report.report, check.check, notify.notify, fit.fit, adjust.adjust,
-    stores.import_, stores.export, stores.backup,
+    stores.import_, export.export, stores.backup,
     look.status, look.history, look.events, look.rejects, look.undelivered, look.audit,
     act.acknowledge, act.shelve, act.baseline, act.maintenance, act.exclude, act.retire, act.undo, act.reload,
     act.enter, act.correct, act.rename,

@@ -1,35 +1,12 @@
-"""`stillmark export`, `import` and `backup`: the commands that work on a daemon's data folder."""
+"""`stillmark import` and `backup`: the commands that work on a daemon's data folder."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from stillmark.cli.options import Config, Data, DateOrder, Files, Http, Out, Station, Timezone, load_site
+from stillmark.cli.options import Config, Data, DateOrder, Files, Http, Station, Timezone, load_site
 from stillmark.errors import InputError
-
-
-def export(
-    out: Out,
-    data: Data = None,
-    config: Config = None,
-    raw: Annotated[
-        bool, Option("--raw", help="Also write readings.csv: the readings as they arrived.")
-    ] = False,
-) -> None:
-    """Write a store's estimates and events, also while the daemon runs."""
-    from stillmark.config.settings import load_settings
-
-    folder = load_settings(config, data=data).data
-
-    from stillmark.cli.terminal import print_summaries
-    from stillmark.pipeline.export import output_folder, write_readings, write_results
-    from stillmark.pipeline.results import stored_results
-
-    with stored_results(folder) as results, output_folder(out):
-        print_summaries(write_results(results, out))
-        if raw:
-            write_readings(results.store, out)
 
 
 def import_(

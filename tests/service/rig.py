@@ -180,13 +180,23 @@ class Daemon:
         wait_for(at_rest, what=f"the daemon to come to rest with {counts}")
 
 
+def retained(port, topic):
+    """What a new subscriber gets."""
+    with Peer(port, topic) as peer:
+        peer.publish(topic.replace("#", "last"), "{}")
+        wait_for(lambda: peer.under(topic.replace("#", "last")))
+        return {topic: json.loads(payload) for topic, payload in list(peer.heard) if payload != b"{}"}
+
+
 class Peer:
     """A station, and a consumer of what the daemon says. Its session outlives a broker's restart."""
 
-    def __init__(self, port, topic="stillmark/#", prepare=None):
+    def __init__(self, port, topic="stillmark/#", prepare=None, identifier=None, lasting=True):
         self.heard, self._pending, subscribed = [], [], threading.Event()
         self.client = paho.Client(
-            paho.CallbackAPIVersion.VERSION2, f"peer-{os.urandom(4).hex()}", clean_session=False
+            paho.CallbackAPIVersion.VERSION2,
+            identifier or f"peer-{os.urandom(4).hex()}",
+            clean_session=not lasting,
         )
         self.client.max_inflight_messages_set(100)
         self.client.reconnect_delay_set(0.1, 0.5)

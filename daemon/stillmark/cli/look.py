@@ -32,7 +32,7 @@ def status(
     topics = ", ".join(health["topics"])
     counts = ", ".join(f"{health[key]:,} {key}" for key in ("readings", "repeats", "rejects"))
     print(f"Stillmark {health['version']}, {link} {health['broker']}, listening to {topics}")
-    print(f"{counts} since the start\n")
+    print(f"{counts} since the start", *health["warnings"], "", sep="\n")
     if alarms:
         alarm_header = ("alarm on", "name", "level", "since", "acknowledged by", "shelved until")
         _show(alarms, False, alarm_header, _alarm_row)

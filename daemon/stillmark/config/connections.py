@@ -1,8 +1,10 @@
 """How the daemon meets the outside: the broker, its own HTTP server, and a webhook."""
 
 import os
+import re
 from datetime import timedelta
 from ipaddress import ip_address
+from math import inf
 from pathlib import Path
 from socket import gethostname
 from typing import Annotated, Literal, Self
@@ -59,6 +61,8 @@ class MqttSettings(Section):
     """The root of the topics that the daemon publishes to."""
     publish: Literal["channel", "batch"] = "channel"
     """One retained estimate to a message, or arrays of estimates on one topic."""
+    max_rate: Annotated[float, Field(ge=1)] | None = None
+    """The most messages to publish in a second. If unset: 80 for AWS IoT and Azure Event Grid, else no limit."""
 
     @field_validator("protocol", mode="before")
     @classmethod
@@ -110,6 +114,12 @@ class MqttSettings(Section):
     def address(self) -> str:
         """The URL without its credentials."""
         return f"{self._part('scheme')}://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
+
+    @property
+    def publish_rate(self) -> float:
+        """Both services allow 100 a second, and a tenth of a second's worth may go at once."""
+        throttled = re.search(r"\.iot\.[\w-]+\.amazonaws\.com|\.eventgrid\.azure\.net$", self.host)
+        return self.max_rate or (80 if throttled else inf)
 
     def credentials(self) -> tuple[str | None, str | None]:
         password = read_secret(self.password, self.password_file) or self._part("password")

@@ -222,6 +222,12 @@ class SessionLost(Event, kind="session_lost"):
     end: Time
 
 
+class SessionShortened(Event, kind="session_shortened"):
+    """The broker says that it keeps our readings for only so long while we are away."""
+
+    seconds: int
+
+
 # Error bounds', groups' and networks'
 
 

@@ -23,7 +23,9 @@ from stillmark.pipeline.warmup import warm_up
 from stillmark.service import systemd
 from stillmark.service.clock import wall_clock
 from stillmark.service.http import access, api, page
-from stillmark.service.mqtt.link import tls_context
+from stillmark.service.mqtt.dialling import tls_context
+from stillmark.service.mqtt.filters import disjoint
+from stillmark.service.mqtt.link import Session
 from stillmark.service.sinks.dispatcher import Dispatcher, make_sinks
 from stillmark.service.worker import Worker
 from stillmark.store.store import Store
@@ -89,6 +91,7 @@ class Daemon:
             "topics": monitor.decoder.topics,
             "connected": worker.link.subscribed,
             "problem": worker.link.problem,
+            "warnings": list(worker.link.warnings.values()),
             "channels": int(monitor.listed().sum()),
             "behind": len(monitor.nodes.agenda.behind),
             "alarms": dict(monitor.board.raised),
@@ -176,15 +179,14 @@ class Daemon:
 
         def remember(monitor: Monitor) -> list[str]:
             # A persistent session keeps its subscriptions, so every topic ever asked for is remembered.
-            monitor.store.memory["topics"] = sorted({*monitor.store.memory.get("topics", ()), *topics})
+            monitor.store.memory["topics"] = sorted(
+                {*monitor.store.memory.get("topics", ()), *disjoint(topics)}
+            )
             return monitor.store.memory["topics"]
 
-        def on_ready() -> None:
-            self._tasks.create_task(self.worker.change(lambda monitor: monitor.board.refresh_all()))
-
         former = await self.worker.change(remember)
-        link = self.worker.link.keep(mqtt, mqtt.client_id or self._identifier, topics, former, on_ready)
-        self._link = self._tasks.create_task(link, name="link")
+        session = Session(mqtt, mqtt.client_id or self._identifier, topics, former, self.worker.change)
+        self._link = self._tasks.create_task(self.worker.link.keep(session), name="link")
 
     async def _notice_quiet(self) -> None:
         """A wrong topic gives no error, only silence."""

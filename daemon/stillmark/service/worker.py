@@ -18,7 +18,8 @@ from stillmark.service.latency import Latency
 from stillmark.service.mqtt.inbox import Inbox, Taken
 from stillmark.service.mqtt.link import Link
 from stillmark.service.mqtt.losses import BrokerLosses
-from stillmark.service.mqtt.publisher import Delivery, Publisher, address
+from stillmark.service.mqtt.outgoing import Delivery, Settled, address
+from stillmark.service.mqtt.publisher import Publisher
 from stillmark.service.mqtt.receipts import Receipts
 
 log = structlog.get_logger()
@@ -89,22 +90,23 @@ class Worker:
             self._next_tick, listened = monotonic() + TICK, self.link.take_listened()
         if self.publisher.retry_refused():
             await self.change(lambda monitor: monitor.board.refresh_all())
-        delivered, wanted = self.publisher.take_delivered(), self.publisher.wanted()
+        settled, wanted = self.publisher.take_settled(), self.publisher.wanted()
         self.link.pace()
-        deliveries, behind = await self.read(lambda monitor: self._step(taken, listened, delivered, wanted))
+        deliveries, behind = await self.read(lambda monitor: self._step(taken, listened, settled, wanted))
         acknowledge()
         self.publisher.add(deliveries)
+        self.publisher.send_now(self.monitor.decoder.take_requests())
         self.latency.observe(taken.messages, wall_clock())
         self.last_cycle = monotonic()
         return behind or len(self.inbox) > 0 or len(deliveries) > 1
 
     def _step(
-        self, taken: Taken, listened: float | None, delivered: list[tuple[str, int]], wanted: dict[str, int]
+        self, taken: Taken, listened: float | None, settled: Settled, wanted: dict[str, int]
     ) -> tuple[list[Delivery], bool]:
         monitor = self.monitor
 
         def work() -> None:
-            monitor.store.outbox.remove(delivered)
+            settled.remove_from(monitor.store.outbox)
             if taken.messages:
                 unseen = self._receipts.unseen(taken, monitor.silence.clock)
                 self.redelivered += len(taken.messages) - len(unseen)
@@ -138,7 +140,7 @@ class Worker:
         return result
 
     def _wind_up(self) -> None:
-        self.monitor.store.outbox.remove(self.publisher.take_delivered())
+        self.publisher.take_settled().remove_from(self.monitor.store.outbox)
         self.monitor.silence.save()
         self.losses.save()
 

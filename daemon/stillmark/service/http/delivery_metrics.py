@@ -1,11 +1,13 @@
-"""The metrics of what leaves the daemon: the outbox and the sinks."""
+"""The metrics of what leaves the daemon: the outbox, the sinks, and the broker's shortcomings."""
 
 from collections.abc import Iterator
+from math import inf
 
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from stillmark.service.http.metrics import labelled
+from stillmark.service.mqtt.link import WARNINGS
 from stillmark.service.sinks.dispatcher import Dispatcher
 from stillmark.service.worker import Worker
 from stillmark.store.outbox import ESTIMATES, EVENTS
@@ -18,6 +20,20 @@ def delivery_metrics(worker: Worker, dispatcher: Dispatcher) -> Iterator[Metric]
     yield labelled(
         gauge, "outbox_parcels", "Events, or batches of estimates, yet to be delivered.", "lane", waiting
     )
+    link, losses = worker.link, worker.losses
+    warned = {kind: kind in link.warnings for kind in WARNINGS}
+    yield labelled(gauge, "mqtt_warning", "1 while this is amiss with the broker.", "kind", warned)
+    yield counter(
+        "stillmark_mqtt_sessions_lost", "Times that the broker had lost our session.", losses.sessions
+    )
+    meaning = "How long the broker says that it keeps our session."
+    yield gauge(
+        "stillmark_mqtt_session_expiry_seconds",
+        meaning,
+        inf if (kept := link.terms.session_expiry) is None else kept,
+    )
+    meaning = "The part of the broker's drops that cannot have been ours."
+    yield counter("stillmark_broker_dropped_for_others", meaning, losses.dropped_for_others)
     for kind, name, meaning, figures in (
         (
             gauge,

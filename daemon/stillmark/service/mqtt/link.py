@@ -2,51 +2,57 @@
 
 import asyncio
 import random
-import ssl
-from collections.abc import Callable, Sequence
+import secrets
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
 from time import monotonic
 from typing import Any
 
 import aiomqtt
 import structlog
-from aiomqtt.exceptions import MqttConnectError
 from msgspec import json
-from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties
 
 from stillmark.config.connections import MqttSettings
 from stillmark.errors import InputError
+from stillmark.pipeline.monitor import Monitor
+from stillmark.presentation.wording import duration
+from stillmark.service.clock import wall_clock
+from stillmark.service.mqtt import dialling, echo
+from stillmark.service.mqtt.dialling import OFFLINE, Offer
+from stillmark.service.mqtt.filters import disjoint
 from stillmark.service.mqtt.inbox import WINDOW, Inbox, Taken
 from stillmark.service.mqtt.losses import BROKER_DROPS, BrokerLosses
-from stillmark.service.mqtt.publisher import Delivery, Publisher
-from stillmark.service.mqtt.wire import Wire
+from stillmark.service.mqtt.outgoing import Delivery
+from stillmark.service.mqtt.packets import OnMessage
+from stillmark.service.mqtt.publisher import Publisher
+from stillmark.service.mqtt.wire import HUNG_UP, Terms, Wire
+from stillmark.topics import Patterns
 
 log = structlog.get_logger()
 HEARTBEAT = 1.0
+ANSWER_SECONDS = 10.0
+"""How long the broker may leave the oldest of our messages unanswered."""
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 10.0
-_V5, _V311 = aiomqtt.ProtocolVersion.V5, aiomqtt.ProtocolVersion.V311
-_PROTOCOLS = {"auto": (_V5, _V311), "5": (_V5,), "3.1.1": (_V311,)}
-_NEVER_EXPIRES = 0xFFFFFFFF
-_OFFLINE = json.encode({"state": "offline"})
+SHORT_LIFE, SHORT_LIVES = 2 * LONGEST_PAUSE, 3
+"""So many connections in a row, each closed within so many seconds, are the mark of a shared client id."""
+WARNINGS = ("client_id", "prefix", "echo", "qos", "subscription_qos", "retain", "session_expiry")
+FEW = 100
+"""Messages. No broker's queue for a client is shorter."""
 
 
-def tls_context(settings: MqttSettings) -> ssl.SSLContext | None:
-    """The broker's certificate and name are always verified."""
-    if not settings.uses_tls:
-        return None
-    file = settings.ca_file
-    try:
-        context = ssl.create_default_context(cafile=file)
-        if file := settings.certificate_file:
-            context.load_cert_chain(file, settings.key_file, password="")
-    except OSError as error:
-        key = f", with its key unencrypted in {settings.key_file or 'the same file or in mqtt.key_file'}"
-        raise InputError(
-            f"cannot load the certificate {file}: {error.strerror}."
-            f" It must be PEM{key * (file == settings.certificate_file)}"
-        ) from None
-    return context
+@dataclass(frozen=True)
+class Session:
+    settings: MqttSettings
+    identifier: str
+    topics: Sequence[str]
+    """The sources' filters."""
+    former: Sequence[str]
+    """Filters that may still be in the broker's copy of the session."""
+    change: Callable[[Callable[[Monitor], object]], Awaitable[object]]
 
 
 class Link:
@@ -58,8 +64,16 @@ class Link:
         self.subscribed = False
         self.connections = 0
         self.problem: str | None = "not connected yet"
-        self._listened, self._spoke_mqtt5 = 0.0, False
-        self._asks_for_drops = True
+        self.warnings: dict[str, str] = {}
+        """By kind: what is amiss with a broker that otherwise works."""
+        self.terms = Terms()
+        self._instance, self._listened, self._storing = secrets.token_hex(4), 0.0, False
+        self._agreed: Offer | None = None
+        self._hang_ups = Counter[str]()
+        """By optional subscription: how often in a row the connection ended on asking for it."""
+        self._resumed = True
+        """False from when the broker is found to have lost the session until that is recorded."""
+        self._short_lives, self._opened, self._to_blame = 0, 0.0, False
 
     def take_listened(self) -> float:
         """The seconds since the last call for which the broker is known to have been within earshot."""
@@ -69,180 +83,214 @@ class Link:
 
     def acknowledger(self, taken: Taken) -> Callable[[], None]:
         """To be called after the commit. A packet id means nothing on a later connection."""
-        wire = self._wire
-        return lambda: (
-            wire.acknowledge(taken.packets[taken.connection :]) if wire and wire is self._wire else None
-        )
+        wire, self._storing = self._wire, bool(taken.messages)
+
+        def acknowledge() -> None:
+            self._storing = False
+            if wire and wire is self._wire:
+                wire.acknowledge(taken.packets[taken.connection :])
+
+        return acknowledge
 
     def pace(self) -> None:
         if self._wire:
             self._wire.resume()
 
-    async def keep(
-        self,
-        settings: MqttSettings,
-        identifier: str,
-        topics: Sequence[str],
-        former: Sequence[str],
-        on_ready: Callable[[], None],
-    ) -> None:
-        """Stay connected until cancelled. `former` topics may still be in the broker's copy of the session."""
-        pause = FIRST_PAUSE
+    async def keep(self, session: Session) -> None:
+        """Stay connected until cancelled."""
+        pause, self.warnings = FIRST_PAUSE, {}
+        self._hang_ups.clear()
+        self._publisher.start_afresh(session.settings.publish_rate)
         while True:
-            for protocol in _PROTOCOLS[settings.protocol]:
-                began, connections = monotonic(), self.connections
-                try:
-                    await self._session(settings, protocol, identifier, topics, former, on_ready)
-                except (aiomqtt.MqttError, OSError, InputError) as error:
-                    problem = _advice(error, settings, was_connected=self.connections > connections)
-                    if self.connections > connections or self._is_out_of_reach(error):
-                        break
-            if problem != self.problem:
-                log.warning(
-                    "No connection to the broker; trying again until there is",
-                    broker=settings.address,
-                    cause=problem,
-                )
-            self.problem = problem
-            pause = (
-                FIRST_PAUSE if monotonic() - began > 2 * LONGEST_PAUSE else min(1.5 * pause, LONGEST_PAUSE)
-            )
+            began = monotonic()
+            if problem := await self._try_offers(session):
+                if problem != self.problem:
+                    broker = session.settings.address
+                    log.warning(
+                        "No connection to the broker; trying again until there is",
+                        broker=broker,
+                        cause=problem,
+                    )
+                self.problem = problem
+            pause = FIRST_PAUSE if monotonic() - began > SHORT_LIFE else min(1.5 * pause, LONGEST_PAUSE)
             await asyncio.sleep(pause * random.uniform(0.5, 1.0))
 
-    def _is_out_of_reach(self, error: Exception) -> bool:
-        """No reason to fall back: a broker that returned just then would be met with 3.1.1, which hides refusals."""
-        if isinstance(error, MqttConnectError):
-            return False
-        return "refused" in str(error) or (self._spoke_mqtt5 and "timed out" in str(error))
+    async def _try_offers(self, session: Session) -> str | None:
+        """Returns why there is no connection, or none any longer."""
+        offers = dialling.offers(session.settings)
+        while True:
+            offer, connections = offers.pop(0), self.connections
+            try:
+                await self._connect(session, offer)
+            except (aiomqtt.MqttError, OSError, ValueError) as error:
+                if self.connections > connections:
+                    return self._explain_loss(session, error)
+                knows_mqtt5 = self._agreed is not None and self._agreed.protocol == "5"
+                if not (offers := dialling.still_worth_trying(offers, offer, error, knows_mqtt5=knows_mqtt5)):
+                    self._short_lives = 0
+                    return dialling.advice(error, session.settings)
+            else:
+                return None
 
-    async def _session(
-        self,
-        settings: MqttSettings,
-        protocol: aiomqtt.ProtocolVersion,
-        identifier: str,
-        topics: Sequence[str],
-        former: Sequence[str],
-        on_ready: Callable[[], None],
-    ) -> None:
-        status, own = f"{settings.prefix}/status", f"{settings.prefix}/"
-        client = _client(settings, protocol, identifier, aiomqtt.Will(status, _OFFLINE, qos=1, retain=True))
-        wire = Wire(client, self._receiver(own), self._publisher.acknowledged, self._inbox.is_full)
+    async def _connect(self, session: Session, offer: Offer) -> None:
+        settings, heard = session.settings, echo.Echo(session.settings.prefix, self._instance)
+        client = dialling.make_client(settings, offer, session.identifier)
+        wire = Wire(client, self._receiver(session, heard), self._publisher.answered, self._inbox.is_full)
         try:
             self._wire = wire  # a resumed session's messages come before the subscriptions are answered
             async with client:
-                await self._subscribe(client, wire, topics, former)
+                self._resumed &= wire.terms.resumed
+                await self._subscribe(session, wire)
+                expiry = wire.terms.session_expiry
+                await session.change(partial(self._losses.subscribed, resumed=self._resumed, expiry=expiry))
+                self._resumed = True
+                before, self._agreed = self._agreed, offer
+                if offer.is_modest and offer != before:
+                    return  # The better offers may have failed by chance, so they get a second try.
+                if not wire.speaks_mqtt5:
+                    wire.terms.qos, wire.terms.retain = min(wire.terms.qos, offer.qos), offer.retain
+                await self._ask_if_allowed(wire, [BROKER_DROPS] * wire.speaks_mqtt5 + heard.filters)
+                self._note_terms(wire.terms)
                 self.connections, self.subscribed, self.problem = self.connections + 1, True, None
-                self._spoke_mqtt5 = protocol is _V5
-                version = "5" if protocol is _V5 else "3.1.1"
-                log.info("Listening", broker=settings.address, mqtt=version, topics=list(topics))
-                self._publisher.attach(wire)
-                on_ready()
+                log.info(
+                    "Listening", broker=settings.address, mqtt=offer.protocol, topics=list(session.topics)
+                )
                 try:
-                    await self._beat(wire, status)
+                    await self._beat(session, wire, heard)
                 except asyncio.CancelledError:
                     with suppress(TimeoutError, aiomqtt.MqttError):
-                        await asyncio.wait_for(self._round_trip(wire, status, _OFFLINE), 2)
+                        await asyncio.wait_for(self._send_status(session, wire, OFFLINE), 2)
                     raise
         finally:
             self._wire, self.subscribed = None, False
-            self._publisher.detach()
+            self._to_blame = self._publisher.detach()
             self._inbox.connection_lost()
             wire.close()
 
-    def _receiver(self, own: str) -> Callable[[str, bytes, bool, int], None]:
-        put, special = (
-            self._inbox.put,
-            (BROKER_DROPS, *(own + word for word in ("estimate", "event/", "alarm/", "status"))),
-        )
+    def _receiver(self, session: Session, heard: echo.Echo) -> OnMessage:
+        own = (f"{session.settings.prefix}/{word}" for word in ("estimate", "event/", "alarm/", "status"))
+        put, special, counted = self._inbox.put, (BROKER_DROPS, *own), -FEW
+        # Where overlapping filters were merged, the broker sends more than was asked for.
+        widened = not set(disjoint(session.topics)) <= set(session.topics)
+        wanted = Patterns(session.topics).matching
 
         def receive(topic: str, payload: bytes, retained: bool, packet: int) -> None:
-            if not topic.startswith(special):
+            nonlocal counted
+            if not topic.startswith(special) and (not widened or wanted(topic)):
                 put(topic, payload, retained, packet)
-            elif topic == BROKER_DROPS:
-                self._losses.hear(payload)
-            elif packet:
-                put("", b"", False, packet)  # our own words, which a wide filter echoes: acknowledged in turn
+                return
+            if topic == BROKER_DROPS:
+                self._losses.hear(payload, kept_up=self._is_idle and self._inbox.received - counted < FEW)
+                counted = counted if retained else self._inbox.received  # a retained count may be old
+            heard.hear(topic, payload, retained)
+            if packet:
+                put("", b"", False, packet)  # no reading, but acknowledged in its turn
 
         return receive
 
-    async def _subscribe(
-        self, client: aiomqtt.Client, wire: Wire, topics: Sequence[str], former: Sequence[str]
-    ) -> None:
-        granted = await _unless_lost(wire, client.subscribe([(topic, 1) for topic in topics]))
-        if refused := [topic for topic, code in zip(topics, granted, strict=True) if code.is_failure]:
-            raise InputError(f"the broker refused the subscription to {refused[0]}: let this user read it")
-        if unwanted := [topic for topic in former if topic not in topics]:
-            wire.unsubscribe(unwanted)
-        if self._asks_for_drops and wire.speaks_mqtt5:
-            # Mosquitto counts what it drops. Some brokers hang up on the question, and are not asked again.
-            self._asks_for_drops = False
-            await _unless_lost(wire, client.subscribe(BROKER_DROPS))
-            self._asks_for_drops = True
+    @property
+    def _is_idle(self) -> bool:
+        return not self._storing and not len(self._inbox)
 
-    async def _beat(self, wire: Wire, status: str) -> None:
-        """The status message doubles as proof that the broker can be heard: a frozen link returns none."""
-        while True:
+    async def _subscribe(self, session: Session, wire: Wire) -> None:
+        filters = disjoint(session.topics)
+        granted = await wire.subscribe(filters, qos=1)
+        if refused := [topic for topic, qos in zip(filters, granted, strict=True) if qos is None]:
+            raise InputError(f"the broker refused the subscription to {refused[0]}: let this user read it")
+        wire.unsubscribe([topic for topic in session.former if topic not in filters])
+        if filters and not any(granted) and not wire.speaks_mqtt5:
+            wire.terms.qos = 0  # 3.1.1 has no other way to say so
+        unsafe = ", ".join(topic for topic, qos in zip(filters, granted, strict=True) if qos == 0)
+        self._warn(
+            "subscription_qos",
+            unsafe and f"The broker sends {unsafe} at QoS 0: readings are lost in any break",
+        )
+
+    async def _ask_if_allowed(self, wire: Wire, filters: list[str]) -> None:
+        """Some brokers hang up on a subscription that they deny, and are not asked for it again."""
+        for topic in filters:
+            if self._hang_ups[topic] < 2:
+                self._hang_ups[topic] += 1
+                await wire.subscribe([topic], qos=0)
+                del self._hang_ups[topic]
+
+    async def _beat(self, session: Session, wire: Wire, heard: echo.Echo) -> None:
+        """The status message doubles as proof that the broker can be heard: a frozen link answers none."""
+        self._opened = monotonic()
+        self._publisher.attach(wire)
+        await session.change(lambda monitor: monitor.board.refresh_all())
+        for beat in count(1):
             began = monotonic()
-            await self._round_trip(wire, status, json.encode({"state": "online", **self._health()}))
-            await _unless_lost(wire, asyncio.sleep(HEARTBEAT))
+            status = {"state": "online", "instance": self._instance, **self._health()}
+            await self._send_status(session, wire, json.encode(status))
+            await wire.unless_lost(asyncio.sleep(HEARTBEAT))
             if len(self._inbox) < WINDOW // 2:
                 self._listened += min(monotonic() - began, 2 * HEARTBEAT)
+            if self._is_idle:
+                self._losses.caught_up_at = wall_clock()
+            if beat == echo.BEATS:
+                wire.unsubscribe([topic for topic in heard.filters if topic not in self._hang_ups])
+                await self._judge_echo(session, heard)
+            if monotonic() - self._opened > SHORT_LIFE:
+                self._warn("client_id", None)
 
-    async def _round_trip(self, wire: Wire, topic: str, payload: bytes) -> None:
-        arrived = asyncio.Event()
-        self._publisher.add([Delivery(None, 0, [(topic, payload, True)], then=arrived.set)])
-        await _unless_lost(wire, arrived.wait())
+    async def _send_status(self, session: Session, wire: Wire, payload: bytes) -> None:
+        answered, status = asyncio.Event(), (f"{session.settings.prefix}/status", payload, True)
+        self._publisher.add([Delivery(None, 0, [status], then=answered.set)])
+        waited, progress = 0.0, self._publisher.answers
+        while not answered.is_set():
+            with suppress(TimeoutError):
+                await wire.unless_lost(asyncio.wait_for(answered.wait(), HEARTBEAT))
+            # While we do not read, or messages ahead of it are being answered, the broker is not to blame.
+            excused = self._inbox.is_full() or self._publisher.answers > progress
+            waited, progress = 0.0 if excused else waited + HEARTBEAT, self._publisher.answers
+            if waited >= ANSWER_SECONDS:
+                wire.abandon(f"the broker left a message unanswered for {duration(ANSWER_SECONDS)}")
 
+    async def _judge_echo(self, session: Session, heard: echo.Echo) -> None:
+        topics = f"{session.settings.prefix}/#"
+        unheard = (
+            f"What we publish does not come back. Either the broker discards it, as The Things Stack does, or"
+            f" this user may not read {topics}, which is needed to clear old alarm states after a restore"
+        )
+        shared = f"Another daemon publishes to {topics}: give each its own mqtt.prefix"
+        self._warn("echo", None if heard.heard_us else unheard)
+        self._warn("prefix", shared if heard.heard_another else None)
+        if heard.raised and not heard.heard_another:
+            await session.change(heard.clear_unknown)
 
-def _client(
-    settings: MqttSettings, protocol: aiomqtt.ProtocolVersion, identifier: str, will: aiomqtt.Will
-) -> aiomqtt.Client:
-    session: dict[str, Any] = {"clean_session": False}
-    if protocol is _V5:
-        properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
-        properties.SessionExpiryInterval, properties.ReceiveMaximum = _NEVER_EXPIRES, WINDOW
-        session = {"clean_start": False, "properties": properties}
-    username, password = settings.credentials()
-    return aiomqtt.Client(
-        settings.host,
-        settings.port,
-        username=username,
-        password=password,
-        identifier=identifier,
-        protocol=protocol,
-        will=will,
-        keepalive=int(settings.keepalive.total_seconds()),
-        tls_context=tls_context(settings),
-        transport="websockets" if settings.websocket_path else "tcp",
-        websocket_path=settings.websocket_path,
-        **session,
-    )
+    def _note_terms(self, terms: Terms) -> None:
+        self.terms, expiry = terms, terms.session_expiry
+        self._warn(
+            "retain",
+            None if terms.retain else "The broker retains nothing: a new subscriber gets no alarm's state",
+        )
+        self._warn("qos", None if terms.qos else "The broker lacks QoS 1: subscribers can miss events")
+        kept = (
+            expiry is not None and f"The broker keeps readings for only {duration(expiry)} while we are away"
+        )
+        self._warn("session_expiry", kept or None)
 
+    def _explain_loss(self, session: Session, error: Exception) -> str:
+        text = str(error) or type(error).__name__
+        brief = monotonic() - self._opened < SHORT_LIFE and text == HUNG_UP and not self._to_blame
+        self._short_lives = self._short_lives + 1 if brief else 0
+        if "taken over" in text or self._short_lives >= SHORT_LIVES:
+            sure = (
+                "Another client"
+                if "taken over" in text
+                else "The connection keeps closing. Probably another client"
+            )
+            self._warn(
+                "client_id",
+                f"{sure} has our client id, {session.identifier}, and gets part of the readings:"
+                " stop the daemon that runs on a copy of this store, or set mqtt.client_id",
+            )
+        return f"the connection was lost ({self.warnings.get('client_id', text)})"
 
-async def _unless_lost(wire: Wire, work: Any) -> Any:
-    task = asyncio.ensure_future(work)
-    try:
-        await asyncio.wait((task, wire.lost), return_when=asyncio.FIRST_COMPLETED)
-        if task.done():
-            return task.result()
-        raise aiomqtt.MqttError(str(wire.lost.exception() or "closed"))
-    finally:
-        task.cancel()
-
-
-def _advice(error: Exception, settings: MqttSettings, *, was_connected: bool) -> str:
-    text = str(error) or type(error).__name__
-    if was_connected:
-        return f"the connection was lost ({text})"
-    if isinstance(error, MqttConnectError) and ("authorized" in text or "password" in text):
-        return f"the broker turned us away ({text}): check mqtt.username and the password"
-    if "CERTIFICATE_VERIFY_FAILED" in text:
-        return f"{text}: set mqtt.ca_file to its authority, and use the host name that its certificate holds"
-    if "WebSocket" in text:
-        return f"{text}: check the path in the URL, or does this port want mqtt:// or mqtts://?"
-    if "SSL" in text or "closed the connection" in text or "reset" in text:
-        other = "mqtt:// (no TLS), or a client certificate" if settings.uses_tls else "mqtts:// (TLS)"
-        return f"{text}: does this port want {other}?"
-    if "refused" in text or "Name or service" in text or "name resolution" in text:
-        return f"{text}: start the broker, or name another with --broker"
-    return text
+    def _warn(self, kind: str, text: str | None) -> None:
+        if not text:
+            self.warnings.pop(kind, None)
+        elif self.warnings.get(kind) != text:
+            self.warnings[kind] = text
+            log.warning(text)

@@ -7,18 +7,24 @@ Every other packet, and the session itself, remain paho's.
 import struct
 from collections.abc import Callable, Iterable, Sequence
 
-PUBLISH, PUBACK = 3, 4
+PUBLISH, PUBACK, PUBREC, PINGRESP = 3, 4, 5, 13
+PING = b"\xc0\x00"
+LARGEST_PACKET, OVERHEAD = 268_435_460, 10
+"""The protocol's limit, and the most that we add to a topic and a payload."""
+EXACTLY_ONCE = 1 << 16
+"""Added to the packet id of a message at QoS 2."""
 KEPT_BYTES = 8 << 20
 """Of a longer packet, the rest is thrown away as it arrives. What is kept is still too large to be a reading."""
-_QOS_1, _RETAIN, _DUPLICATE = 0b0010, 0b0001, 0b1000
+_QOS_1, _QOS_2, _RETAIN, _DUPLICATE = 0b0010, 0b0100, 0b0001, 0b1000
+_TOO_SHORT = "a packet is shorter than its parts"
 
+Outgoing = tuple[str, bytes, bool]
+"""A topic, a payload, and whether to retain it."""
 OnMessage = Callable[[str, bytes, bool, int], None]
 """Gets a topic, a payload, the retain flag, and a packet id: 0 at QoS 0, and negative for a possible repeat."""
 
 
-def publications(
-    messages: Iterable[tuple[str, bytes, bool]], ids: Iterable[int], *, mqtt5: bool, can_retain: bool
-) -> bytes:
+def publications(messages: Iterable[Outgoing], ids: Iterable[int], *, mqtt5: bool, can_retain: bool) -> bytes:
     """At QoS 1."""
     parts: list[bytes] = []
     no_properties, plain = b"\0" * mqtt5, PUBLISH << 4 | _QOS_1
@@ -33,8 +39,20 @@ def publications(
     return b"".join(parts)
 
 
+def unconfirmed_publications(messages: Iterable[Outgoing], *, mqtt5: bool, can_retain: bool) -> bytes:
+    """At QoS 0."""
+    parts: list[bytes] = []
+    for topic, payload, retain in messages:
+        name = topic.encode()
+        body = len(name).to_bytes(2) + name + b"\0" * mqtt5 + payload
+        parts += bytes([PUBLISH << 4 | (retain and can_retain), *_variable_bytes(len(body))]), body
+    return b"".join(parts)
+
+
 def acknowledgements(packets: Sequence[int]) -> bytes:
-    words = [PUBACK << 28 | 2 << 16 | abs(packet) for packet in packets if packet]
+    """A message at QoS 2 gets a PUBREC. paho answers the PUBREL that follows."""
+    puback, pubrec = PUBACK << 28 | 2 << 16, (PUBREC << 28 | 2 << 16) - EXACTLY_ONCE
+    words = [(puback if packet < EXACTLY_ONCE else pubrec) + packet for packet in map(abs, packets) if packet]
     return struct.pack(f"!{len(words)}I", *words)
 
 
@@ -56,6 +74,7 @@ class Splitter:
         self._needed = self._unwanted = 0
 
     def feed(self, data: bytes) -> None:
+        """Raises ValueError for a malformed packet, after which the stream is of no use."""
         if self._unwanted:
             data, self._unwanted = data[self._unwanted :], max(0, self._unwanted - len(data))
         if self._held:
@@ -63,7 +82,10 @@ class Splitter:
             if len(self._held) < self._needed:
                 return
             data = bytes(self._held)
-        self._held = bytearray(data[self._split(data) :])
+        try:
+            self._held = bytearray(data[self._split(data) :])
+        except IndexError:
+            raise ValueError(_TOO_SHORT) from None
 
     def _split(self, data: bytes) -> int:
         """Returns where the first packet that is not yet whole begins."""
@@ -81,15 +103,23 @@ class Splitter:
             if first >> 4 == PUBLISH:
                 payload = name_end = body + 2 + (data[body] << 8 | data[body + 1])
                 packet = 0
-                if first & _QOS_1:
+                if qos := first & (_QOS_1 | _QOS_2):
                     packet, payload = data[name_end] << 8 | data[name_end + 1], name_end + 2
+                    if not packet or qos > _QOS_2:
+                        raise ValueError("a message's QoS or packet id is malformed")
+                    if qos == _QOS_2:
+                        packet += EXACTLY_ONCE
                 if mqtt5:
                     payload = sum(_variable(data, payload)) if data[payload] else payload + 1
+                if payload > end:
+                    raise ValueError(_TOO_SHORT)
                 topic = data[body + 2 : name_end].decode("utf-8", "replace")
                 on_message(
                     topic, data[payload:end], first & _RETAIN > 0, -packet if first & _DUPLICATE else packet
                 )
             elif first >> 4 == PUBACK:
+                if size < 2:
+                    raise ValueError(_TOO_SHORT)
                 self._on_answer(data[body] << 8 | data[body + 1], data[body + 2] if size > 2 else 0)
             else:
                 self._on_other(data[start:end])

@@ -1,69 +1,30 @@
 """Carries the outbox to the broker. An entry is delivered once the broker has acknowledged all its messages."""
 
+import asyncio
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from itertools import repeat
 from math import inf
 from time import monotonic
 
 import structlog
-from msgspec import json
 
-from stillmark.config.settings import Settings
-from stillmark.pipeline.announcer import FRESH
-from stillmark.pipeline.records import as_records, further_fields, unpack
-from stillmark.service.mqtt.wire import Wire
-from stillmark.store.outbox import ESTIMATES, EVENTS, OutboxEntry
-from stillmark.store.store import Store
+from stillmark.service.mqtt.limits import Pace, Sizes
+from stillmark.service.mqtt.outgoing import Delivery, Settled
+from stillmark.service.mqtt.wire import Wire, reason_text
+from stillmark.store.outbox import ESTIMATES, EVENTS
 
 log = structlog.get_logger()
 QUEUES = (EVENTS, ESTIMATES)
 """Events overtake any backlog of estimates."""
 ENOUGH_IN_HAND = 4_000
-ARRAY_LENGTH = 40
-"""Estimates to a message in batch mode: about 16 kB, which any broker takes."""
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 30.0
 """Seconds until events that the broker refused are offered again."""
-Outgoing = tuple[str, bytes, bool]
-"""A topic, a payload, and whether to retain it."""
-
-
-@dataclass(slots=True)
-class Delivery:
-    queue: str | None
-    entry: int
-    messages: list[Outgoing]
-    sent: int = 0
-    acknowledged: int = 0
-    refused: bool = False
-    then: Callable[[], None] | None = None
-
-
-def address(store: Store, settings: Settings, queue: str, after: int) -> list[Delivery]:
-    """The queue's next entries, as messages."""
-    deliveries, size = [], 0
-    for entry in store.outbox.after(queue, after):
-        messages = list(_messages(entry, queue, settings, store.channels.names))
-        deliveries.append(Delivery(queue, entry.id, messages))
-        if (size := size + len(entry.body)) > 1_000_000:
-            break
-    return deliveries
-
-
-def _messages(entry: OutboxEntry, queue: str, settings: Settings, names: Sequence[str]) -> Iterator[Outgoing]:
-    prefix = settings.mqtt.prefix
-    if queue == EVENTS:
-        yield f"{prefix}/{entry.subject}", entry.body, entry.subject.startswith("alarm/")
-        return
-    records = as_records(unpack(entry.body), names, further_fields(settings))
-    if settings.mqtt.publish == "batch":
-        for start in range(0, len(records), ARRAY_LENGTH):
-            yield f"{prefix}/estimates", json.encode(records[start : start + ARRAY_LENGTH]), False
-    else:
-        # A late reading's estimate must not replace the newest one that the broker retains.
-        retain = entry.subject == FRESH
-        for record in records:
-            yield f"{prefix}/estimate/{record.channel}", json.encode(record), retain
+SUSPECT, GUILTY = 2, 2
+"""An entry that was in flight on so many lost connections goes one message at a time. A message that then
+loses so many more is one on which the broker hangs up."""
+THROTTLED_TRIES = 5
+_FIRST_FAILURE, _QUOTA_EXCEEDED = 0x80, 0x97
 
 
 class Publisher:
@@ -71,16 +32,26 @@ class Publisher:
         self._on_hunger = on_hunger
         self._wire: Wire | None = None
         self._queues: dict[str | None, deque[Delivery]] = {queue: deque() for queue in (None, *QUEUES)}
-        self._in_flight: dict[int, Delivery] = {}
+        self._in_flight: deque[tuple[int, Delivery]] = deque()
+        self._early: dict[int, int] = {}
+        """Answers that overtook an earlier message's. They wait for it, so that order survives a break."""
         self._in_hand = dict.fromkeys(self._queues, 0)
         self._cursors = dict.fromkeys(QUEUES, 0)
-        self._delivered: list[tuple[str, int]] = []
+        self._settled = Settled([], [])
         self._retry_at, self._pause = inf, FIRST_PAUSE
-        self.published = self.refused = 0
+        self._sizes, self._pace = Sizes(), Pace(inf)
+        self._timer: asyncio.TimerHandle | None = None
+        self._greeted = False
+        """Whether the broker has answered anything on this connection."""
+        self.answers = self.published = self.refused = 0
 
     @property
     def idle(self) -> bool:
         return not self._in_flight and not any(self._queues.values())
+
+    def start_afresh(self, rate: float) -> None:
+        """Forget what was learned of the broker."""
+        self._sizes, self._pace = Sizes(), Pace(rate)
 
     def wanted(self) -> dict[str, int]:
         """The queues that could take more, each with the last entry taken from it."""
@@ -96,75 +67,136 @@ class Publisher:
         self._retry_at, self._pause = inf, min(2 * self._pause, LONGEST_PAUSE)
         return True
 
-    def take_delivered(self) -> list[tuple[str, int]]:
-        delivered, self._delivered = self._delivered, []
-        return delivered
+    def take_settled(self) -> Settled:
+        settled, self._settled = self._settled, Settled([], [])
+        return settled
 
     def add(self, deliveries: Sequence[Delivery]) -> None:
         for delivery in deliveries:
             self._queues[delivery.queue].append(delivery)
-            self._in_hand[delivery.queue] += _weight(delivery)
+            self._in_hand[delivery.queue] += delivery.weight
             if delivery.queue:
                 self._cursors[delivery.queue] = delivery.entry
         self._send()
 
-    def attach(self, wire: Wire) -> None:
-        self._wire = wire
-        self._send()
+    def send_now(self, requests: Sequence[tuple[str, bytes]]) -> None:
+        """Topics and payloads that are worth one try, at QoS 0."""
+        if self._wire and requests:
+            self._wire.publish_unconfirmed([(topic, payload, False) for topic, payload in requests])
 
-    def detach(self) -> None:
-        """Whatever was in flight goes again, from the first message that the broker did not acknowledge."""
+    def attach(self, wire: Wire) -> None:
+        """Entries wait until a status message has been answered, so that a break can be laid at their door."""
+        self._wire, self._greeted = wire, False
+        self._sizes.largest_packet = wire.terms.largest_packet
+
+    def detach(self) -> bool:
+        """What was in flight goes again, from the first message not acknowledged. True if it may be to blame."""
         self._wire = None
-        for delivery in reversed({id(d): d for d in self._in_flight.values()}.values()):
+        lost = [delivery for delivery in self._recall() if delivery.queue]
+        self._queues[None].clear()
+        for delivery in lost:
+            delivery.strikes += delivery.breaks >= SUSPECT
+            delivery.breaks += 1
+            if delivery.strikes >= GUILTY:
+                delivery.strikes = 0
+                self._sizes.was_fatal(delivery.messages[delivery.acknowledged])
+        return any(delivery.breaks >= SUSPECT for delivery in lost)
+
+    def answered(self, packet: int, code: int) -> None:
+        in_flight, early = self._in_flight, self._early
+        early[packet] = code
+        while in_flight and in_flight[0][0] in early:
+            code, delivery = early.pop(in_flight[0][0]), in_flight[0][1]
+            self.answers += 1
+            if code == _QUOTA_EXCEEDED and delivery.throttled < THROTTLED_TRIES:
+                delivery.throttled += 1
+                self._pace.slow_down()
+                self._recall()
+                break
+            in_flight.popleft()
+            if code >= _FIRST_FAILURE:
+                self._refuse(delivery, delivery.messages[delivery.acknowledged][0], reason_text(code))
+            delivery.acknowledged += 1
+            delivery.strikes = delivery.throttled = 0
+            if delivery.acknowledged == len(delivery.messages):
+                self._finish(delivery)
+        if self._wire and len(in_flight) <= self._wire.terms.window // 2:
+            self._send()
+
+    def _recall(self) -> list[Delivery]:
+        recalled = list(dict.fromkeys(delivery for _, delivery in self._in_flight))
+        for delivery in reversed(recalled):
             if delivery.sent == len(delivery.messages):
                 self._queues[delivery.queue].appendleft(delivery)
             delivery.sent = delivery.acknowledged
         self._in_flight.clear()
-        self._queues[None].clear()
+        self._early.clear()
+        return recalled
 
-    def acknowledged(self, packet: int, refusal: str | None) -> None:
-        if (delivery := self._in_flight.pop(packet, None)) is None:
-            return
-        if refusal:
-            topic = delivery.messages[delivery.acknowledged][0]
-            log.error(
-                "The broker refused a message: let this user publish there", topic=topic, reason=refusal
-            )
-            delivery.refused, self.refused = True, self.refused + 1
-        delivery.acknowledged += 1
-        if delivery.acknowledged == len(delivery.messages):
-            self._finish(delivery)
-        if self._wire and len(self._in_flight) <= self._wire.window // 2:
-            self._send()
+    def _refuse(self, delivery: Delivery, topic: str, reason: str) -> None:
+        log.error("The broker refused a message: let this user publish there", topic=topic, reason=reason)
+        delivery.refused, self.refused = True, self.refused + 1
 
     def _finish(self, delivery: Delivery) -> None:
         self.published += len(delivery.messages)
         before = self._in_hand[delivery.queue]
-        self._in_hand[delivery.queue] -= _weight(delivery)
+        self._in_hand[delivery.queue] -= delivery.weight
         if retried := delivery.refused and delivery.queue == EVENTS:
             self._retry_at = min(self._retry_at, monotonic() + self._pause)
         # A refused event stays in the outbox. Estimates would fill the disk, and an old state hide a newer one.
-        _, _, is_state = delivery.messages[0]
-        if delivery.queue and (is_state or not retried):
-            self._delivered.append((delivery.queue, delivery.entry))
+        if delivery.too_large and delivery.is_event:
+            self._settled.too_large.append(delivery.entry)
+        elif delivery.queue and not (retried and delivery.is_event):
+            self._settled.delivered.append((delivery.queue, delivery.entry))
         if delivery.then:
+            self._greeted = True
             delivery.then()
         if before >= ENOUGH_IN_HAND > self._in_hand[delivery.queue]:
             self._on_hunger()
 
     def _send(self) -> None:
-        if (wire := self._wire) is None:
-            return
-        for queue in self._queues.values():
-            while queue and (room := wire.window - len(self._in_flight)) > 0:
+        for name, queue in self._queues.items():
+            while queue and (wire := self._wire) and (self._greeted or name is None):
                 delivery = queue[0]
+                if delivery.sent == delivery.acknowledged and not self._fit(delivery):
+                    self._finish(queue.popleft())
+                    continue
+                if not (room := self._room(wire, delivery)):
+                    return
                 messages = delivery.messages[delivery.sent : delivery.sent + room]
-                self._in_flight.update(dict.fromkeys(wire.publish(messages), delivery))
+                packets = wire.publish(messages)
+                self._in_flight.extend(zip(packets, repeat(delivery)))
+                self._pace.spend(len(messages))
                 delivery.sent += len(messages)
+                if self._early:  # late answers for what was recalled
+                    for packet in packets:
+                        self._early.pop(packet, None)
                 if delivery.sent == len(delivery.messages):
                     queue.popleft()
 
+    def _room(self, wire: Wire, delivery: Delivery) -> int:
+        suspect = delivery.breaks >= SUSPECT or (self._in_flight and self._in_flight[0][1].breaks >= SUSPECT)
+        room, allowed = (1 if suspect else wire.terms.window) - len(self._in_flight), self._pace.allowed()
+        if not allowed and not self._timer:
+            self._timer = asyncio.get_running_loop().call_later(Pace.STEP, self._resume)
+        return max(0, min(room, allowed))
 
-def _weight(delivery: Delivery) -> int:
-    """About one for each estimate, however they are grouped."""
-    return len(delivery.messages) * (1 + len(delivery.messages[0][1]) // 512)
+    def _resume(self) -> None:
+        self._timer = None
+        self._send()
+
+    def _fit(self, delivery: Delivery) -> bool:
+        """Leaves the delivery only what the broker can take. False if that is nothing."""
+        if delivery.fitted != self._sizes.version:
+            delivery.fitted = self._sizes.version
+            fitting, unfit = self._sizes.fit(delivery.messages[delivery.sent :])
+            delivery.messages[delivery.sent :] = fitting
+            for message in unfit:
+                if self._sizes.is_over_the_maximum(message):
+                    log.error(
+                        "A message is larger than the broker allows", topic=message[0], size=len(message[1])
+                    )
+                    delivery.too_large, self.refused = True, self.refused + 1
+                else:
+                    self._refuse(delivery, message[0], "it hangs up on it")
+        return delivery.sent < len(delivery.messages)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from stillmark.readings import Message
 from stillmark.service.mqtt.inbox import WINDOW, Taken
+from stillmark.service.mqtt.packets import EXACTLY_ONCE
 from stillmark.store.memory import Memory
 from stillmark.store.store import Store
 
@@ -23,7 +24,7 @@ class Receipts:
     def __init__(self, store: Store) -> None:
         self._saved = Memory(store.db, "receipts")
         self._order = deque(sorted(map(int, self._saved)))
-        self._digests = np.full(2**16, -1, np.int64)
+        self._digests = np.full(2 * EXACTLY_ONCE, -1, np.int64)
         """By packet id."""
         self._count = 0
         for number in self._order:

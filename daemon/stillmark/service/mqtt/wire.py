@@ -7,25 +7,52 @@ acknowledge after the commit, and want a whole batch to cost one system call.
 import asyncio
 import socket
 import ssl
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from io import BytesIO
 from itertools import cycle, islice
-from typing import Any
+from typing import Any, TypeVar
 
 import aiomqtt
+from paho.mqtt import MQTTException
 from paho.mqtt.client import PUBACK, MQTTv5
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.reasoncodes import ReasonCode
 
-from stillmark.service.mqtt.packets import OnMessage, Splitter, acknowledgements, publications
+from stillmark.service.mqtt import packets
+from stillmark.service.mqtt.packets import OnMessage, Outgoing, Splitter
 
-OnDelivery = Callable[[int, str | None], None]
-"""Gets the packet id of one of our messages, and the reason if the broker refused it."""
+Result = TypeVar("Result")
+HUNG_UP = "the broker closed the connection"
+NEVER_EXPIRES = 0xFFFFFFFF
 _READ_SIZE = 1 << 17
 _OUR_IDS = range(100, 2**16)
 """paho numbers the few packets that are left to it from 1."""
-_FIRST_FAILURE_CODE = 0x80
+_FILTERS_AT_ONCE = 8
+"""The most that AWS IoT takes in one packet."""
+
+
+@dataclass
+class Terms:
+    """What the broker grants on one connection."""
+
+    window: int = 2_000
+    """How many of our messages may be in flight."""
+    largest_packet: int = packets.LARGEST_PACKET
+    qos: int = 1
+    retain: bool = True
+    resumed: bool = False
+    """Whether it still had our session."""
+    session_expiry: int | None = None
+    """Seconds, if it says that it will not keep the session for ever."""
+
+
+def reason_text(code: int) -> str:
+    with suppress(ValueError, KeyError):
+        return str(ReasonCode(PacketTypes.PUBACK, identifier=code))
+    return f"code {code}"
 
 
 class Wire:
@@ -33,17 +60,19 @@ class Wire:
         self,
         client: aiomqtt.Client,
         on_message: OnMessage,
-        on_delivery: OnDelivery,
+        on_answer: Callable[[int, int], None],
         is_full: Callable[[], bool],
     ) -> None:
+        """`on_answer` gets the packet id of one of our messages, and the broker's reason code."""
         self._client: Any = client
         self._paho: Any = vars(client)["_client"]
-        self._on_delivery, self._is_full, self._paused = on_delivery, is_full, False
+        self._on_answer, self._is_full, self._paused = on_answer, is_full, False
         self._loop, self._ids = asyncio.get_running_loop(), cycle(_OUR_IDS)
         self.speaks_mqtt5 = self._paho.protocol == MQTTv5
-        self.window, self._can_retain = 2_000, True
-        """How many of our messages may be in flight, and whether the broker retains any."""
-        self._splitter = Splitter(on_message, self._answered, self._hand_to_paho, mqtt5=self.speaks_mqtt5)
+        self.terms = Terms()
+        self._pinged: deque[list[int]] = deque()
+        """At QoS 0: for each ping of ours, the messages that went just before it."""
+        self._splitter = Splitter(on_message, on_answer, self._other, mqtt5=self.speaks_mqtt5)
         self._paho.on_connect, self._paho.on_disconnect = self._connected, self._disconnected
         self._paho.on_socket_open = self._opened
 
@@ -51,19 +80,56 @@ class Wire:
     def lost(self) -> "asyncio.Future[None]":
         return self._client._disconnected
 
-    def publish(self, messages: Sequence[tuple[str, bytes, bool]]) -> list[int]:
-        """At QoS 1. Returns the packet ids."""
+    async def unless_lost(self, work: Awaitable[Result]) -> Result:
+        task = asyncio.ensure_future(work)
+        try:
+            await asyncio.wait((task, self.lost), return_when=asyncio.FIRST_COMPLETED)
+            if task.done():
+                return task.result()
+            raise aiomqtt.MqttError(str(self.lost.exception() or HUNG_UP))
+        finally:
+            task.cancel()
+
+    def abandon(self, cause: str) -> None:
+        """Give the connection up, without a farewell that might never be read."""
+        if not self.lost.done():
+            self.lost.set_exception(aiomqtt.MqttError(cause))
+
+    def publish(self, messages: Sequence[Outgoing]) -> list[int]:
+        """Returns the packet ids. Where the broker lacks QoS 1, its answer to a ping acknowledges them."""
         ids = list(islice(self._ids, len(messages)))
-        self._write(publications(messages, ids, mqtt5=self.speaks_mqtt5, can_retain=self._can_retain))
+        if self.terms.qos:
+            self._write(
+                packets.publications(messages, ids, mqtt5=self.speaks_mqtt5, can_retain=self.terms.retain)
+            )
+        else:
+            self.publish_unconfirmed(messages)
+            self._write(packets.PING)
+            self._pinged.append(ids)
         return ids
 
-    def acknowledge(self, packets: Sequence[int]) -> None:
-        self._write(acknowledgements(packets))
+    def publish_unconfirmed(self, messages: Sequence[Outgoing]) -> None:
+        self._write(
+            packets.unconfirmed_publications(messages, mqtt5=self.speaks_mqtt5, can_retain=self.terms.retain)
+        )
 
-    def unsubscribe(self, topics: list[str]) -> None:
+    def acknowledge(self, ids: Sequence[int]) -> None:
+        self._write(packets.acknowledgements(ids))
+
+    async def subscribe(self, filters: Sequence[str], *, qos: int) -> list[int | None]:
+        """Returns the QoS granted for each filter, or None where it was refused."""
+        granted: list[int | None] = []
+        for start in range(0, len(filters), _FILTERS_AT_ONCE):
+            some = [(topic, qos) for topic in filters[start : start + _FILTERS_AT_ONCE]]
+            codes = await self.unless_lost(self._client.subscribe(some))
+            granted += [None if code.is_failure else code.value for code in codes]
+        return granted
+
+    def unsubscribe(self, filters: list[str]) -> None:
         """Without waiting: some brokers never answer for a subscription from an earlier connection."""
         self._paho.on_unsubscribe = None
-        self._paho.unsubscribe(topics)
+        for start in range(0, len(filters), _FILTERS_AT_ONCE):
+            self._paho.unsubscribe(filters[start : start + _FILTERS_AT_ONCE])
 
     def resume(self) -> None:
         """Read on, if reading had paused and there is room again."""
@@ -110,7 +176,7 @@ class Wire:
                 self._splitter.feed(data)
             except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
                 pass
-            except (OSError, ValueError, IndexError):
+            except (OSError, ValueError, MQTTException):
                 self._hand_to_paho(b"")  # which it takes for the end of the stream
             if self._paho.socket() is None or not getattr(connection, "pending", int)():
                 break
@@ -122,19 +188,32 @@ class Wire:
         self._paho._sock_recv = BytesIO(packet).read
         self._paho.loop_read()
 
-    def _answered(self, packet: int, code: int) -> None:
-        refused = code >= _FIRST_FAILURE_CODE
-        self._on_delivery(packet, str(ReasonCode(PacketTypes.PUBACK, identifier=code)) if refused else None)
+    def _other(self, packet: bytes) -> None:
+        if packet[0] >> 4 == packets.PINGRESP and self._pinged:
+            for number in self._pinged.popleft():
+                self._on_answer(number, 0)
+        self._hand_to_paho(packet)
 
     def _connected(
-        self, client: object, data: object, flags: object, reason: ReasonCode, properties: Any
+        self, client: object, data: object, flags: Any, reason: ReasonCode, properties: Any
     ) -> None:
-        self.window = min(self.window, getattr(properties, "ReceiveMaximum", self.window))
-        self._can_retain = bool(getattr(properties, "RetainAvailable", True))
+        expiry = getattr(properties, "SessionExpiryInterval", NEVER_EXPIRES)
+        self.terms = Terms(
+            window=min(Terms.window, getattr(properties, "ReceiveMaximum", Terms.window)),
+            largest_packet=getattr(properties, "MaximumPacketSize", Terms.largest_packet),
+            qos=getattr(properties, "MaximumQoS", 1),
+            retain=bool(getattr(properties, "RetainAvailable", True)),
+            resumed=flags.session_present,
+            session_expiry=None if expiry == NEVER_EXPIRES else expiry,
+        )
         self._client._on_connect(client, data, flags, reason, properties)
 
-    def _disconnected(self, *arguments: object) -> None:
+    def _disconnected(
+        self, client: object, data: object, flags: Any, reason: ReasonCode, properties: Any
+    ) -> None:
         if not self._client._connected.done():
             # aiomqtt would wait out its timeout. This is how some brokers say that they lack MQTT 5.
-            self._client._connected.set_exception(aiomqtt.MqttError("the broker closed the connection"))
-        self._client._on_disconnect(*arguments)
+            self._client._connected.set_exception(aiomqtt.MqttError(HUNG_UP))
+        elif reason.is_failure and not self._client._connected.cancelled():
+            self.abandon(f"the broker says: {reason}" if flags.is_disconnect_packet_from_server else HUNG_UP)
+        self._client._on_disconnect(client, data, flags, reason, properties)

@@ -16,6 +16,7 @@ LAYERS = [
     {"config"},
     {"formats", "engine"},
     {"store", "fitting"},
+    {"alarms"},
     {"pipeline"},
     {"presentation"},
     {"service"},

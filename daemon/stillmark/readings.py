@@ -40,6 +40,8 @@ class Reason(StrEnum):
     MISSING_INPUT = "missing_input"
     RETAINED = "retained"
     FUTURE = "future"
+    MISDATED = "misdated"
+    UNDATED = "undated"
     OTHER_UNIT = "other_unit"
     CONFLICT = "conflict"
     TOO_MANY_CHANNELS = "too_many_channels"

@@ -86,8 +86,8 @@ class Bench:
 
     def settle(self):
         self.commit()
-        while (agenda := self.monitor.nodes.agenda).behind:
-            self.steady += 0 if agenda.has_work else 3
+        while self.monitor.is_behind:
+            self.steady += 0 if self.monitor.has_work else 3
             self.commit()
 
     def wait(self, seconds, listening=True):
@@ -136,6 +136,20 @@ class Bench:
 
 def written(folder):
     return [(folder / name).read_text().splitlines() for name in ("estimates.csv", "events.jsonl")]
+
+
+def without_alarms(files):
+    """What does not depend on the order and the time in which readings arrived."""
+    estimates, events = files
+    return estimates, [
+        line for line in events if json.loads(line)["kind"] not in ("alarm", "exceedance", "stale")
+    ]
+
+
+def without_silences(files):
+    """Live, silence is judged by the clock; a replay has only the holes."""
+    estimates, events = files
+    return estimates, [line for line in events if '"stale"' not in line]
 
 
 def replayed(folder, readings, config=""):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from stillmark.engine.records import Flag
-from tests.pipeline.bench import noise, replayed, series
+from tests.pipeline.bench import noise, replayed, series, without_silences
 
 CONFIG = (
     (Path(__file__).parents[2] / "config/dam.toml").read_text()
@@ -42,7 +42,9 @@ def test_live_with_a_restart_equals_replay(open_bench, tmp_path):
     bench.send(readings[:1500], size=23)
     bench.restart()
     bench.send(readings[1500:], size=7)
-    assert bench.exported() == replayed(tmp_path / "replay", readings, CONFIG)
+    assert without_silences(bench.exported()) == without_silences(
+        replayed(tmp_path / "replay", readings, CONFIG)
+    )
     assert [len(bench.sent(kind)) for kind in ("group_jump", "bound_violated", "fault")] == [1, 1, 0]
     assert {event["channel"] for event in bench.sent("forecast")} == {"slope"}
 

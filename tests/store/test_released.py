@@ -62,7 +62,7 @@ def test_it_opens_whole_and_carries_on(released, tmp_path):
         assert stored == [(time * SECOND, value) for _, time, value in READINGS]
         assert [jump.fields["onset"] for jump in store.events.sent("dam/crest", Jump, 0)] == [at(200)]
         assert [reject["reason"] for reject in store.rejects.listing(9)] == ["future"]
-        assert store.db.execute("SELECT channel, value FROM early").fetchall() == [("dam/crest", 1.0)]
+        assert store.db.execute("SELECT channel, value FROM misdated").fetchall() == [("dam/crest", 1.0)]
         (entry,) = store.outbox.after(ESTIMATES, 0)
         assert unpack(entry.body)["value"].tolist() == [4.5]
 

@@ -21,13 +21,16 @@ Alarm = Annotated[str | None, Argument(help="The alarm's name. [default: all the
 def acknowledge(
     channel: Channel,
     alarm: Alarm = None,
+    level: Annotated[
+        str | None, Option(help="The level that you saw. A worse one is not acknowledged.")
+    ] = None,
     by: By = None,
     comment: Comment = "",
     http: Http = None,
     config: Config = None,
 ) -> None:
     """Say that you have seen an alarm. That holds until it clears or gets worse."""
-    _act("acknowledge", config, http, by, comment, channel=channel, alarm=alarm)
+    _act("acknowledge", config, http, by, comment, channel=channel, alarm=alarm, level=level)
 
 
 def shelve(
@@ -39,7 +42,7 @@ def shelve(
     http: Http = None,
     config: Config = None,
 ) -> None:
-    """Hold back an alarm's events for a while. Its level is still kept and shown."""
+    """Take an alarm out of the counts, and hold back its events, for a while. Its level is still kept and shown."""
     from stillmark.config.base import parse_duration
 
     if "-" not in until:
@@ -48,6 +51,18 @@ def shelve(
         except (ValueError, OverflowError) as error:
             raise InputError(f"--until: {error}") from None
     _act("shelve", config, http, by, comment, channel=channel, alarm=alarm, end=until)
+
+
+def unshelve(
+    channel: Channel,
+    alarm: Alarm = None,
+    by: By = None,
+    comment: Comment = "",
+    http: Http = None,
+    config: Config = None,
+) -> None:
+    """End an alarm's shelving now. If it is raised, it is announced again."""
+    _act("unshelve", config, http, by, comment, channel=channel, alarm=alarm)
 
 
 def baseline(

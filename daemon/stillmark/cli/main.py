@@ -24,8 +24,8 @@ COMMANDS: list[Callable[..., None]] = [
     demo.demo, run.run, replay.replay, report.report, check.check, notify.notify, fit.fit, adjust.adjust,
     stores.import_, export.export, stores.backup,
     look.status, look.history, look.events, look.rejects, look.undelivered, look.audit,
-    act.acknowledge, act.shelve, act.baseline, act.maintenance, act.exclude, act.retire, act.undo, act.reload,
-    act.enter, act.correct, act.rename,
+    act.acknowledge, act.shelve, act.unshelve, act.baseline, act.maintenance, act.exclude, act.retire,
+    act.undo, act.reload, act.enter, act.correct, act.rename,
 ]  # fmt: skip
 for command in COMMANDS:
     # A negative reading is no option.

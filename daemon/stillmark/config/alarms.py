@@ -1,6 +1,7 @@
 """Limits, and the points whose displacement they can watch."""
 
 from datetime import timedelta
+from functools import cached_property
 from itertools import pairwise
 from math import inf
 from typing import Annotated, Literal, Self
@@ -47,6 +48,11 @@ class AlarmRule(Section):
     """Give one alarm, on a channel named like the rule, at the level that this many of its channels hold."""
     since: Moment | None = None
     """From then on it replaces the earlier rule of this name."""
+
+    @cached_property
+    def definition(self) -> str:
+        """All that decides a level, on a channel that it matches."""
+        return self.model_dump_json(exclude={"match"}, exclude_defaults=True)
 
     @property
     def highs(self) -> tuple[float, ...]:

@@ -6,8 +6,7 @@ import numpy as np
 
 from stillmark.arrays import Floats, Ints, Rows
 from stillmark.compiled import kernel, piece
-from stillmark.config.alarms import STALE
-from stillmark.engine.events import Alarm, Event, Gap, Stale
+from stillmark.engine.events import Gap
 from stillmark.engine.stage import Run, Stage
 from stillmark.times import SECOND
 
@@ -20,7 +19,6 @@ PATIENCE = 3.5
 """Silence for this many usual intervals is stale: two readings may go missing, but not a third."""
 LEAST_LIMIT = 60.0
 """Seconds. Links hiccup for this long, however often a station reads."""
-STALE_LEVEL = "warning"
 
 
 class Cadence(Stage):
@@ -30,44 +28,15 @@ class Cadence(Stage):
         self._set_limit = set_limit(stale_after) if silence_matters else np.inf
 
     def run(self, states: Floats, run: Run) -> None:
-        holes = np.zeros((len(run.rows), 2))
+        holes = np.full(len(run.rows), np.nan)
         _follow(states, run.slots, run.rows, self._set_limit, holes)
-        for i in np.flatnonzero(holes[:, 1]).tolist():
-            channel, last, end = run.names[run.rows["channel"][i]], int(holes[i, 0]), int(run.rows["time"][i])
-            run.events.append(Gap(channel, end, start=last, end=end))
-            stale, alarm = stale_events(channel, last, last + round(holes[i, 1] * SECOND))
-            run.events += stale, alarm, heard_again(alarm, end)
+        for i in np.flatnonzero(~np.isnan(holes)).tolist():
+            channel, end = run.at(i)
+            run.events.append(Gap(channel, end, start=int(holes[i]), end=end))
 
 
 def set_limit(stale_after: timedelta | None) -> float:
     return stale_after.total_seconds() if stale_after else np.nan
-
-
-def stale_events(channel: str, last: int | None, time: int, cause: str = "silent") -> tuple[Stale, Alarm]:
-    """Keyed by the last reading, so that a silence met live has the ids of the hole that it leaves."""
-    key = f"{STALE} {STALE_LEVEL} after {last}"
-    return (
-        Stale(channel, time, key=f"after {last}", cause=cause, last_reading=last),
-        Alarm(
-            channel,
-            time,
-            key=key,
-            name=STALE,
-            level=STALE_LEVEL,
-            previous="normal",
-            cause=cause,
-            last_reading=last,
-        ),
-    )
-
-
-def heard_again(raised: Alarm, time: int) -> Alarm:
-    key = f"{STALE} normal after {raised.id}"
-    return Alarm(raised.channel, time, key=key, name=STALE, level="normal", previous=STALE_LEVEL)
-
-
-def is_silence(event: Event) -> bool:
-    return isinstance(event, Stale) or (isinstance(event, Alarm) and event.name == STALE)
 
 
 @piece
@@ -130,7 +99,7 @@ def _follow(states: Floats, slots: Ints, rows: Rows, chosen: float, holes: Float
         if not np.isnan(state[PACE_SIZE]):
             gap, limit = (time - state[PACE_SIZE]) / SECOND, _limit(_usual(state), chosen)
             if gap > limit:
-                holes[i, 0], holes[i, 1] = state[PACE_SIZE], limit
+                holes[i] = state[PACE_SIZE]
             _learn(state, gap)
         state[PACE_SIZE] = time
         rows[i]["interval"] = _usual(state)

@@ -156,7 +156,15 @@ class Alarm(Event, kind="alarm"):
     value: float | None = None
     limit: float | None = None
     """The limit of the level reached; on a clear, of the level left."""
+    over: float | None = None
+    """The window of a plain rate or a total, in seconds."""
+    members: list[str] | None = None
+    """For a rule with `at_least`: the channels that hold the level."""
     cause: str | None = None
+    """Set unless live readings moved past a limit, or back."""
+    start: Time | None = None
+    end: Time | None = None
+    """The span in which late readings showed the level."""
     last_reading: Time | None = None
     retired: bool | None = None
 
@@ -166,7 +174,7 @@ class Alarm(Event, kind="alarm"):
 
     @property
     def fields(self) -> dict[str, Any]:
-        return super().fields | ({"last_reading": None} if self.cause and self.last_reading is None else {})
+        return super().fields | ({"last_reading": None} if self.cause == "never_seen" else {})
 
 
 class Exceedance(Event, kind="exceedance"):
@@ -179,6 +187,8 @@ class Exceedance(Event, kind="exceedance"):
     limit: float
     next_due_in: float | None
     """Seconds until the channel's next reading is expected, if that is known."""
+    over: float | None = None
+    cause: str | None = None
 
     @property
     def identity(self) -> str:

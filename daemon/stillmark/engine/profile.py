@@ -6,9 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from stillmark.arrays import Floats, Ints, Rows
-from stillmark.config.alarms import AlarmRule
 from stillmark.config.channels import LABELS, ChannelSettings
-from stillmark.engine.alarms import AlarmStage, JumpAlarm, LimitAlarm, StuckAlarm
 from stillmark.engine.angles import Unwrapping
 from stillmark.engine.bounds import Bounds
 from stillmark.engine.cadence import Cadence
@@ -29,7 +27,6 @@ class Recipe:
     """All that a channel's results depend on, beside the readings."""
 
     settings: ChannelSettings
-    alarms: tuple[AlarmRule, ...] = ()
     output: Output | None = None
     """Set if a derivation makes the channel's readings."""
     edits: Edits = field(default_factory=Edits)
@@ -58,9 +55,8 @@ class Recipe:
     def definition(self) -> str:
         """Edits are left out: each rewinds the channel to its own time only."""
         settings = self.settings.model_dump_json(exclude={"unit", *LABELS})
-        alarms = [rule.model_dump_json(exclude={"match"}) for rule in self.alarms]
         output = self.output and self.output._replace(unit="")
-        return repr((settings, alarms, output, self.settings.turn))
+        return repr((settings, output, self.settings.turn))
 
     def stages(self) -> list[Stage]:
         settings = self.settings
@@ -84,11 +80,7 @@ class Recipe:
             stages.append(Displacement(replace(self.edits, baselines=self.baselines)))
         if self.tracked and settings.forecast:
             stages.append(Forecasting(settings))
-        stages += [Cadence(settings.stale_after, silence_matters=self.silence_matters), StuckAlarm()]
-        return stages + [
-            JumpAlarm(rule, self.edits.maintenance) if rule.quantity == "jump" else LimitAlarm(rule)
-            for rule in self.alarms
-        ]
+        return [*stages, Cadence(settings.stale_after, silence_matters=self.silence_matters)]
 
     @property
     def baselines(self) -> tuple[Baseline, ...]:
@@ -145,20 +137,21 @@ class Profile:
         """A fresh state, but for the displacement's reference as it stood at `time`."""
         return np.concatenate([stage.resumed(time, reference, offset) for stage in self._stages])
 
-    def levels(self, slot: int) -> dict[str, str]:
-        """Each alarm's, by name."""
-        stages = zip(self._stages, self._tables, strict=True)
-        return {
-            stage.name: stage.level(table[slot]) for stage, table in stages if isinstance(stage, AlarmStage)
-        }
-
     def run(self, readings: Rows, slots: Ints, names: Sequence[str], history: History) -> Run:
         """The readings are in time order within each channel, and follow on from its state."""
+        return self._run(len(self._stages), readings, slots, names, history)
+
+    def calibrated(self, readings: Rows, names: Sequence[str], history: History) -> Rows:
+        """The rows after the first stages, which keep no state: each has only its `value`."""
+        count = 1 + next(i for i, stage in enumerate(self._stages) if isinstance(stage, Calibration))
+        return self._run(count, readings, np.zeros(len(readings), np.int64), names, history).rows
+
+    def _run(self, count: int, readings: Rows, slots: Ints, names: Sequence[str], history: History) -> Run:
         rows = blank_estimates(len(readings))
         for column in ("channel", "time", "value"):
             rows[column] = readings[column]
         run = Run(rows, readings["sigma"].copy(), slots, names, history)
-        for stage, table in zip(self._stages, self._tables, strict=True):
+        for stage, table in zip(self._stages[:count], self._tables, strict=False):
             if len(run.rows):
                 stage.run(table, run)
         return run

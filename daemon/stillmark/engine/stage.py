@@ -1,6 +1,6 @@
 """The two shapes that the engine's parts take.
 
-A *stage* fills in a channel's estimates: calibrate, track, alarm. A *derivation* makes the readings of
+A *stage* fills in a channel's estimates: calibrate, track, displace. A *derivation* makes the readings of
 new channels from the estimates of others. Either keeps all that it knows in a row of floats, which the
 pipeline checkpoints and rewinds, and either gives bit-identical results however its input is batched.
 """

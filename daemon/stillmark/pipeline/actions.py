@@ -12,7 +12,8 @@ from stillmark.times import iso
 from stillmark.topics import is_literal
 
 Kind = Literal[
-    "acknowledge", "shelve", "baseline", "maintenance", "exclude", "enter", "correct", "rename", "retire", "undo"
+    "acknowledge", "shelve", "baseline", "maintenance", "exclude", "enter", "correct", "rename", "retire", "undo",
+    "unshelve", "settings",
 ]  # fmt: skip
 EDITS: tuple[Kind, ...] = ("baseline", "maintenance", "exclude", "enter", "correct")
 """The kinds that change a channel's estimates, from their start on."""
@@ -29,9 +30,11 @@ class Request(Section):
     channel: str | None = None
     """Its name, or a pattern with MQTT's wildcards."""
     alarm: str | None = None
-    """To acknowledge or shelve. If unset, each of the channel's alarms."""
+    """To acknowledge, shelve or unshelve. If unset, each of the channel's alarms."""
+    level: Literal["watch", "warning", "critical"] | None = None
+    """The level that was seen: an alarm that has since become worse is not acknowledged."""
     event: str | None = None
-    """The jump that was maintenance. If neither it nor a span is set, the channel's latest."""
+    """The raise that was seen, likewise. Or the jump that was maintenance: with no span, by default the latest."""
     start: Moment | None = None
     end: Moment | None = None
     over: Duration | None = None
@@ -69,6 +72,8 @@ class Action(Struct, frozen=True, omit_defaults=True):
     afresh: bool = False
     """The baseline is the first sound reading from its start on."""
     to: str | None = None
+    changes: tuple[str, ...] = ()
+    """Of the settings."""
     parts: tuple[Details, ...] = ()
     """If `channel` is a pattern or a point: each channel that it stood for, with the fields that are its own."""
 
@@ -136,7 +141,8 @@ class Actions:
         )
 
     def shelf(self, channel: str, alarm: str, now: int) -> Action | None:
-        shelves = [action for action in self.in_force(channel, "shelve") if action.alarm in (None, alarm)]
+        ended = max((a.id for a in self.in_force(channel, "unshelve") if a.alarm in (None, alarm)), default=0)
+        shelves = [a for a in self.in_force(channel, "shelve") if a.alarm in (None, alarm) and a.id > ended]
         return max(
             (shelf for shelf in shelves if shelf.span.end > now),
             key=lambda shelf: shelf.span.end,

@@ -7,10 +7,6 @@ import numpy as np
 from stillmark.arrays import Bools, Floats, Ints, Rows, runs
 from stillmark.readings import Batch, Reason, Reject
 from stillmark.store.store import Store
-from stillmark.times import DAY
-
-FUTURE_TOLERANCE = DAY
-"""A wrong time zone is less than this, and its readings are kept."""
 
 
 class Admitted(NamedTuple):
@@ -20,23 +16,8 @@ class Admitted(NamedTuple):
     """Which of them are older than a reading that was stored before."""
     repeats: int
     rejects: list[Reject]
-
-
-def set_aside_early(store: Store, batch: Batch, now: int) -> Batch:
-    """A reading from the far future would make every true reading after it a late one."""
-    early = batch.rows["time"] > now + FUTURE_TOLERANCE
-    if not early.any():
-        return batch
-    readings = [(batch.names[channel], *rest) for channel, *rest in batch.rows[early].tolist()]
-    store.rejects.set_aside(readings, now)
-    detail = "its time is more than a day ahead of the daemon's: check both clocks"
-    rejects = [
-        Reject(Reason.FUTURE, f"{value:g}: {detail}", "", name, time) for name, time, value, _ in readings
-    ]
-    present, index = np.unique(batch.rows["channel"][~early], return_inverse=True)
-    rows = batch.rows[~early]
-    rows["channel"] = index
-    return Batch([batch.names[i] for i in present], rows, batch.rejects + rejects, batch.units)
+    conflicts: Rows
+    """Not stored, since their times have other values."""
 
 
 def admit(store: Store, batch: Batch, refused: dict[str, tuple[Reason, str]]) -> Admitted:
@@ -56,15 +37,15 @@ def admit(store: Store, batch: Batch, refused: dict[str, tuple[Reason, str]]) ->
     known = ~np.isnan(earlier)
     if not known.any():
         store.readings.append(rows)
-        return Admitted(rows, late, 0, rejects)
+        return Admitted(rows, late, 0, rejects, rows[:0])
     differs = known & (earlier != rows["value"])
     conflicts = zip(rows[differs].tolist(), earlier[differs].tolist(), strict=True)
     for (channel, time, value, _), kept in conflicts:
         detail = f"{value!r}: this time already has the reading {kept!r}, which stays"
         rejects.append(Reject(Reason.CONFLICT, detail, "", store.channels.names[channel], time))
-    rows = rows.compress(~known)
-    store.readings.append(rows)
-    return Admitted(rows, late[~known], int(np.count_nonzero(known & ~differs)), rejects)
+    new = rows.compress(~known)
+    store.readings.append(new)
+    return Admitted(new, late[~known], int(np.count_nonzero(known & ~differs)), rejects, rows[differs])
 
 
 def _by_channel_and_time(channels: Ints, times: Ints) -> Ints:

@@ -12,18 +12,24 @@ class Wait(NamedTuple):
 
 
 class Agenda:
-    """Shallow nodes go before those that depend on them, and live work has queues of its own."""
+    """Shallow nodes go before those that depend on them, and live work that is short has queues of its own."""
 
     def __init__(self) -> None:
         self.behind: set[int] = set()
         self.rebuilding: set[int] = set()
         """Those of them whose results may stop far short of the present, and so say nothing about it."""
+        self.long: set[int] = set()
+        """Those that one slice did not bring up to date."""
         self.waits: dict[int, Wait] = {}
-        self._queues: dict[tuple[int, bool], dict[int, None]] = {}
+        self._queues: dict[tuple[int, int], dict[int, None]] = {}
 
     @property
     def has_work(self) -> bool:
         return any(self._queues.values())
+
+    @property
+    def has_long_work(self) -> bool:
+        return any(not self.rebuilding.isdisjoint(queue) for queue in self._queues.values())
 
     def overdue(self, now: float) -> list[int]:
         return [node for node, wait in self.waits.items() if wait.deadline <= now]
@@ -38,16 +44,17 @@ class Agenda:
 
     def add(self, node: int, depth: int, *, live: bool) -> None:
         self.behind.add(node)
-        self._queues.setdefault((depth, not live), {})[node] = None
+        self._queues.setdefault((depth, 2 if not live else node in self.long), {})[node] = None
 
     def finish(self, node: int) -> None:
         self.behind.discard(node)
         self.rebuilding.discard(node)
+        self.long.discard(node)
         self.waits.pop(node, None)
 
     def turns(self) -> Iterator[Iterator[int]]:
         """For each queue in order, the nodes now in it. Only those that the caller takes leave the queue."""
-        done = (-1, True)
+        done = (-1, 0)
         while later := [key for key, queue in self._queues.items() if queue and key > done]:
             done = min(later)
             yield self._drain(self._queues[done])

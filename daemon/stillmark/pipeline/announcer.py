@@ -1,24 +1,23 @@
 """Decides what is news, and puts it in the outbox."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from msgspec import json
 
+from stillmark.alarms.alarms import Alarms
 from stillmark.arrays import Rows, joined, runs
 from stillmark.engine.blunders import BlunderCounts
-from stillmark.engine.cadence import is_silence
 from stillmark.engine.events import Alarm, Event, Fault, Jump
 from stillmark.engine.records import ESTIMATE, Flag
 from stillmark.engine.stage import Run
 from stillmark.pipeline.actions import Actions
-from stillmark.pipeline.board import Board
-from stillmark.pipeline.listener import EngineError, Listener
+from stillmark.pipeline.listener import Cause, EngineError, Listener
 from stillmark.pipeline.records import pack
 from stillmark.pipeline.sequels import Sequels
 from stillmark.readings import Reject
-from stillmark.store.channels import DERIVATION
+from stillmark.store.channels import DERIVATION, Owed
 from stillmark.store.outbox import ESTIMATES
 from stillmark.store.store import Store
 from stillmark.times import END
@@ -30,9 +29,10 @@ FRESH, LATE = "fresh", "late"
 class Announcer(Listener):
     """The daemon's listener. Its counts run from the start of the process."""
 
-    def __init__(self, store: Store, actions: Actions, on_estimates: Callable[[Rows], None]) -> None:
-        self._store, self._on_estimates = store, on_estimates
-        self.board, self._sequels = Board(store, actions, self.send), Sequels(store, self.send)
+    def __init__(self, store: Store, actions: Actions) -> None:
+        self._store, self._actions, self._sequels = store, actions, Sequels(store, self.send)
+        self.alarms: Alarms
+        """Set by the monitor, since it sends through this."""
         self.blunders = BlunderCounts(lambda: store.estimates.latest)
         self.jumps: Counter[str] = Counter()
         self.sent: Counter[str] = Counter()
@@ -42,24 +42,30 @@ class Announcer(Listener):
         """Likewise: live readings that a stage turned away."""
         self._estimates: dict[str, list[Rows]] = {FRESH: [], LATE: []}
         self._unsure: set[int] = set()
-        """Channels whose alarms and warnings may differ from what was announced."""
+        """Channels whose warnings may differ from what was announced."""
 
     def ran(self, run: Run) -> None:
         self._estimates[FRESH].append(run.rows)
         self.rejects += run.rejects
+        self.alarms.check(run.rows)
         for event in _in_order(run.events):
-            self._offer(event)
+            self._sequels.offer(event)
 
     def caught_up_on(self, run: Run) -> None:
         debts, ids = self._store.channels.owed, self._store.channels.ids
         late: set[tuple[int, int | None]] = set()
         for channel in {ids[reject.channel] for reject in run.rejects} & debts.keys():
             late.update((channel, time) for time in debts[channel].late)
+        fresh = []
         for channel, start, stop in runs(run.rows["channel"]):
-            rows, owed = run.rows[start:stop], debts.get(channel)
-            if owed:
-                self._estimates[FRESH].append(rows[np.searchsorted(rows["time"], owed.fresh) :])
-                self._estimates[LATE] += [rows[np.isin(rows["time"], owed.late)]] if owed.late else []
+            rows, debt = run.rows[start:stop], debts.get(channel, Owed())
+            old = int(np.searchsorted(rows["time"], debt.fresh))
+            fresh.append(rows[old:])
+            self._estimates[LATE] += [rows[np.isin(rows["time"], debt.late)]] if debt.late else []
+            if old:
+                self._revised(channel, rows[:old], debt)
+        self._estimates[FRESH].append(joined(fresh, ESTIMATE))
+        self.alarms.check(self._estimates[FRESH][-1])
         for reject in run.rejects:
             owed = debts.get(channel := ids[reject.channel])
             if owed and ((reject.time or 0) >= owed.fresh or (channel, reject.time) in late):
@@ -69,7 +75,7 @@ class Announcer(Listener):
             if owed and event.time >= (
                 min(owed.fresh, owed.revised) if isinstance(event, Jump) else owed.fresh
             ):
-                self._offer(event)
+                self._sequels.offer(event)
             else:
                 self._unsure.add(ids[event.channel])
 
@@ -79,19 +85,19 @@ class Announcer(Listener):
                 if event.time >= owed.fresh:
                     self.send(event)
 
-    def rewound(self, channel: int, time: int, live: bool) -> None:
+    def rewound(self, channel: int, time: int, cause: Cause) -> None:
         self._unsure.add(channel)
-        if live:
+        self.alarms.unsettle(channel, None if cause == "back_fill" else cause)
+        if cause == "back_fill":
             owed = self._store.channels.owe(channel)
             owed.revised = min(owed.revised, time)
 
-    def up_to_date(self, channel: int, cursor: int, levels: Mapping[str, str]) -> None:
+    def up_to_date(self, channel: int, cursor: int) -> None:
         if channel in self._unsure:
             self._unsure.remove(channel)
-            name, owed = self._store.channels.names[channel], self._store.channels.owed.get(channel)
+            name = self._store.channels.names[channel]
             flags = self._store.estimates.latest["flags"][channel]
             self._sequels.reconcile(name, cursor, still_suspected=bool(flags & Flag.JUMP_SUSPECTED))
-            self.board.reconcile(name, cursor, owed.revised if owed else END, levels)
 
     def reached(self, node: int, cursor: int, *, finished: bool) -> None:
         channels = self._store.channels
@@ -104,14 +110,16 @@ class Announcer(Listener):
 
     def failed(self, node: int, error: EngineError) -> None:
         name = self._store.channels.names[node].removeprefix(DERIVATION)
-        self.send(Fault(name, self.board.now, cause=str(error)[:500]))
+        self.send(Fault(name, self.alarms.now, cause=str(error)[:500]))
 
     def doubt(self, channels: Collection[int]) -> None:
-        """Check these channels' alarms against their records once they have caught up."""
+        """Check these channels' warnings against their records once they have caught up."""
         self._unsure.update(channels)
 
     def send(self, event: Event) -> bool:
-        """At most once, however often it is decided."""
+        """At most once, however often it is decided. Of a retired channel, only the clears."""
+        if not isinstance(event, Alarm) and self._actions.in_force(event.channel, "retire"):
+            return False
         body = json.encode(event.record(), enc_hook=lambda number: number.item())
         if not self._store.events.mark_sent(event, body):
             return False
@@ -123,24 +131,25 @@ class Announcer(Listener):
             self.blunders.redeem(self._store.channels.ids[event.channel], event)
         return True
 
-    def flush(self) -> None:
-        """Put the estimates gathered so far in the outbox."""
+    def flush(self) -> Rows:
+        """Put the estimates gathered so far in the outbox. Returns those that were not late."""
+        flushed = {}
         for subject, parts in self._estimates.items():
-            rows = parts[0] if len(parts) == 1 else joined(parts, ESTIMATE)
+            rows = flushed[subject] = parts[0] if len(parts) == 1 else joined(parts, ESTIMATE)
             parts.clear()
             if len(rows):
                 self.blunders.add(rows)
-                self._on_estimates(rows)
             for start in range(0, len(rows), ENTRY_ROWS):
                 self._store.outbox.add(ESTIMATES, subject, pack(rows[start : start + ENTRY_ROWS]))
+        return flushed[FRESH]
 
-    def _offer(self, event: Event) -> None:
-        if is_silence(event):
-            return  # a hole in the record is history; live silence is judged by the clock
-        if not isinstance(event, Alarm):
-            self._sequels.offer(event)
-        elif not self.board.offer(event):
-            self._unsure.add(self._store.channels.ids[event.channel])
+    def _revised(self, channel: int, rows: Rows, owed: Owed) -> None:
+        """The rows are history, and no news in themselves."""
+        self.alarms.unsettle(channel, None if owed.revised < END else "recomputed")
+        if owed.filled:
+            first, last = rows["time"][[0, -1]].tolist()
+            if (start := max(first, owed.filled[0])) <= (end := min(last, owed.filled[1])):
+                self.alarms.review(channel, start, end)
 
 
 def _in_order(events: list[Event]) -> list[Event]:

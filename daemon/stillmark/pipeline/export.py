@@ -70,8 +70,8 @@ def write_results(results: Results, folder: Path, *, header: bool = True) -> lis
         )
     jumps, alarms = Counter[int](), Counter[int]()
     with (folder / EVENTS).open("wb") as file:
-        for node in results.nodes():
-            events = results.events(node)
+        for name in results.names():
+            events, node = results.events_of(name), store.channels.ids.get(name, -1)
             write_events(events, file)
             jumps[node] = sum(isinstance(event, Jump) for event in events)
             alarms[node] = sum(isinstance(event, Alarm) and event.previous == "normal" for event in events)

@@ -63,8 +63,8 @@ class Extract:
         return self._with_units(reading_frames(self._blocks(series, units), channels.names), units)
 
     def events(self) -> Iterator[Event]:
-        for node in self.results.nodes():
-            for event in self.results.events(node):
+        for name in self.results.names():
+            for event in self.results.events_of(name):
                 if self.start <= event.time <= self.end and self._is_chosen(event.channel):
                     yield event
 

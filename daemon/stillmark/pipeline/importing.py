@@ -10,7 +10,7 @@ from stillmark.config.settings import Settings
 from stillmark.errors import InputError
 from stillmark.formats.checks import checked
 from stillmark.pipeline.actions import Actions
-from stillmark.pipeline.admission import set_aside_early
+from stillmark.pipeline.dating import set_aside_ahead
 from stillmark.pipeline.intake import make_plan
 from stillmark.pipeline.monitor import Monitor
 from stillmark.pipeline.offline import Offline, Progress
@@ -37,7 +37,7 @@ class Import:
     def load(self, batches: Iterable[Batch]) -> list[int]:
         """Returns the actions that it led to."""
         logged = len(self._actions.log)
-        self._offline.load((set_aside_early(self._store, batch, self._now) for batch in batches), self._now)
+        self._offline.load((set_aside_ahead(self._store, batch, self._now) for batch in batches), self._now)
         return _ids_since(self._actions, logged)
 
     def catch_up(self, progress: Progress) -> None:
@@ -107,7 +107,7 @@ def deliver(monitor: Monitor, parcel: Parcel, now: int) -> Receipt:
     store.format_memory.update(memory)
     monitor.board.now, logged = now, len(monitor.actions.log)
     batch = checked(Batch(parcel.names, rows, [], parcel.units), lambda _: ("import", b""))
-    admitted = monitor.take(set_aside_early(store, batch, now), live=False)
+    admitted = monitor.take(set_aside_ahead(store, batch, now), live=False)
     return Receipt(
         len(admitted.rows), admitted.repeats, admitted.rejects, _ids_since(monitor.actions, logged)
     )

@@ -1,11 +1,15 @@
 """What the runner tells as it works. The daemon announces it; a replay only counts what was turned away."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Literal
 
 from stillmark.engine.events import Event
 from stillmark.engine.stage import Run
+
+Cause = Literal["back_fill", "action", "recomputed"]
+"""Of a rebuild: a live reading that came late; an edit; or new settings, a new release or an import."""
 
 
 class EngineError(Exception):
@@ -32,11 +36,11 @@ class Listener:
     def derived(self, node: int, events: Sequence[Event]) -> None:
         """A derivation has decided these."""
 
-    def rewound(self, channel: int, time: int, live: bool) -> None:
-        """What the channel had said from `time` on is void; `live` if a late arrival is the cause."""
+    def rewound(self, channel: int, time: int, cause: Cause) -> None:
+        """The channel's estimates from `time` on are void."""
 
-    def up_to_date(self, channel: int, cursor: int, levels: Mapping[str, str]) -> None:
-        """The channel's results reach the present, bar a brief wait; and its alarms are at these levels."""
+    def up_to_date(self, channel: int, cursor: int) -> None:
+        """The channel's results reach the present, bar a brief wait."""
 
     def reached(self, node: int, cursor: int, *, finished: bool) -> None:
         """The node has used its readings up to `cursor`."""

@@ -3,27 +3,35 @@
 from collections import Counter
 from collections.abc import Sequence
 from math import inf
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from stillmark.arrays import Bools, grown
+from stillmark.alarms.alarms import Alarms, Subject
+from stillmark.alarms.checks import READINGS_TO_RAISE
+from stillmark.alarms.clock import TOLERANCE, Clocks
+from stillmark.alarms.silence import Silence
+from stillmark.alarms.state import AlarmStates
+from stillmark.arrays import Bools, Rows, grown, runs
 from stillmark.config.settings import Settings
 from stillmark.engine.events import Event
 from stillmark.formats.messages import Decoder
 from stillmark.pipeline.actions import Actions
-from stillmark.pipeline.admission import FUTURE_TOLERANCE, Admitted, set_aside_early
+from stillmark.pipeline.admission import Admitted
 from stillmark.pipeline.announcer import Announcer
+from stillmark.pipeline.dating import Dating, Misdated
+from stillmark.pipeline.idle_rules import IdleRule, idle_rules
 from stillmark.pipeline.intake import Intake, make_plan
+from stillmark.pipeline.provisional import Provisional
 from stillmark.pipeline.results import note_progress, note_settings
 from stillmark.pipeline.retention import Retention
 from stillmark.pipeline.runner import LIVE_SLICE
-from stillmark.pipeline.silence import Silence
-from stillmark.readings import Batch, Message, Reason, Reject
+from stillmark.pipeline.settings_log import log_settings
+from stillmark.readings import READING, Batch, Message, Reason, Reject
 from stillmark.store.store import Store
-from stillmark.times import BEGINNING, DAY, micros
+from stillmark.times import BEGINNING, micros
 
-_CLOCK_STEP = DAY // 24
 _INVALID = (
     Reason.NOT_A_NUMBER,
     Reason.OUT_OF_RANGE,
@@ -43,14 +51,18 @@ class Monitor:
 
     def __init__(self, store: Store, settings: Settings, now: int) -> None:
         self.store, self.actions = store, Actions(store.db)
-        self.announcer = Announcer(store, self.actions, lambda estimates: self.silence.heard(estimates))
-        self.board = self.announcer.board
-        self.silence: Silence = Silence(store, self.board, self.announcer.send)
+        self.announcer = Announcer(store, self.actions)
+        send = self.announcer.send
+        self.board = AlarmStates(store, self.actions, send, now)
+        self.announcer.alarms = self.alarms = Alarms(store, self.board, send, self._describe, self._recent)
+        self.silence, self._clocks = Silence(store, self.board, send), Clocks(store, self.board)
+        self._dating = Dating(store, self._clocks)
         self.readings = self.repeats = self.late = self._worked_at = 0
         self.rejected: Counter[Reason] = Counter()
         self._rejects: list[Reject] = []
         self._expected: Bools = np.zeros(0, bool)
-        self.board.now = now
+        self._idle: tuple[int, list[IdleRule]] | None = None
+        self._more_to_settle = False
         self.configure(settings)
 
     def configure(self, settings: Settings) -> None:
@@ -61,22 +73,59 @@ class Monitor:
         self._intake = Intake(store, plan, self.actions, self.announcer, settings.max_channels)
         self.nodes = self._intake.nodes
         self.nodes.add_channels([name for name in plan.expected() if name not in store.channels.ids])
-        if store.memory.pop("imported", False):
-            for channel in np.flatnonzero(store.estimates.latest["time"] > BEGINNING).tolist():
-                self.nodes.queue(channel)
+        self._provisional = Provisional(store, self.nodes, self.alarms)
+        imported = np.flatnonzero(store.estimates.latest["time"] > BEGINNING).tolist()
+        imported = imported if store.memory.pop("imported", False) else []
+        for channel in imported:
+            self.nodes.queue(channel)
         self.announcer.doubt(self.nodes.agenda.behind)
         self._retention = Retention(store, plan, self.actions, self.nodes, settings.retention)
         self._watched, self._named = 0, set(plan.expected())
+        self.alarms.configure(settings.alarms)
         self._watch_new_channels()
+        for channel in imported:
+            self.alarms.unsettle(channel, "recomputed")
+        self._idle = None
+        log_settings(store, self.actions, settings, self.board.now)
         note_settings(store, settings.site)
 
     def receive(self, messages: Sequence[Message], now: int) -> None:
         self._follow_clock(now)
-        self.take(set_aside_early(self.store, self.decoder.decode(messages), now))
+        self.take_dated(self.decoder.decode(messages), messages)
+
+    def take_dated(self, batch: Batch, messages: Sequence[Message] = ()) -> Admitted:
+        """Live readings that a station has dated, perhaps wrongly."""
+        batch = batch.renamed(self.actions.renamed) if self.actions.renamed else batch
+        batch, misdated = self._dating.sort(batch, messages, self.board.now)
+        admitted = self.take(batch)
+        if misdated.readings or len(admitted.conflicts):
+            on_time = np.isin(admitted.conflicts["channel"], admitted.rows["channel"][~admitted.late])
+            self._hold_against_limits(misdated, admitted.conflicts[~on_time])
+        return admitted
+
+    def take(self, batch: Batch, *, live: bool = True) -> Admitted:
+        """Readings that are not live are history: nothing is published of them but the alarms that then stand."""
+        woken = self._intake.dormant.intersection(batch.names) if self._intake.dormant else ()
+        admitted = self._intake.receive(batch, self.board.now, live=live, is_raised=self._is_displaced)
+        self._watch_new_channels()
+        for name in woken:
+            self.watch(self.store.channels.ids[name])
+        fresh = admitted.rows.compress(~admitted.late) if admitted.late.any() else admitted.rows
+        if live:
+            self._provisional.arrived(fresh)
+            if in_doubt := self._clocks.in_doubt:
+                self._clocks.on_time(set(fresh["channel"].tolist()).intersection(in_doubt))
+        self.readings += len(admitted.rows)
+        self.late += len(admitted.rows) - len(fresh)
+        self.repeats += admitted.repeats
+        self._rejects += admitted.rejects
+        return admitted
 
     def tick(self, now: int, listened: float) -> None:
         """`listened` is how many seconds the broker has been within earshot since the last tick."""
         self._follow_clock(now)
+        if listened:
+            self._dating.listened(now, listened)
         self.silence.tick(listened, self.nodes.agenda.behind)
         self.board.end_shelves()
         if self.settings.remind_every:
@@ -89,7 +138,12 @@ class Monitor:
         self._intake.runner.work(steady_now, LIVE_SLICE + 4 * (self.readings - self._worked_at))
         self._worked_at = self.readings
         self._watch_new_channels()
-        self.announcer.flush()
+        self._provisional.check(steady_now)
+        self._more_to_settle = self.alarms.settle(self._is_level)
+        self.alarms.count_votes()
+        self.alarms.limits.save()
+        if len(estimates := self.announcer.flush()):
+            self.silence.heard(estimates)
         news = News(self.announcer.news, self._rejects + self.announcer.rejects)
         self.announcer.news, self.announcer.rejects, self._rejects = [], [], []
         if news.rejects:
@@ -98,8 +152,23 @@ class Monitor:
             self.rejected.update(reject.reason for reject in news.rejects)
             invalid = {reject.channel for reject in news.rejects if reject.reason in _INVALID}
             self.silence.heard_invalid(ids[name] for name in invalid if name in ids)
-        note_progress(self.store, behind=bool(self.nodes.agenda.behind))
+        note_progress(self.store, behind=self.is_behind)
         return news
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self.nodes.agenda.behind or self._intake.runner.back_fill.waiting or self._more_to_settle)
+
+    @property
+    def has_work(self) -> bool:
+        """Another commit should follow at once."""
+        return self.nodes.agenda.has_work or self._more_to_settle
+
+    def idle_rules(self) -> list[IdleRule]:
+        measured = self.store.measured()
+        if self._idle is None or self._idle[0] != len(measured):
+            self._idle = len(measured), idle_rules(self.plan, measured)
+        return self._idle[1]
 
     def listed(self, channels: slice = slice(None)) -> Bools:
         """False for a derivation, and for a channel that only earlier settings named or made."""
@@ -114,39 +183,63 @@ class Monitor:
         return bool(self.listed(slice(channel, channel + 1)).any())
 
     def watch(self, channel: int) -> None:
+        self.alarms.watch(channel)
+        self._watch_silence(channel)
+
+    def _watch_silence(self, channel: int) -> None:
         retired = self.actions.in_force(self.store.channels.names[channel], "retire")
         watched = self.is_listed(channel) and not retired
         self.silence.watch(channel, self.nodes.states.profile(channel).recipe if watched else None)
 
+    def _describe(self, channel: int) -> Subject | None:
+        name = self.store.channels.names[channel]
+        if self.store.is_derivation(channel):
+            return None
+        retired = bool(self.actions.in_force(name, "retire"))
+        return Subject(self.plan.terms(name), self.nodes.states.profile(channel).recipe, retired)
+
     def _follow_clock(self, now: int) -> None:
-        memory, self.board.now = self.store.memory, now
-        if abs(now - (before := memory.get("clock", now))) > _CLOCK_STEP // 2 or "clock" not in memory:
+        memory = self.store.memory
+        self.board.now = now
+        if abs(now - (before := memory.get("clock", now))) > TOLERANCE // 2 or "clock" not in memory:
             memory["clock"] = now
-        if now - before > _CLOCK_STEP:
+        if now - before > TOLERANCE:
             # Where the leap explains a reading's lead, it was our clock that was wrong and not the station's.
-            early = self.store.rejects.take_early(now - before + FUTURE_TOLERANCE, now + FUTURE_TOLERANCE)
+            early = self.store.misdated.take_ahead(now - before + TOLERANCE, now + TOLERANCE)
             self.take(Batch.of(early))
 
-    def take(self, batch: Batch, *, live: bool = True) -> Admitted:
-        """Readings that are not live are history: nothing is published of them but the alarms that then stand."""
-        woken = self._intake.dormant.intersection(batch.names) if self._intake.dormant else ()
-        admitted = self._intake.receive(batch, self.board.now, live=live, is_raised=self._is_displaced)
-        for name in woken:
-            self.watch(self.store.channels.ids[name])
-        self.readings += len(admitted.rows)
-        self.late += int(admitted.late.sum())
-        self.repeats += admitted.repeats
-        self._rejects += admitted.rejects
-        return admitted
+    def _hold_against_limits(self, misdated: Misdated, conflicts: Rows) -> None:
+        """A reading with a wrong time was still taken, and about now."""
+        ids, retired = self.store.channels.ids, self.actions.retired()
+        heeded = {
+            name for name in misdated.causes if name in ids and name not in {*retired, *self.plan.maker}
+        }
+        readings = [(ids[name], *rest) for name, *rest in misdated.readings if name in heeded]
+        for name in sorted(heeded):
+            self._clocks.misdated(ids[name], misdated.causes[name])
+        self._provisional.misdated(np.array(sorted(readings, key=itemgetter(0)), READING), self.board.now)
+        for channel, start, stop in runs(conflicts["channel"]):
+            if self.store.channels.names[channel] not in retired:
+                self._clocks.conflicts(channel, stop - start)
+                self._provisional.misdated(conflicts[start:stop][-READINGS_TO_RAISE:], self.board.now)
 
     def _is_displaced(self, name: str) -> bool:
         states = self.board.alarms.get(name, {}).values()
         return any(state.level != "normal" and state.change.quantity == "displacement" for state in states)
 
+    def _recent(self, channel: int, start: int, end: int) -> Rows:
+        return self._provisional.recent(channel, start, end)
+
+    def _is_level(self, channel: int) -> bool:
+        """Its estimates reach the present, bar a brief wait for an input."""
+        agenda = self.nodes.agenda
+        return channel not in agenda.rebuilding and (channel in agenda.waits or channel not in agenda.behind)
+
     def _watch_new_channels(self) -> None:
+        self.alarms.meet_new_channels()
         first, names = self._watched, self.store.channels.names
         self._expected = grown(self._expected, len(names), False)
         self._watched = len(names)
         for channel in range(first, len(names)):
             self._expected[channel] = names[channel] in self._named
-            self.watch(channel)
+            self._watch_silence(channel)

@@ -8,7 +8,7 @@ import numpy as np
 from stillmark.arrays import Bools, grown
 from stillmark.engine.edits import Edits
 from stillmark.pipeline.agenda import Agenda
-from stillmark.pipeline.listener import EngineError, Listener
+from stillmark.pipeline.listener import Cause, EngineError, Listener
 from stillmark.pipeline.plan import Plan, recipe_of
 from stillmark.pipeline.states import States
 from stillmark.store.series import Series
@@ -49,7 +49,7 @@ class Nodes:
 
     def edited(self, channel: int, time: int) -> None:
         self._settle_in([channel])
-        self.rewind(channel, time)
+        self.rewind(channel, time, "action")
 
     def queue(self, node: int, *, rebuilding: bool = False) -> None:
         self.direct[node] = False
@@ -69,7 +69,7 @@ class Nodes:
         elif finished or agenda.is_overdue(node, now):
             self._end_rebuild(node)
             if is_channel:
-                self._listener.up_to_date(node, cursor, self.states.levels(node))
+                self._listener.up_to_date(node, cursor)
         if finished:
             agenda.finish(node)
             self.direct[node] = is_channel and not self.states.profile(node).inputs
@@ -77,21 +77,33 @@ class Nodes:
             agenda.hold(node, newest, now, wait)
         self._listener.reached(node, cursor, finished=finished)
 
-    def rewind(self, node: int, time: int, *, live: bool = False) -> None:
+    def rewind(self, node: int, time: int, cause: Cause = "recomputed") -> None:
         """Void what the node has said from `time` on, and all that was made from that; then queue it."""
         store = self._store
         if voids := time == BEGINNING or time <= self._done(node):
             self.failed.discard(node)
             if store.is_derivation(node):
-                self._rewind_derivation(node, time, live)
+                self._rewind_derivation(node, time, cause)
             else:
+                if store.estimates.latest["time"][node] > store.rewound.latest["time"][node]:
+                    store.rewound.append(store.estimates.latest[node : node + 1].copy())
                 store.estimates.delete(node, time)
                 store.events.void(node, max(time, store.pruned(node)))
                 self.states.forget_from(node, time)
-                self._listener.rewound(node, time, live)
+                self._listener.rewound(node, time, cause)
                 for dependent in self.dependents(node):
-                    self.rewind(dependent, time, live=live)
+                    self.rewind(dependent, time, cause)
         self.queue(node, rebuilding=voids)
+
+    def back_fill(self, channel: int, times: Sequence[int]) -> None:
+        """Take in live readings that came late. The times are in order."""
+        channels, name = self._store.channels, self._names[channel]
+        channels.owe(channel).add(list(times), len(times))
+        self.rewind(channel, times[0], "back_fill")
+        for node in (self._ids.get(made) for made in (name, *self.plan.made_from([name]))):
+            if node in channels.owed:
+                start, end = channels.owed[node].filled or (END, BEGINNING)
+                channels.owe(node).filled = min(start, times[0]), max(end, times[-1])
 
     def give_up(self, node: int, error: EngineError) -> None:
         self.failed.add(node)
@@ -159,6 +171,7 @@ class Nodes:
         rebuilding = self.agenda.rebuilding
         if node in rebuilding:
             rebuilding.remove(node)
+            self._store.rewound.delete(node)
             for follower in (*self.dependents(node), *self._store.outputs.get(str(node), ())):
                 if follower in rebuilding:
                     self.queue(follower)
@@ -183,11 +196,11 @@ class Nodes:
             return max(stored, self.states.cursor(node))
         return max(stored, self._store.checkpoints.latest_time(node))
 
-    def _rewind_derivation(self, node: int, time: int, live: bool) -> None:
+    def _rewind_derivation(self, node: int, time: int, cause: Cause) -> None:
         store = self._store
         store.checkpoints.delete(node, time, END)
         start = store.checkpoints.latest_time(node) + 1
         store.events.void(node, max(start, store.pruned(node)))
         for output in store.outputs.get(str(node), ()):
             store.derived.delete(output, start)
-            self.rewind(output, start, live=live)
+            self.rewind(output, start, cause)

@@ -6,13 +6,16 @@ from difflib import get_close_matches
 import numpy as np
 from msgspec.structs import replace
 
-from stillmark.config.alarms import STALE, STUCK
+from stillmark.alarms.state import severity
+from stillmark.config.alarms import BUILT_IN, LEVELS
 from stillmark.errors import InputError, NeedsConfirmingError, UnknownError
 from stillmark.pipeline import by_hand, editing, renaming
 from stillmark.pipeline.actions import EDITS, Action, Details, Request
 from stillmark.pipeline.monitor import Monitor
 from stillmark.times import iso, micros
 from stillmark.topics import channel_name, is_literal, matches
+
+_ON_ALARMS = ("acknowledge", "shelve", "unshelve")
 
 
 def channel_id(monitor: Monitor, name: str) -> int:
@@ -56,6 +59,8 @@ def perform(monitor: Monitor, request: Request, now: int) -> Action:
 
 def _details(monitor: Monitor, request: Request, now: int) -> Details:
     """Of many channels, those that the action does not apply to are passed over: one with no alarm, or no jump."""
+    if request.kind == "settings":
+        raise InputError("to change the settings, edit their file and reload")
     if request.channel is None:
         raise InputError(f"{request.kind} needs a channel")
     describe, names = _DETAILS[request.kind], _channels_of(monitor, request, request.channel)
@@ -79,6 +84,8 @@ def _details(monitor: Monitor, request: Request, now: int) -> Details:
 
 def _channels_of(monitor: Monitor, request: Request, match: str) -> list[str]:
     names, plan = monitor.store.channels.names, monitor.plan
+    if request.kind in _ON_ALARMS and (match in monitor.board.alarms or match in _votes(monitor)):
+        return [match]  # it may be no channel, as with `at_least`
     if is_literal(match):
         try:
             found = [names[channel_id(monitor, match)]]
@@ -115,6 +122,8 @@ def _to_undo(monitor: Monitor, request: Request) -> Action:
     action = monitor.actions.log[(request.action or 0) - 1]
     if action.id in monitor.actions.undone:
         raise InputError(f"action {action.id} is undone already")
+    if action.kind == "settings":
+        raise InputError("to undo a change of the settings, edit their file and reload")
     if action.kind == "undo":
         raise InputError("an undo cannot be undone: repeat the first action instead")
     if action.kind == "rename":
@@ -123,7 +132,7 @@ def _to_undo(monitor: Monitor, request: Request) -> Action:
 
 
 def _check_not_pruned(monitor: Monitor, effect: Action) -> None:
-    cut = monitor.store.pruned(monitor.store.channels.ids[effect.channel])
+    cut = monitor.store.pruned(monitor.store.channels.ids.get(effect.channel, -1))
     if effect.kind in ("baseline", "maintenance") and effect.span.start < cut:
         raise InputError(
             f"retention has deleted the readings of {effect.channel} before {iso(cut)}:"
@@ -133,10 +142,11 @@ def _check_not_pruned(monitor: Monitor, effect: Action) -> None:
 
 def _take_effect(monitor: Monitor, effect: Action, *, edits: bool) -> None:
     """A reading that was merely entered has had its effect, and `edits` nothing."""
-    name, channel = effect.channel, monitor.store.channels.ids[effect.channel]
-    if edits and effect.kind in EDITS:
-        monitor.nodes.edited(channel, effect.span.start)
-    monitor.watch(channel)
+    name, channel = effect.channel, monitor.store.channels.ids.get(effect.channel)
+    if channel is not None and effect.kind not in _ON_ALARMS:
+        if edits and effect.kind in EDITS:
+            monitor.nodes.edited(channel, effect.span.start)
+        monitor.watch(channel)
     for alarm in monitor.board.alarms.get(name, ()):
         monitor.board.refresh(name, alarm)
 
@@ -144,20 +154,46 @@ def _take_effect(monitor: Monitor, effect: Action, *, edits: bool) -> None:
 def _acknowledge(monitor: Monitor, request: Request, name: str, now: int) -> Details:
     alarms = monitor.board.alarms.get(name, {})
     raised = [
-        state.raised
-        for alarm, state in alarms.items()
-        if request.alarm in (None, alarm) and state.level != "normal"
+        state for alarm, state in alarms.items() if request.alarm in (None, alarm) and state.level != "normal"
     ]
     if not raised:
         raise InputError(
             f"{name} has no raised alarm" + (f" named {request.alarm!r}" if request.alarm else "")
         )
-    return {"alarm": request.alarm, "events": tuple(raised)}
+    most = LEVELS.index(request.level or LEVELS[-1])
+    seen = [
+        state for state in raised if severity(state.change) <= most and request.event in (None, state.raised)
+    ]
+    if not seen:
+        worst = max((state.change for state in raised), key=severity)
+        raise InputError(
+            f"{worst.name} on {name} has since risen to {worst.level}: look again before you acknowledge"
+        )
+    return {"alarm": request.alarm, "events": tuple(state.raised for state in seen)}
+
+
+def _unshelve(monitor: Monitor, request: Request, name: str, now: int) -> Details:
+    alarms = [request.alarm] if request.alarm else _alarms_of(monitor, name)
+    if not any(monitor.actions.shelf(name, alarm, now) for alarm in alarms):
+        raise InputError(
+            f"{name} has no shelved alarm" + (f" named {request.alarm!r}" if request.alarm else "")
+        )
+    return {"alarm": request.alarm}
+
+
+def _alarms_of(monitor: Monitor, name: str) -> list[str]:
+    own = [term.rule.name for term in monitor.plan.terms(name) if not term.rule.at_least]
+    own = [*own, *BUILT_IN] if name in monitor.store.channels.ids else []
+    votes = [name] if name in _votes(monitor) else []
+    return list(dict.fromkeys([*own, *votes, *monitor.board.alarms.get(name, ())]))
+
+
+def _votes(monitor: Monitor) -> set[str]:
+    return {rule.name for rule in monitor.plan.site.alarms if rule.at_least}
 
 
 def _shelve(monitor: Monitor, request: Request, name: str, now: int) -> Details:
-    rules = monitor.nodes.states.profile(channel_id(monitor, name)).recipe.alarms
-    known = [*(rule.name for rule in rules), STALE, STUCK]
+    known = _alarms_of(monitor, name)
     if request.alarm not in (None, *known):
         raise InputError(f"{name} has no alarm named {request.alarm!r}; it has {', '.join(known)}")
     if request.end is None or micros(request.end) <= now:
@@ -174,6 +210,7 @@ def _retire(monitor: Monitor, request: Request, name: str, now: int) -> Details:
 _DETAILS: dict[str, Callable[[Monitor, Request, str, int], Details]] = {
     "acknowledge": _acknowledge,
     "shelve": _shelve,
+    "unshelve": _unshelve,
     "baseline": editing.baseline,
     "maintenance": editing.maintenance,
     "exclude": editing.span,

@@ -7,6 +7,7 @@ from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
+from stillmark.alarms.rules import Term, terms_of, why_it_cannot_raise
 from stillmark.compiled import source_digest
 from stillmark.config.alarms import AlarmRule
 from stillmark.config.calibration import CalibrationSettings
@@ -18,9 +19,8 @@ from stillmark.engine.profile import Profile, Recipe
 from stillmark.engine.stage import Derivation, Output
 from stillmark.errors import InputError
 from stillmark.store.channels import DERIVATION
+from stillmark.times import END
 from stillmark.topics import is_literal, matches
-
-_TRACKED = ("rate", "acceleration", "jump")
 
 
 @cache
@@ -45,6 +45,7 @@ class Plan:
         self._members: dict[str, set[str]] = {group.name: set() for group in site.groups}
         self._profiles: dict[tuple[object, ...], Profile] = {}
         self._settings: dict[tuple[int, ...], ChannelSettings] = {}
+        self._terms: dict[tuple[int, ...], tuple[Term, ...]] = {}
         self._untracked: set[str] = set()
         for derivation in _fixed_derivations(site):
             self._install(derivation)
@@ -52,6 +53,11 @@ class Plan:
         self._link()
         for rule in site.alarms:
             self._check_can_raise(rule)
+        voting = {rule.name for rule in site.alarms if rule.at_least}
+        if mixed := [rule.name for rule in site.alarms if rule.name in voting and not rule.at_least]:
+            raise InputError(
+                f"some rules named {mixed[0]} have at_least, and some do not: give them two names"
+            )
 
     def meet(self, names: Sequence[str]) -> bool:
         """Take in channels that have appeared. True if that changed who depends on whom.
@@ -105,14 +111,25 @@ class Plan:
                 waiting += outputs
         return made
 
+    def terms(self, name: str) -> tuple[Term, ...]:
+        """The channel's rules, each with the time in which it holds."""
+        numbers = self.site.rules_for(name)
+        if self.is_aside(name):
+            numbers = tuple(i for i in numbers if _names_last_level(self.site.alarms[i].match, name))
+        if numbers not in self._terms:
+            self._terms[numbers] = terms_of(self.site.alarms[i] for i in numbers)
+        return self._terms[numbers]
+
+    def rules(self, name: str, time: int = END - 1) -> list[AlarmRule]:
+        """Those in force on the channel at a time."""
+        return [term.rule for term in self.terms(name) if term.holds_at(time)]
+
     def profile(self, name: str, edits: Edits | None = None) -> Profile:
         entries = self.site.entries_for(name)
-        rules = self.site.rules_for(name)
         output = self._output(name)
         if self.is_aside(name):
             # A pattern such as dam/# is meant for the members, and an inferred value must raise nothing.
             entries = tuple(i for i in entries if _names_last_level(self.site.channels[i].match, name))
-            rules = tuple(i for i in rules if _names_last_level(self.site.alarms[i].match, name))
         if entries not in self._settings:
             # Channels that differ only in their labels share a profile, and so one call of each kernel.
             self._settings[entries] = self.site.merged(entries, without=LABELS)
@@ -120,7 +137,7 @@ class Plan:
         # A pattern such as dam/# may catch the very channels that it names as covariates.
         is_covariate = any(covariate.channel == name for covariate in settings.covariates)
         own = tuple(i for i in entries if self.site.channels[i].match == name) if output else ()
-        key = (settings, own, rules, output, edits, is_covariate, name in self._untracked)
+        key = (settings, own, output, edits, is_covariate, name in self._untracked)
         if key not in self._profiles:
             changes: dict[str, object] = {"track": False} if name in self._untracked else {}
             if output:
@@ -132,12 +149,9 @@ class Plan:
                 changes |= {key: getattr(stated, key) for key in keys}
             if is_covariate:
                 changes |= {"covariates": (), "preset": None, "freeze_at": None}
-            # Of two rules with one name, the later replaces the earlier.
-            alarms = {self.site.alarms[i].name: self.site.alarms[i] for i in rules}
-            recipe = Recipe(
-                settings.model_copy(update=changes), tuple(alarms.values()), output, edits or Edits()
+            self._profiles[key] = Profile(
+                Recipe(settings.model_copy(update=changes), output, edits or Edits())
             )
-            self._profiles[key] = Profile(recipe)
         return self._profiles[key]
 
     def _output(self, name: str) -> Output | None:
@@ -166,10 +180,18 @@ class Plan:
         return [name for name in dict.fromkeys(named) if is_literal(name) and name not in self.maker] + vital
 
     def families(self, names: Iterable[str]) -> list[list[str]]:
-        """The nodes, split into sets that need nothing from each other, all in one fixed order."""
-        family = {name: [name] for name in (*names, *self.depth)}
-        for node in self.depth:
-            for source in self.sources(node):
+        """The nodes, split into sets that need nothing from each other, all in one fixed order.
+
+        An alarm with `at_least` is among them, by its name.
+        """
+        needs = {node: list(self.sources(node)) for node in (*names, *self.depth)}
+        for name in list(needs) if any(rule.at_least for rule in self.site.alarms) else ():
+            for term in self.terms(name):
+                if term.rule.at_least and not name.startswith(DERIVATION):
+                    needs.setdefault(term.rule.name, []).append(name)
+        family = {name: [name] for name in needs}
+        for node, sources in needs.items():
+            for source in sources:
                 if (smaller := family[source]) is not (larger := family[node]):
                     smaller, larger = sorted((smaller, larger), key=len)
                     larger += smaller
@@ -180,18 +202,8 @@ class Plan:
 
     def _check_can_raise(self, rule: AlarmRule) -> None:
         """An alarm on a quantity that its channel lacks would stay silent for ever."""
-        recipe = self.profile(rule.match).recipe if is_literal(rule.match) else None
-        frozen = [recipe.settings] if recipe else self.site.channels
-        if rule.quantity == "residual" and not any(settings.freeze_at for settings in frozen):
-            raise InputError(
-                f"the alarm {rule.name} needs a frozen model: set covariates and freeze_at on {rule.match}"
-            )
-        lacking = () if not recipe or recipe.tracked else ("jump",) if recipe.components else _TRACKED
-        if rule.quantity in lacking and not rule.over:
-            raise InputError(
-                f"the alarm {rule.name} could never raise: {rule.match} is not tracked, so it has no {rule.quantity}."
-                " For a point, match its components"
-            )
+        if is_literal(rule.match) and (why := why_it_cannot_raise(rule, self.profile(rule.match).recipe)):
+            raise InputError(f"the alarm {rule.name} could never raise on {rule.match}: {why}")
 
     def _install(self, derivation: Derivation) -> None:
         node = DERIVATION + derivation.name

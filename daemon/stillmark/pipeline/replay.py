@@ -6,12 +6,15 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from sys import maxsize
 from tempfile import TemporaryDirectory
 
 from stillmark.config.settings import SiteSettings
 from stillmark.pipeline.actions import Actions
 from stillmark.pipeline.export import ESTIMATES, EVENTS, Summary, write_results
-from stillmark.pipeline.offline import Offline, Progress, Tally
+from stillmark.pipeline.hindsight import Hindsight
+from stillmark.pipeline.idle_rules import IdleRule, idle_rules
+from stillmark.pipeline.offline import Progress, Tally
 from stillmark.pipeline.plan import Plan
 from stillmark.pipeline.results import Results, latest_reading
 from stillmark.pipeline.warmup import warm_up
@@ -28,7 +31,7 @@ class Replay:
     def __init__(self, site: SiteSettings, out: Path, scratch: Path, store: Store, max_channels: int) -> None:
         self._site, self._out, self._scratch, self._store = site, out, scratch, store
         self._plan, self._actions = Plan(site), Actions(store.db)
-        self._offline = Offline(store, self._plan, self._actions, max_channels)
+        self._offline = Hindsight(store, self._plan, self._actions, max_channels)
         self.tally = self._offline.tally
 
     @classmethod
@@ -52,8 +55,12 @@ class Replay:
     def never_seen(self) -> list[str]:
         return [name for name in self._plan.expected() if name not in self._store.channels.ids]
 
+    def idle_rules(self) -> list[IdleRule]:
+        return idle_rules(self._plan, self._store.measured())
+
     def run_whole(self, progress: Progress) -> tuple[list[Summary], Results]:
         self._offline.catch_up(progress)
+        self._offline.conclude(latest_reading(self._store))
         results = Results(self._store, self._plan, self._actions, latest_reading(self._store))
         return write_results(results, self._out), results
 
@@ -97,9 +104,10 @@ def _run_part(
     shutil.rmtree(folder, ignore_errors=True)  # a cluster runs a part again if its worker is lost
     with Store.reading(scratch) as source, Store.writing(folder, durable=False) as store:
         plan, actions = Plan(site, names), Actions(store.db)
-        offline = Offline(store, plan, actions)
+        offline = Hindsight(store, plan, actions, maxsize)
         offline.copy(source, names)
         offline.catch_up(progress)
+        offline.conclude(end)
         return write_results(Results(store, plan, actions, end), folder, header=number == 0), offline.tally
 
 

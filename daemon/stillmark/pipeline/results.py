@@ -3,21 +3,20 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from heapq import merge
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
-
 from stillmark.config.settings import SiteSettings
-from stillmark.engine.cadence import set_limit, stale_events, stale_limits
 from stillmark.engine.events import Event
 from stillmark.engine.profile import Recipe
 from stillmark.pipeline.actions import Actions
 from stillmark.pipeline.intake import make_plan
 from stillmark.pipeline.offline import Offline
 from stillmark.pipeline.plan import Plan, recipe_of
+from stillmark.pipeline.settings_log import site_at
 from stillmark.store.store import Store
-from stillmark.times import BEGINNING, SECOND
+from stillmark.times import BEGINNING, END
 
 
 @dataclass
@@ -26,7 +25,22 @@ class Results:
     plan: Plan
     actions: Actions
     end: int
-    """The site's latest reading. A channel that stopped long before it is stale."""
+    """The time of the site's latest reading."""
+    record: Store | None = None
+    """The daemon's own store, if the estimates had to be worked out in another."""
+
+    def names(self) -> list[str]:
+        """Of the nodes, and of whatever else has an alarm, in one order."""
+        names = [name for family in self.plan.families(self.store.channels.ids) for name in family]
+        alarmed = (self.record or self.store).db.execute("SELECT DISTINCT channel FROM alarms")
+        return names + sorted({name for (name,) in alarmed}.difference(names))
+
+    def announced(self, end: int = END) -> list[Event]:
+        """The alarms, exceedances and silences up to a time, in the order in which they were sent."""
+        return (self.record or self.store).events.announced(None, end)
+
+    def site_at(self, time: int) -> SiteSettings:
+        return site_at(self.record or self.store, time) or self.plan.site
 
     def nodes(self) -> list[int]:
         """In one order, whatever order the readings came in."""
@@ -43,17 +57,15 @@ class Results:
         return self.recipe(channel).unit(self.store.channels.units[channel])
 
     def events(self, node: int) -> list[Event]:
-        events, last = self.store.events.from_origin(node), self.store.estimates.latest[node]
-        if last["time"] > BEGINNING and (recipe := self.recipe(node)).silence_matters:
-            (limit,) = stale_limits(
-                np.array([last["interval"]]), np.array([set_limit(recipe.settings.stale_after)])
-            )
-            if (self.end - last["time"]) / SECOND > limit:
-                name, time = self.store.channels.names[node], int(last["time"])
-                events += [
-                    e for e in stale_events(name, time, time + round(limit * SECOND)) if e not in events
-                ]
-        return events
+        return self.events_of(self.store.channels.names[node])
+
+    def events_of(self, name: str) -> list[Event]:
+        """Those that the readings bear out, in time order; and among them the alarms, in the order sent."""
+        node = self.store.channels.ids.get(name)
+        found = [] if node is None else self.store.events.from_origin(node)
+        return list(
+            merge(found, (self.record or self.store).events.announced(name), key=lambda event: event.time)
+        )
 
 
 def note_settings(store: Store, site: SiteSettings) -> None:
@@ -80,7 +92,9 @@ def stored_results(folder: Path) -> Iterator[Results]:
     with Store.reading(folder) as store:
         site = noted_settings(store)
         plan, actions = make_plan(store, site), Actions(store.db)
-        if not store.memory.get("behind") and store.memory.get("engine") == recipe_of(""):
+        if not (
+            store.memory.get("behind") or store.db.execute("SELECT 1 FROM back_fill").fetchone()
+        ) and store.memory.get("engine") == recipe_of(""):
             yield Results(store, plan, actions, latest_reading(store))
             return
         with (
@@ -92,7 +106,7 @@ def stored_results(folder: Path) -> Iterator[Results]:
             offline.copy(store, store.measured())
             offline.catch_up()
             _copy_pruned_events(store, copy)
-            yield Results(copy, plan, actions, latest_reading(store))
+            yield Results(copy, plan, actions, latest_reading(store), store)
 
 
 def _copy_pruned_events(store: Store, copy: Store) -> None:

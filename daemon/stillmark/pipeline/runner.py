@@ -6,11 +6,13 @@ reading, changed settings, an operator's edit, an import, a replay and the wait 
 """
 
 from collections.abc import Mapping
+from math import inf
 
 import numpy as np
 
-from stillmark.arrays import Bools, Ints, Rows, joined, runs
+from stillmark.arrays import Bools, Rows, joined, runs
 from stillmark.engine.stage import Run
+from stillmark.pipeline.back_fill import BackFill
 from stillmark.pipeline.deriver import Deriver
 from stillmark.pipeline.listener import EngineError, Listener
 from stillmark.pipeline.nodes import Nodes
@@ -29,13 +31,17 @@ class Runner:
     def __init__(self, store: Store, nodes: Nodes, listener: Listener) -> None:
         self._store, self._nodes, self._listener = store, nodes, listener
         self._states, self._agenda = nodes.states, nodes.agenda
+        self.back_fill = BackFill(store)
         self._deriver = Deriver(store, nodes, listener)
 
     def take(self, rows: Rows, late: Bools, *, live: bool) -> None:
         """Readings that were just stored. Those that are not live are history, and nothing is published of them."""
+        if live and late.any():
+            earlier, rows = rows.compress(late), rows.compress(~late)
+            for channel, start, stop in runs(earlier["channel"]):
+                if not self.back_fill.postpones(channel, earlier["time"][start:stop]):
+                    self._nodes.back_fill(channel, earlier["time"][start:stop].tolist())
         direct = self._nodes.direct[rows["channel"]] & live
-        if late.any():
-            direct &= ~np.isin(rows["channel"], rows["channel"][late])
         try:
             done = self._states.run(rows if direct.all() else rows.compress(direct))
         except EngineError:
@@ -44,8 +50,11 @@ class Runner:
             self._record(run, live=True)
             self._listener.ran(run)
         behind = np.flatnonzero(~direct)
-        for channel, start, stop in runs(rows["channel"][behind]):
-            self._fall_behind(channel, rows["time"][behind[start:stop]], late[behind[start:stop]], live)
+        for channel, start, _ in runs(rows["channel"][behind]):
+            first = int(rows["time"][behind[start]])
+            if live:
+                self._store.channels.owe(channel).add([first], 0)
+            self._nodes.rewind(channel, first, "back_fill" if live else "recomputed")
 
     def work(self, now: float, size: int) -> None:
         """Give each queue one turn. `now` is on a steady clock; at infinity, nothing waits for its inputs."""
@@ -64,15 +73,15 @@ class Runner:
                 if left <= 0:
                     break
             self._catch_up(slices, now, size)
+        if self.back_fill.waiting and now < inf:
+            due = self.back_fill.take_due(now, idle=not self._agenda.has_long_work)
+            if due:
+                self._nodes.back_fill(*due)
+        self._store.rewound.tidy(wholly=True)
         self._store.readings.tidy()
         self._store.derived.tidy()
         for channel in self._store.estimates.tidy():
             self._states.checkpoint(channel)
-
-    def _fall_behind(self, channel: int, times: Ints, late: Bools, live: bool) -> None:
-        if live:
-            self._store.channels.owe(channel).add(times.tolist(), int(late.sum()))
-        self._nodes.rewind(channel, int(times[0]), live=live)
 
     def _next_slice(self, channel: int, now: float, size: int) -> Rows:
         source = self._nodes.source(channel)
@@ -100,9 +109,11 @@ class Runner:
             newest = int(self._nodes.source(channel).latest["time"][channel])
             cursor = self._states.cursor(channel)
             if cursor < newest and len(rows) == size:
+                self._agenda.long.add(channel)
                 self._nodes.queue(channel)
                 self._listener.reached(channel, cursor, finished=False)
             else:
+                self._agenda.long.discard(channel)
                 self._nodes.rest(channel, cursor, newest, now, COVARIATE_WAIT, finished=cursor >= newest)
 
     def _record(self, run: Run, *, live: bool) -> None:
@@ -119,4 +130,4 @@ class Runner:
             for dependent in self._nodes.dependents(channel):
                 if fresh <= last and store.is_derivation(dependent):
                     store.channels.owe(dependent).add([fresh], 0)
-                self._nodes.rewind(dependent, first, live=live or owed is not None)
+                self._nodes.rewind(dependent, first, "back_fill" if live or owed else "recomputed")

@@ -51,10 +51,6 @@ class States:
             profile.restore(place["slot"], state)
         return int(self._places["cursor"][channel])
 
-    def levels(self, channel: int) -> dict[str, str]:
-        """Of a loaded channel's alarms."""
-        return self.profile(channel).levels(self._places["slot"][channel])
-
     def forget_from(self, channel: int, time: int) -> None:
         self._store.checkpoints.delete(channel, time, END)
         self._places["cursor"][channel] = _UNLOADED

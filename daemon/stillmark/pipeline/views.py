@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
+from stillmark.alarms.state import severity
 from stillmark.config.alarms import LEVELS
 from stillmark.engine.events import Forecast
 from stillmark.pipeline.actions import SPANS
-from stillmark.pipeline.board import severity
 from stillmark.pipeline.monitor import Monitor
 from stillmark.pipeline.records import as_records, further_fields
 from stillmark.times import BEGINNING

@@ -4,6 +4,7 @@ from math import nan
 
 import numpy as np
 
+from stillmark.alarms.checks import CHECK, ESTIMATED, at_rest, run_checks
 from stillmark.arrays import Floats, Rows
 from stillmark.config.calibration import CalibrationSettings
 from stillmark.config.channels import ChannelSettings
@@ -43,7 +44,9 @@ def warm_up(site: SiteSettings) -> None:
     stale_limits(np.ones(2), np.ones(2))
     learn_paces(np.zeros((2, PACE_SIZE + 1))[:, 1:], np.arange(2), np.ones(2), np.empty(2))
     rehearsal = _Rehearsal()
-    rehearsal.run(Recipe(ChannelSettings(), site.alarms), _SWING)
+    if site.alarms:
+        nothing = np.zeros(len(rehearsal.rows), np.int64)
+        run_checks(rehearsal.rows, nothing, nothing, np.zeros(1, CHECK), at_rest(1), ESTIMATED)
     # A channel's own ranges and calibration dates would turn the made-up readings away.
     uncalibrated = dict(CalibrationSettings())
     for settings in {entry.model_copy(update={**uncalibrated, "match": "#"}) for entry in site.channels}:

@@ -5,7 +5,8 @@ from datetime import UTC, datetime, tzinfo
 from math import inf, isfinite, nan
 from typing import Any
 
-from stillmark.config.alarms import LEVELS, STALE, STUCK, AlarmRule
+from stillmark.alarms import clock
+from stillmark.config.alarms import CLOCK, LEVELS, STALE, STUCK, AlarmRule
 from stillmark.digits import plain, telling, with_sigma
 from stillmark.times import to_datetime
 
@@ -100,7 +101,25 @@ def describe(event: Record, unit: str, zone: tzinfo = UTC) -> str:
     return "; ".join(f"{key.replace('_', ' ')} {_fact(value, zone)}" for key, value in facts)
 
 
+_CAUSES = {
+    "limits_changed": "the limits were changed",
+    "rule_removed": "its rule was removed",
+    "action": "after an action",
+    "recomputed": "its estimates were worked out again",
+    "back_fill": "shown by late readings",
+    "misdated": "from readings with a wrong time",
+    "retired": "the channel was retired",
+    "shelf_ended": "it is no longer shelved",
+    **clock.EXPLANATIONS,
+}
+
+
 def alarm_cause(alarm: Record, unit: str, zone: tzinfo = UTC) -> str:
+    if why := _CAUSES.get(alarm.get("cause", "")):
+        plain = {key: value for key, value in alarm.items() if key != "cause"}
+        return why if alarm.get("value") is None else f"{alarm_cause(plain, unit, zone)} ({why})"
+    if alarm["name"] == CLOCK:
+        return "its times are right again"
     if alarm["name"] == STALE:
         return _silence(alarm, unit, zone) if "cause" in alarm else "it reports again"
     if alarm["name"] == STUCK:
@@ -126,6 +145,8 @@ def action_text(action: Record, unit: str, zone: tzinfo = UTC) -> str:
     return {
         "acknowledge": f"Acknowledged {alarm}",
         "shelve": f"Shelved {alarm} until {end}",
+        "unshelve": f"Unshelved {alarm}",
+        "settings": f"The settings changed. {_fact(action.get('changes', ()), zone)}",
         "baseline": f"Set the baseline{value} from {start}",
         "maintenance": f"Marked maintenance from {start} to {end}",
         "exclude": f"Excluded the readings from {start} to {end}",

@@ -123,7 +123,7 @@ class Worker:
             for queue, after in wanted.items()
             for d in address(monitor.store, monitor.settings, queue, after)
         ]
-        return deliveries, monitor.nodes.agenda.has_work
+        return deliveries, monitor.has_work
 
     def _commit(self, work: Callable[[], Result]) -> Result:
         """After a failure, memory is ahead of the disk: nothing more is committed, and the daemon exits."""
@@ -146,6 +146,7 @@ class Worker:
 
 
 def _refusable(act: Callable[[Monitor], Result], monitor: Monitor) -> Result | InputError:
+    monitor.board.now = wall_clock()
     try:
         return act(monitor)
     except InputError as refusal:

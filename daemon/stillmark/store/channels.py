@@ -20,6 +20,8 @@ class Owed(Struct):
     """And these, which arrived after later ones had been published."""
     revised: int = END
     """The earliest time that a late reading, of this channel or of an input, has changed."""
+    filled: tuple[int, int] | None = None
+    """The span of those late readings."""
 
     def add(self, times: list[int], late: int) -> None:
         """The times are in order, and the first `late` of them are older than a reading stored before."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import json
 
-from stillmark.engine.events import E, Event, Forecast, ForecastWithdrawn, restored
+from stillmark.engine.events import Alarm, E, Event, Exceedance, Forecast, ForecastWithdrawn, Stale, restored
 from stillmark.times import BEGINNING, END
 
 _EVENT = "kind, channel, time, fields, key"
@@ -61,6 +61,13 @@ class Events:
         said = "SELECT max(time) FROM events WHERE channel = ? AND kind IN (?, ?) AND standing"
         (last,) = self._db.execute(said, (channel, Forecast.kind, ForecastWithdrawn.kind)).fetchone()
         return None if last is None else next(iter(self.standing(channel, Forecast, last)), None)
+
+    def announced(self, channel: str | None = None, end: int = END) -> list[Event]:
+        """The alarms, exceedances and silences up to a time, in the order in which they were sent."""
+        where, values = ("", ()) if channel is None else ("channel = ? AND ", (channel,))
+        query = f"SELECT {_EVENT} FROM events WHERE {where}kind IN (?, ?, ?) AND time <= ? ORDER BY rowid"
+        found = self._db.execute(query, (*values, Alarm.kind, Exceedance.kind, Stale.kind, end))
+        return [_event(row) for row in found]
 
     def from_origin(self, origin: int) -> list[Event]:
         return self._select("origin = ? AND standing", origin)

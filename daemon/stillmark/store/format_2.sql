@@ -40,3 +40,34 @@ FROM (
     SELECT iif(source = '', channel, source) AS origin, max(id) AS id, count(*) AS count, min(at) AS first
     FROM rejects GROUP BY origin, reason
 ) JOIN rejects USING (id);
+
+-- Alarms are part of the record: only those that were sent are kept, and no rebuild touches them.
+DELETE FROM events WHERE kind IN ('alarm', 'stale') AND sent IS NULL;
+UPDATE events SET origin = NULL, standing = 0 WHERE kind IN ('alarm', 'stale');
+
+-- The state of each rule's check on each channel.
+CREATE TABLE checks (
+    channel INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    rules TEXT NOT NULL,                -- those that it follows; empty if it has none
+    state BLOB NOT NULL,
+    PRIMARY KEY (channel, name)
+) WITHOUT ROWID;
+
+-- Late readings that are stored, and that the estimates do not yet take into account.
+CREATE TABLE back_fill (channel INTEGER NOT NULL, time INTEGER NOT NULL, PRIMARY KEY (channel, time)) WITHOUT ROWID;
+
+-- Readings whose times cannot be right.
+CREATE TABLE misdated (
+    channel TEXT NOT NULL,
+    time INTEGER NOT NULL,
+    value REAL NOT NULL,
+    sigma REAL,
+    arrival INTEGER NOT NULL,
+    UNIQUE (channel, time, value)
+);
+INSERT OR IGNORE INTO misdated SELECT * FROM early;
+DROP TABLE early;
+
+-- The settings from each time on, as JSON with secrets masked.
+CREATE TABLE settings (at INTEGER NOT NULL, settings BLOB NOT NULL);

@@ -1,17 +1,15 @@
-"""What gave no reading, with the reason; and readings set aside because their time has not come."""
+"""What gave no reading, with the reason."""
 
 import sqlite3
 from collections import Counter
 from collections.abc import Sequence
-from math import nan
 from typing import Any, NamedTuple
 
-from stillmark.readings import Reading, Reject
+from stillmark.readings import Reject
 from stillmark.times import iso
 
 KEPT_REJECTS, KEPT_BYTES = 10_000, 1_000
 KEPT_GROUPS, WHOLE_PAYLOAD = 2000, 65_536
-KEPT_EARLY = 1_000_000
 
 
 class RejectGroup(NamedTuple):
@@ -66,19 +64,6 @@ class Rejects:
             }
             for at, reason, detail, source, channel, time, payload in self._db.execute(query, (limit,))
         ]
-
-    def set_aside(self, readings: Sequence[Reading], arrival: int) -> None:
-        rows = [(*reading, arrival) for reading in readings]
-        self._db.executemany("INSERT INTO early VALUES (?, ?, ?, ?, ?)", rows)
-        self._trim("early", KEPT_EARLY)
-
-    def take_early(self, lead: int, until: int) -> list[Reading]:
-        """Those that were at most `lead` ahead of their arrival, and are no later than `until`."""
-        query = (
-            "DELETE FROM early WHERE time - arrival <= ? AND time <= ? RETURNING channel, time, value, sigma"
-        )
-        found = self._db.execute(query, (lead, until))
-        return [(channel, time, value, sigma or nan) for channel, time, value, sigma in found]
 
     def _add_to_groups(self, rejects: Sequence[Reject], at: int) -> None:
         keys = [(reject.source or reject.channel, reject.reason) for reject in rejects]

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from stillmark.store.channels import DERIVATION, Channels
 from stillmark.store.checkpoints import Checkpoints
 from stillmark.store.events import Events
 from stillmark.store.memory import Memory
+from stillmark.store.misdated import MisdatedReadings
 from stillmark.store.outbox import Outbox
 from stillmark.store.rejects import Rejects
 from stillmark.store.series import Series
@@ -36,6 +37,9 @@ class Store:
         self.memory, self.format_memory = Memory(db, "daemon"), Memory(db, "formats")
         # A store that began in format 1 has a name of its own for this series.
         self.estimates = Series(db, self.memory.get("estimates", "estimates"), ESTIMATE, len(self.channels))
+        self.rewound = Series(db, "rewound", ESTIMATE, len(self.channels))
+        """The estimate that a channel had reached, kept while it is rebuilt."""
+        self.misdated = MisdatedReadings(db)
         self.cuts, self.outputs = Memory(db, "pruned"), Memory(db, "outputs")
         """By node: where retention has cut its history, and the channels that a derivation has made."""
         self.references = Memory(db, "references")
@@ -62,8 +66,15 @@ class Store:
 
     def add_channels(self, names: Sequence[str]) -> None:
         self.channels.add(names)
-        for series in (self.readings, self.derived, self.estimates):
+        for series in (self.readings, self.derived, self.estimates, self.rewound):
             series.make_room(len(self.channels))
+
+    def last_known(self, channels: Any) -> Any:
+        """The latest estimate of a channel, or of each of several, which a rebuild does not take away."""
+        latest, kept = self.estimates.latest[channels], self.rewound.latest[channels]
+        if isinstance(latest, np.void):
+            return kept if kept["time"] > latest["time"] else latest
+        return np.where(kept["time"] > latest["time"], kept, latest)
 
     def measured(self) -> list[str]:
         """The channels that hold stations' readings."""

@@ -3,6 +3,7 @@
 from heapq import nlargest
 from typing import Any
 
+from stillmark.config.alarms import AlarmRule
 from stillmark.engine.events import Jump
 from stillmark.engine.profile import Recipe
 from stillmark.pipeline.actions import EDITS, Actions
@@ -13,9 +14,9 @@ MOST_JUMPS = 100
 """On one chart. The largest are marked; the others still show in the curves."""
 
 
-def further_curves(name: str, recipe: Recipe, actions: Actions) -> tuple[str, ...]:
+def further_curves(name: str, recipe: Recipe, rules: list[AlarmRule], actions: Actions) -> tuple[str, ...]:
     """The quantities that say something of this channel which its estimate and its rate do not."""
-    fields = {rule.quantity for rule in recipe.alarms} & {"displacement", "acceleration", "residual"}
+    fields = {rule.quantity for rule in rules} & {"displacement", "acceleration", "residual"}
     edited = actions.in_force(name, "baseline") or actions.in_force(name, "maintenance")
     wanted = {
         "displacement": edited or recipe.settings.baseline is not None,
@@ -30,15 +31,15 @@ def further_curves(name: str, recipe: Recipe, actions: Actions) -> tuple[str, ..
 
 
 def marks(
-    store: Store, actions: Actions, name: str, recipe: Recipe, unit: str, start: int, end: int
+    store: Store, actions: Actions, name: str, rules: list[AlarmRule], unit: str, start: int, end: int
 ) -> dict[str, Any]:
     """Times are in milliseconds."""
-    edits = [action for kind in EDITS for action in actions.in_force(name, kind)]  # type: ignore[arg-type]
+    edits = [action for kind in EDITS for action in actions.in_force(name, kind)]
     # A jump is decided after its onset, and perhaps after the end of the chart.
     jumps = [e for e in store.events.standing(name, Jump, start) if start <= e.onset <= end]
     return {
         "unit": unit,
-        "limits": [limit for rule in recipe.alarms for limit in wording.limits(rule, unit)],
+        "limits": [limit for rule in rules for limit in wording.limits(rule, unit)],
         "jumps": [
             {
                 "t": jump.onset / 1000,

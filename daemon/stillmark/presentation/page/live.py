@@ -55,7 +55,11 @@ def channel(monitor: Monitor, name: str) -> dict[str, Any]:
     return _with_figures(entry) | {
         "interval": wording.duration(interval) if interval > 0 else None,
         "covariates": [covariate.channel for covariate in recipe.settings.covariates],
-        "limits": [limit for rule in recipe.alarms for limit in wording.limits(rule, unit)],
+        "limits": [
+            limit
+            for rule in monitor.plan.rules(name, monitor.board.now)
+            for limit in wording.limits(rule, unit)
+        ],
         "open": _alarms(monitor, name),
         "forecast": entry["forecast"] and _worded(monitor, entry["forecast"]),
         "events": _events(monitor, name),
@@ -79,8 +83,9 @@ def frame(monitor: Monitor, name: str, start: int, end: int, last: int | None) -
         opening = np.nan_to_num(latest["interval"]) * OPENING_READINGS * SECOND or END
         start = min(end, max(end if first is None else first, end - (last or int(min(opening, END)))))
     recipe, unit = monitor.nodes.states.profile(number).recipe, _unit(monitor, name)
-    further = further_curves(name, recipe, monitor.actions)
-    return Frame(number, start, end, further, marks(store, monitor.actions, name, recipe, unit, start, end))
+    rules = monitor.plan.rules(name, monitor.board.now)
+    further = further_curves(name, recipe, rules, monitor.actions)
+    return Frame(number, start, end, further, marks(store, monitor.actions, name, rules, unit, start, end))
 
 
 def _with_figures(entry: dict[str, Any]) -> dict[str, Any]:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from stillmark.alarms.state import severity
 from stillmark.config.alarms import LEVELS, STALE
 from stillmark.engine.events import Alarm, Event, Forecast, ForecastWithdrawn, Jump
 from stillmark.engine.records import ESTIMATE, Flag
 from stillmark.pipeline.actions import Action
-from stillmark.pipeline.board import severity
 from stillmark.pipeline.results import Results
 from stillmark.presentation import wording
 from stillmark.presentation.report.completeness import NEIGHBOURS, Completeness

@@ -137,8 +137,9 @@ def _plot(results: Results, found: Review, start: int, end: int, buckets: int) -
         return thinner.result() | {"unit": found.unit}
 
     start = max(start, store.estimates.first_time(channel) or start)
-    data = thinned(start, further_curves(found.name, recipe, actions))
-    plot = {"data": data | marks(store, actions, found.name, recipe, found.unit, start, end)}
+    rules = results.plan.rules(found.name, end)
+    data = thinned(start, further_curves(found.name, recipe, rules, actions))
+    plot = {"data": data | marks(store, actions, found.name, rules, found.unit, start, end)}
     if found.forecast:
         onset = found.forecast.onset
         plot |= {"forecast": found.forecast.record(), "since": thinned(onset, ())}

@@ -7,7 +7,6 @@ from time import monotonic
 from msgspec import json
 
 from stillmark.config.settings import Settings
-from stillmark.engine.events import Alarm
 from stillmark.pipeline.monitor import Monitor
 from stillmark.service.clock import wall_clock
 from stillmark.service.sinks import notify, webhook
@@ -84,16 +83,7 @@ class Dispatcher:
 
         def act(monitor: Monitor) -> None:
             for name, (level, cause) in changed.items():
-                monitor.board.change(
-                    Alarm(
-                        alarm_channel(name),
-                        wall_clock(),
-                        name=ALARM,
-                        level=level,
-                        previous="",
-                        cause=cause or None,
-                    )
-                )
+                monitor.board.set(alarm_channel(name), ALARM, level, cause=cause or None)
             self._removed = self._removed - changed.keys()
             self._store.memory["sinks"] = [*self._sinks, *self._removed]
             for name, escalation in self._escalations.items():

@@ -5,31 +5,56 @@ from dataclasses import replace
 
 import numpy as np
 
+from stillmark.alarms.state import AlarmStates
 from stillmark.arrays import Ints, Rows, grown
 from stillmark.config.alarms import STALE
 from stillmark.engine.cadence import (
     PACE_SIZE,
-    heard_again,
     learn_paces,
     set_limit,
-    stale_events,
     stale_limits,
 )
-from stillmark.engine.events import Event
+from stillmark.engine.events import Alarm, Event, Stale
 from stillmark.engine.profile import Recipe
-from stillmark.pipeline.board import Board
 from stillmark.store.store import Store
-from stillmark.times import BEGINNING
+from stillmark.times import BEGINNING, SECOND
 
 FIRST_LIMIT = 25 * 3600.0
 """Seconds allowed to a channel whose interval is neither set nor learned yet."""
 _HEARD, _USUAL, _INVALID, _PACE = 0, 1, 2, slice(3, None)
 """Columns: when a reading last arrived, the usual time between arrivals, when an invalid one last did."""
+STALE_LEVEL = "warning"
+
+
+def stale_events(channel: str, last: int | None, time: int, cause: str = "silent") -> tuple[Stale, Alarm]:
+    """Keyed by the last reading, so that a silence met live has the ids of the hole that it leaves."""
+    alarm = Alarm(
+        channel, time, name=STALE, level=STALE_LEVEL, previous="normal", cause=cause, last_reading=last
+    )
+    return (
+        Stale(channel, time, key=f"after {last}", cause=cause, last_reading=last),
+        replace(alarm, key=f"{STALE} {STALE_LEVEL} after {last}"),
+    )
+
+
+def heard_again(raised: Alarm, time: int) -> Alarm:
+    key = f"{STALE} normal after {raised.id}"
+    return Alarm(raised.channel, time, key=key, name=STALE, level="normal", previous=STALE_LEVEL)
+
+
+def holes_as_alarms(channel: str, last: np.void, recipe: Recipe, end: int, *, heard: bool) -> list[Event]:
+    """For a replay, which has only the readings' own times: the silence from a row until `end`, if it is long."""
+    chosen = set_limit(recipe.settings.stale_after) if recipe.silence_matters else np.inf
+    (limit,) = stale_limits(np.array([last["interval"]]), np.array([chosen]))
+    if not (end - last["time"]) / SECOND > limit:
+        return []
+    stale, alarm = stale_events(channel, int(last["time"]), int(last["time"]) + round(limit * SECOND))
+    return [stale, alarm, *[heard_again(alarm, end)] * heard]
 
 
 class Silence:
-    def __init__(self, store: Store, board: Board, send: Callable[[Event], bool]) -> None:
-        self._store, self._board, self._send = store, board, send
+    def __init__(self, store: Store, states: AlarmStates, send: Callable[[Event], bool]) -> None:
+        self._store, self._states, self._send = store, states, send
         self.clock, saved = store.memory.get("silence", (0.0, b""))
         self._table = np.frombuffer(saved).reshape(-1, 3 + PACE_SIZE).copy()
         self._known, self._saved_at = len(self._table), self.clock
@@ -47,7 +72,7 @@ class Silence:
             self._known = channel + 1
         matters = recipe is not None and recipe.silence_matters
         self._chosen[channel] = set_limit(recipe.settings.stale_after) if recipe and matters else np.inf
-        self._raised[channel] = self._board.level(self._store.channels.names[channel], STALE) != "normal"
+        self._raised[channel] = self._states.level(self._store.channels.names[channel], STALE) != "normal"
 
     def heard(self, estimates: Rows) -> None:
         """A logger that uploads once a day is not stale in between, so arrivals have their own usual interval."""
@@ -85,10 +110,10 @@ class Silence:
         self._saved_at = self.clock
 
     def _raise(self, channel: int) -> None:
-        last = int(self._store.estimates.latest["time"][channel])
+        last = int(self._store.last_known(channel)["time"])
         invalid = self._table[channel, _INVALID] > self._table[channel, _HEARD]
         cause = "invalid" if invalid else "never_seen" if last == BEGINNING else "silent"
-        name, now = self._store.channels.names[channel], self._board.now
+        name, now = self._store.channels.names[channel], self._states.now
         stale, alarm = stale_events(name, None if last == BEGINNING else last, now, cause)
         if not self._send(stale):
             # It fell silent after this same reading once before: it has since sent only late ones.
@@ -97,13 +122,13 @@ class Silence:
                 replace(alarm, key=f"{alarm.key} at {now}"),
             )
             self._send(stale)
-        self._board.change(alarm)
+        self._states.change(alarm)
         self._raised[channel] = True
 
     def _clear(self, channels: Ints) -> None:
         for channel in channels.tolist():
             name = self._store.channels.names[channel]
-            self._board.change(heard_again(self._board.alarms[name][STALE].change, self._board.now))
+            self._states.change(heard_again(self._states.alarms[name][STALE].change, self._states.now))
             self._raised[channel] = False
         if len(channels):
             self.save()

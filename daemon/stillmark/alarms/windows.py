@@ -1,0 +1,94 @@
+"""Numbers that an engineer can work out by hand from the readings: a change or a total over a window, and jumps.
+
+Each function returns the rows with that number as their `value`, for `checks` to test.
+"""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from stillmark.arrays import Rows
+from stillmark.engine.edits import Span
+from stillmark.engine.events import Jump
+from stillmark.engine.records import Flag
+from stillmark.times import DAY, END, SECOND
+
+Recent = Callable[[int, int], Rows]
+"""A channel's rows from one time to another, with a few before them."""
+JITTER = 0.01
+"""A reading that is within this share of the window from its start counts as being at the start."""
+_KEPT = np.dtype([("time", "i8"), ("value", "f8"), ("doubted", "?")])
+_DOUBTED = Flag.BLUNDER | Flag.JUMP_SUSPECTED
+_SPARE = 3
+"""Readings kept before the window, for the median at its start."""
+
+
+class Window:
+    """A channel's recent readings, with what maintenance has added taken out."""
+
+    def __init__(self, length: int, recent: Recent) -> None:
+        self._length, self._recent = length, recent
+        self._start, self._kept = END, np.empty(0, _KEPT)
+
+    def take(self, rows: Rows) -> Rows:
+        """Take in the rows, in place of any of their times. Returns all readings up to the last of them."""
+        first, last = int(rows["time"][0]), int(rows["time"][-1])
+        if first - self._length < self._start:
+            self._kept = _kept(self._recent(first - self._length, first - 1))
+        self._start = first - self._length
+        start, stop, later = np.searchsorted(self._kept["time"], (self._start, first, last + 1))
+        before = self._kept[max(0, start - _SPARE) : stop]
+        self._kept = np.concatenate([before, _kept(rows), self._kept[later:]])
+        return self._kept[: len(before) + len(rows)]
+
+
+def _kept(rows: Rows) -> Rows:
+    kept = np.empty(len(rows), _KEPT)
+    kept["time"], kept["value"] = rows["time"], rows["value"] - np.nan_to_num(rows["offset"])
+    kept["doubted"] = (rows["flags"] & _DOUBTED != 0) | np.isnan(rows["noise"])
+    return kept
+
+
+def totals(rows: Rows, readings: Rows, over: int) -> Rows:
+    """The sum of the readings later than `over` ago."""
+    sums = np.append(0.0, np.cumsum(readings["value"]))
+    starts = np.searchsorted(readings["time"], rows["time"] - int((1 - JITTER) * over), side="left")
+    result = rows.copy()
+    # Rounded, since the sums' own rounding errors depend on how the readings were batched.
+    result["value"], result["noise"] = np.round(sums[-len(rows) :] - sums[starts], 9), 0.0
+    return result
+
+
+def changes(rows: Rows, readings: Rows, over: int) -> Rows:
+    """The change since the reading `over` ago, in units a day. Across a longer gap, it is spread over the gap.
+
+    `estimate` is that change where no single blunder can explain it. A step may be in the window for one reading
+    only, and is known to be a step at the next: so it is the greater of this reading's change, if the tracker
+    believes the reading, and the previous reading's, taken between medians of three.
+    """
+    times, values, doubted = readings["time"], readings["value"], readings["doubted"]
+    medians = values.copy()
+    medians[1:-1] = np.median([values[:-2], values[1:-1], values[2:]], axis=0) if len(values) > 2 else []
+    now = np.arange(len(values) - len(rows) - 1, len(values)).clip(0)
+    then = (np.searchsorted(times, times[now] - int((1 - JITTER) * over), side="right") - 1).clip(0)
+    days = np.maximum(times[now] - times[then], over) / DAY
+    plain = (values[now] - np.where(doubted[then] & (then < now), medians[then], values[then])) / days
+    confirmed = np.where(then > 0, (medians[now] - medians[then]) / days, 0.0)[:-1]
+    believed = np.where(doubted[now] | (then == 0), 0.0, plain)[1:]
+    result = rows.copy()
+    result["value"], result["noise"] = plain[1:], np.sqrt(2) * rows["noise"] / days[1:]
+    result["estimate"] = np.where(np.abs(confirmed) > np.abs(believed), confirmed, believed)
+    return result
+
+
+def jump_sizes(rows: Rows, jumps: Iterable[Jump], maintenance: Iterable[Span]) -> Rows:
+    """The size of each jump at the reading that confirmed it, unless it was work on the sensor; elsewhere NaN."""
+    result = rows.copy()
+    result["value"] = np.nan
+    for jump in jumps:
+        i = min(int(np.searchsorted(rows["time"], jump.time)), len(rows) - 1)
+        # The step lies between the onset and the reading before it, and is confirmed some readings later.
+        earliest = jump.onset - np.nan_to_num(rows["interval"][i]) * SECOND
+        if not any(span.start <= jump.time and earliest < span.end for span in maintenance):
+            result["value"][i] = jump.size
+    return result

@@ -1,0 +1,168 @@
+"""Sets aside the readings whose times cannot be right, before they reach the record."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from stillmark.alarms import clock
+from stillmark.alarms.clock import ADJOINS, LONG_BEFORE, TOLERANCE, Clocks
+from stillmark.arrays import Bools, Ints, Rows
+from stillmark.estimation.statistics import usual_interval
+from stillmark.readings import Batch, Message, Reading, Reason, Reject
+from stillmark.store.store import Store
+from stillmark.times import BEGINNING, SECOND
+
+_CAUSES = ("", clock.AHEAD, clock.RESET, clock.BEHIND, clock.UNDATED)
+_AHEAD, _RESET, _BEHIND, _UNDATED = range(1, 5)
+_REASONS = {clock.AHEAD: Reason.FUTURE, clock.UNDATED: Reason.UNDATED}
+LEAST_OUTAGE = 3 * SECOND
+DRAINING, LONGEST_DRAIN = SECOND, 60 * SECOND
+"""After an outage, the broker's queue is being drained until this long passes with no readings bunched up."""
+_CLOCK_NOTED = 2 * SECOND
+
+
+class Misdated(NamedTuple):
+    readings: list[Reading]
+    """As they came, less any that had come before."""
+    causes: dict[str, str]
+    """By channel."""
+
+
+def set_aside(store: Store, batch: Batch, causes: Ints, now: int) -> tuple[Batch, Misdated]:
+    """`causes` has an index into _CAUSES for each reading. The batch keeps all its names."""
+    if not causes.any():
+        return batch, Misdated([], {})
+    readings = [(batch.names[channel], *rest) for channel, *rest in batch.rows[causes > 0].tolist()]
+    new, rejects, misdated = store.misdated.add(readings, now), [], Misdated([], {})
+    for reading, number, is_new in zip(readings, causes[causes > 0].tolist(), new, strict=True):
+        if is_new:
+            (name, time, value, _), cause = reading, _CAUSES[number]
+            detail = f"{value:g}: {clock.EXPLANATIONS[cause]}"
+            rejects.append(Reject(_REASONS.get(cause, Reason.MISDATED), detail, "", name, time))
+            misdated.readings.append(reading)
+            misdated.causes[name] = cause
+    return replace(batch, rows=batch.rows[causes == 0], rejects=batch.rejects + rejects), misdated
+
+
+def set_aside_ahead(store: Store, batch: Batch, now: int) -> Batch:
+    """For history, of which nothing else can be said."""
+    return set_aside(store, batch, _AHEAD * (batch.rows["time"] > now + TOLERANCE), now)[0]
+
+
+class Dating:
+    def __init__(self, store: Store, clocks: Clocks) -> None:
+        self._store, self._clocks = store, clocks
+        self._heard: int | None = store.memory.get("heard")
+        """When the broker was last within earshot."""
+        self._outage = (self._heard, self._heard) if self._heard else None
+        self._drained: int | None = None
+        """Set once the first message after an outage has come."""
+        self._arrivals: dict[int, int] = {}
+        self._in_doubt = store.misdated.channels_before(LONG_BEFORE)
+
+    def listened(self, now: int, seconds: float) -> None:
+        """The broker was within earshot for so long, up to now."""
+        before, self._heard = self._heard, now
+        if before is not None and now - before - seconds * SECOND > LEAST_OUTAGE:
+            self._outage, self._drained = (before, now), None
+        elif self._outage and self._outage[0] == self._outage[1]:
+            self._outage = self._outage[0], now
+        elif self._outage and now > (self._drained or self._outage[1]) + LEAST_OUTAGE:
+            self._outage, self._drained, self._arrivals = None, None, {}
+        if abs(now - self._store.memory.get("heard", 0)) >= _CLOCK_NOTED:
+            self._store.memory["heard"] = now
+
+    def sort(self, batch: Batch, messages: Sequence[Message], now: int) -> tuple[Batch, Misdated]:
+        """Returns the readings for the record, and the others."""
+        store, times = self._store, batch.rows["time"]
+        if messages:
+            self.listened(messages[0].arrival, 0.0)
+            self._heard = now
+        if not len(times):
+            return batch, Misdated([], {})
+        ids = np.array([store.channels.ids.get(name, -1) for name in batch.names])[batch.rows["channel"]]
+        latest = np.full(len(ids), BEGINNING)
+        latest[ids >= 0] = store.readings.latest["time"][ids[ids >= 0]]
+        causes = _AHEAD * (times > now + TOLERANCE)
+        if self._outage and messages:
+            causes[self._queued(batch.rows, ids, messages)] = _UNDATED
+        if (late := times <= latest).any():
+            causes[self._set_back(times, ids, late)] = _BEHIND
+        linked: list[Reading] = []
+        if times.min() < now - LONG_BEFORE:
+            causes[self._years_out(batch, latest, linked)] = _RESET
+        batch, misdated = set_aside(store, batch, causes, now)
+        self._in_doubt |= {name for name, cause in misdated.causes.items() if cause == clock.RESET}
+        if linked:
+            index = {name: i for i, name in enumerate(batch.names)}
+            more = np.array([(index[name], *rest) for name, *rest in linked], batch.rows.dtype)
+            batch = replace(batch, rows=np.concatenate([batch.rows, more]))
+            self._clocks.on_time(store.channels.ids[name] for name in {reading[0] for reading in linked})
+        return batch, misdated
+
+    def _set_back(self, times: Ints, ids: Ints, late: Bools) -> Bools:
+        only_late = np.setdiff1d(ids[late], ids[~late])
+        newest = np.full(len(only_late), BEGINNING)
+        these = np.isin(ids, only_late)
+        np.maximum.at(newest, np.searchsorted(only_late, ids[these]), times[these])
+        pairs = zip(only_late.tolist(), newest.tolist(), strict=True)
+        return np.isin(ids, [channel for channel, time in pairs if self._clocks.keeps_pace(channel, time)])
+
+    def _years_out(self, batch: Batch, latest: Ints, linked: list[Reading]) -> Bools:
+        """Adds to `linked` the readings that were set aside, and that these show to be back-fill after all."""
+        store, times, out = self._store, batch.rows["time"], np.zeros(len(batch.rows), bool)
+        in_doubt = np.array([name in self._in_doubt for name in batch.names])[batch.rows["channel"]]
+        suspect = in_doubt | clock.near_a_reset(times) | (times < latest - LONG_BEFORE)
+        for index in np.unique(batch.rows["channel"][suspect]).tolist():
+            name, these = batch.names[index], np.flatnonzero(batch.rows["channel"] == index)
+            these = these[np.argsort(times[these], kind="stable")]
+            channel, own = store.channels.ids.get(name), times[these]
+            sound = ~clock.near_a_reset(own)
+            if channel is not None and (first := store.readings.first_time(channel)) is not None:
+                sound &= own >= first - LONG_BEFORE
+                for i in np.flatnonzero(~sound & (np.diff(own // ADJOINS, prepend=BEGINNING) > 0)).tolist():
+                    sound[i] = len(store.readings.read(channel, own[i] - ADJOINS, own[i] + ADJOINS, 1)) > 0
+            sound = clock.linked(own, sound)
+            out[these] = ~sound
+            reach = own[sound]
+            while name in self._in_doubt and len(reach):
+                taken = store.misdated.take(
+                    name, int(reach.min()) - ADJOINS, int(reach.max()) + ADJOINS, LONG_BEFORE
+                )
+                linked += taken
+                reach = np.array([time for _, time, *_ in taken])
+        return out
+
+    def _queued(self, rows: Rows, ids: Ints, messages: Sequence[Message]) -> Bools:
+        """Readings stamped on arrival that waited in the broker, and whose times are unknown.
+
+        After an outage too short to matter, they are instead spaced out at the channel's usual interval, in place.
+        """
+        assert self._outage
+        began, ended = self._outage
+        unknown = np.zeros(len(rows), bool)
+        self._drained = self._drained or messages[0].arrival + DRAINING
+        stamped = np.isin(rows["time"], [message.arrival for message in messages]) & (ids >= 0)
+        spacing: dict[int, tuple[int, float]] = {}
+        for i in np.flatnonzero(stamped).tolist():
+            channel, arrival = int(ids[i]), int(rows["time"][i])
+            if arrival > min(self._drained, ended + LONGEST_DRAIN):
+                continue
+            if channel not in spacing:
+                before = self._store.readings.read_back(channel, arrival, 8)["time"]
+                spacing[channel] = (
+                    int(before.max(initial=BEGINNING)),
+                    usual_interval(before) if before[1:].any() else 0,
+                )
+            last, interval = spacing[channel]
+            if arrival - self._arrivals.get(channel, BEGINNING) < min(interval / 4, DRAINING):
+                self._drained = arrival + DRAINING
+            self._arrivals[channel] = arrival
+            unknown[i] = ended - began > max(TOLERANCE, interval)
+            if interval and not unknown[i]:
+                due = max(last + round(interval), began)
+                rows["time"][i] = due if due <= arrival else (last + arrival + 1) // 2
+                spacing[channel] = int(rows["time"][i]), interval
+        return unknown

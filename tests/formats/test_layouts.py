@@ -124,6 +124,41 @@ def test_a_reading_is_no_part_of_the_time(tmp_path, header):
     assert read(saved(tmp_path, f"{header}\n2024-01-01,1,3\n2024-01-01,2,0\n")).values == [3, 0]
 
 
+@pytest.mark.parametrize(
+    ("text", "cause", "settings"),
+    [
+        (
+            "Year,DOY,Seconds,x\n2024,122,36000,1\n",
+            "time of day",
+            {"time_columns": {"year": 1, "day_of_year": 2, "second": 3}},
+        ),
+        (
+            "Start: 2024-05-01 09:59\nt,x\n60,1\n120,2\n",
+            "from a start",
+            {"time_origin": "2024-05-01T09:59Z", "time_unit": "s"},
+        ),
+    ],
+)
+def test_counted_seconds_need_a_setting(tmp_path, text, cause, settings):
+    with pytest.raises(InputError, match=cause):
+        read(saved(tmp_path, text))
+    assert read(saved(tmp_path, text), **settings).readings[0] == ("x", at("2024-05-01T10:00"), 1)
+
+
+@pytest.mark.parametrize(
+    "text", ["Date,06:00,18:00\n2024-01-15,1.5,2\n", "Year,Month,day 1,1,2\n2024,1,0.5,1.5,2\n"]
+)
+def test_headers_that_are_part_of_the_time_are_no_channels(tmp_path, text):
+    with pytest.raises(InputError, match="part of the time"):
+        read(saved(tmp_path, text))
+
+
+def test_an_hour_beside_a_whole_time_is_not_added_again(tmp_path):
+    times = [ROWS[0][0] + timedelta(hours=i) for i in range(23_500)]
+    result = read(saved(tmp_path, "time,hour,x\n" + "".join(f"{t:%F %T},{t.hour},1.5\n" for t in times)))
+    assert result.times == [at(t.isoformat()) for t in times]
+
+
 def test_months(tmp_path):
     assert read(saved(tmp_path, "year,month,h\n2023,12,1\n2024,1,2\n")).times == [
         at("2023-12-01"),
@@ -193,9 +228,10 @@ def test_columns_that_tell_sensors_apart(tmp_path, text, names):
         sensors("Tube", ["upper", "lower", "lower", "upper", "upper"], offset=0)
         .replace("lower,", "lower,10")
         .replace("10-", "-10"),
+        sensors("Tube", [11, 12], offset=5),
         sensors("Tube", [2.5, 5.0], timedelta(), 1),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_column_that_may_tell_sensors_apart_needs_the_setting(tmp_path, text):
     with pytest.raises(InputError, match=r"'Tube'.*`channel_columns`"):

@@ -6,10 +6,10 @@ import re
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, model_validator
 
 from stillmark.config.base import Duration, Name, Pattern, Section
 
@@ -199,6 +199,8 @@ class TimeColumns(Section):
     """Seconds to add."""
     millisecond: Column | None = None
     """Milliseconds to add."""
+    microsecond: Column | None = None
+    """Microseconds to add."""
     am_pm: Column | None = None
     """AM or PM."""
     zone: Column | None = None
@@ -235,6 +237,8 @@ class FileSettings(Section):
     """The header's line or row, from 1; or 0 for a table without one."""
     time_unit: UnixUnit | Literal["excel", "mjd", "jd", "matlab", "year"] | None = None
     """What a numeric time counts. By default its size and its header tell it."""
+    time_origin: AwareDatetime | None = None
+    """What a `time_unit` of seconds or less counts from, with its offset. By default 1970."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, where no number in the file settles it."""
     encoding: Annotated[str, AfterValidator(_check_encoding)] = "utf-8-sig"
@@ -248,6 +252,12 @@ class FileSettings(Section):
     By default the station's first accepted position."""
     solutions: Solutions | None = None
     """For GNSS: the poorest solution to accept. By default the best kind that the station's files hold."""
+
+    @model_validator(mode="after")
+    def _check_origin(self) -> Self:
+        if self.time_origin and self.time_unit not in get_args(UnixUnit):
+            raise ValueError('`time_origin` needs a `time_unit` of "s", "ms", "us" or "ns"')
+        return self
 
 
 class Folder(FileSettings):

@@ -28,7 +28,7 @@ SERIAL = re.compile(
     "|(sensor|logger|device|instrument|probe|node)id"
 )
 POSITION = re.compile(
-    "(sensor|probe|tip|node)?(depth|elevation|chainage|position|segment|tiefe|profondeur|profundidad|profondita)"
+    "(sensor|probe|tip|node)?(depth|elev(ation)?|chainage|position|segment|tiefe|profondeur|profundidad|profondita)"
     "(m|cm|ft)?"
 )
 VALUE = re.compile("(raw|measured)?(value|val|reading|wert|messwert|valeur|valor|valore)")
@@ -36,6 +36,7 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 _BRACKETED = re.compile(r"(?<=\S)\s*[(\[]\s*([^()\[\]]{1,40}?)\s*[)\]]$")
 
 
+@lru_cache(maxsize=65_536)
 def tidy(name: str) -> str:
     """Names that print alike are alike. The quote that keeps a spreadsheet from running one is no part of it.
 

@@ -38,18 +38,27 @@ def write_csv(frames: Iterable[pl.DataFrame], file: BinaryIO, *, header: bool = 
 
 
 def _spelt(column: pl.Series) -> pl.Series:
-    """Each name, and each time of channels that are read together, is spelt out once."""
+    """Names, days and times of day recur, and each is spelt out once."""
     if isinstance(column.dtype, pl.Enum):
         return as_text(column.dtype.categories).gather(column.to_physical()).alias(column.name)
     if column.dtype == pl.String:
         return as_text(column)
-    distinct, index = np.unique(column.to_physical().to_numpy(), return_inverse=True)
-    naive = pl.Series(column.name, distinct).cast(pl.Datetime("us"))
-    if not (distinct % SECOND).any():
-        return naive.dt.to_string("%Y-%m-%dT%H:%M:%SZ").gather(index)
-    return (
-        naive.dt.to_string("%Y-%m-%dT%H:%M:%S%.6fZ").str.replace(".000000Z", "Z", literal=True).gather(index)
+    times = column.to_physical().to_numpy()
+    seconds, fractions = np.divmod(times, SECOND)
+    days, clocks = np.divmod(seconds, DAY // SECOND)
+    texts = _each_once(days, DAY, "%Y-%m-%dT") + _each_once(
+        clocks, SECOND, "%H:%M:%S" + "Z" * (not fractions.any())
     )
+    if fractions.any():
+        texts += _each_once(fractions, 1, "%.6fZ").replace(".000000Z", "Z")
+    return texts.alias(column.name)
+
+
+def _each_once(counts: Ints, length: int, spelling: str) -> pl.Series:
+    least = counts.min(initial=2**62)
+    used = np.bincount(counts - least) > 0
+    distinct = pl.Series((np.flatnonzero(used) + least) * length).cast(pl.Datetime("us"))
+    return distinct.dt.to_string(spelling).gather((np.cumsum(used) - 1)[counts - least])
 
 
 def spool(frames: Iterable[pl.DataFrame], folder: Path) -> list[Path]:

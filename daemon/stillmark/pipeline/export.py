@@ -25,6 +25,7 @@ from stillmark.times import iso
 
 ESTIMATES, EVENTS, READINGS, REJECTS = "estimates.csv", "events.jsonl", "readings.csv", "rejects.csv"
 _ROWS_AT_ONCE = 65_536
+_FLAGS = pl.Series([None, *FLAG_WORDS[1:]], dtype=pl.Enum(FLAG_WORDS[1:]))
 _encode_lines = json.Encoder().encode_lines
 
 
@@ -134,8 +135,7 @@ def _frames(
 ) -> Iterator[pl.DataFrame]:
     """The first is empty, so that a table without rows still has its columns."""
     channels = pl.Series(names, dtype=pl.Enum(names))
-    flags = pl.Series([word or None for word in FLAG_WORDS])
     for rows in chain([np.empty(0, layout)], gathered(blocks, layout, _ROWS_AT_ONCE)):
-        columns = {field: flags.gather(rows[field]) if field == "flags" else rows[field] for field in fields}
+        columns = {field: _FLAGS.gather(rows[field]) if field == "flags" else rows[field] for field in fields}
         leading = {"time": moments(rows["time"]), "channel": channels.gather(rows["channel"])}
         yield pl.DataFrame(leading | columns, nan_to_null=True)

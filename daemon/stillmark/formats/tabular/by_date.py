@@ -25,6 +25,8 @@ def date_in(header: str) -> str:
     text = without_unit(header)
     if compact := _COMPACT.fullmatch(text):
         return compact[1]
+    if re.fullmatch(r"[^\W\d]{3,9}[ .-]+\d{4}", text):
+        text = f"1 {text}"
     return text if len(text) <= 60 and looks_like_date(text) else ""
 
 

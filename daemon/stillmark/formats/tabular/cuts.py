@@ -16,6 +16,8 @@ _COMPARED = 30
 
 def cut_lines(block: str, separator: str, width: int, split: Callable[[str], list[str]]) -> Iterator[int]:
     """Their indices in the block. Without a `separator`, no line is searched for being short."""
+    if block.endswith("\n") and not separator:
+        return
     last = block.count("\n") - block.endswith("\n")
     suspects = set() if block.endswith("\n") else {last}
     if separator and block.count(separator) != (last + 1) * (width - 1):
@@ -55,7 +57,9 @@ def _has_lost_its_end(cell: str, above: list[str]) -> bool:
     if kind == "date" or all("e" in other.lower() for other in above):
         return len(cell.lstrip("+-")) < min(len(other.lstrip("+-")) for other in above)
     whole, decimals = _digits(cell)
-    if len(above) >= 3 and decimals < min(_digits(other)[1] for other in above):
+    if cell.endswith((".", ",")) or (
+        len(above) >= 3 and decimals < min(_digits(other)[1] for other in above)
+    ):
         return True
     # A reading may well fall from 100 to 99, but hardly to 10.
     return not decimals and whole < min(_digits(other)[0] for other in above) and cell[:1] == above[-1][0]

@@ -66,7 +66,7 @@ class Keys:
     def _add_others(self) -> None:
         """Serial numbers, depths, and any text that tells apart the rows of one time."""
         for name in self._named(SERIAL):
-            if not self._samples[name] or self._measured == [name]:
+            if name in self._numeric or not self._samples[name]:
                 continue
             if not self.columns and (only := self._only_label(name)) is not None:
                 self.serial = only
@@ -92,7 +92,7 @@ class Keys:
         suspects = [name for name in self._texts() if not _REMARK.search(plain(name))]
         # A file that has just begun shows too few rows to judge by.
         doubts = suspects + self._named(POSITION) if self._grows else filter(self._may_name_sensors, suspects)
-        if name := next(iter(doubts), None):
+        if name := next(iter(doubts), None) or self._numbered_in_turn():
             raise InputError(
                 f"{self._sheet}: {name!r} may tell sensors apart. Under [files], list the columns that do "
                 "in `channel_columns`, which may be empty"
@@ -156,7 +156,7 @@ class Keys:
     def _may_name_sensors(self, name: str) -> bool:
         """Text that stands in every row and recurs, if it looks like codes, comes round, or sorts the readings."""
         labels = stripped(self._frame[name]).replace("", None)
-        recurs = 2 * labels.n_unique() <= len(labels) + 1
+        recurs = labels.n_unique() <= max((len(labels) + 1) // 2, min(len(labels) - 1, 10))
         if labels.null_count() > len(labels) / 10 or not recurs or not self._varies(name):
             return False
         is_code = mostly(
@@ -164,6 +164,15 @@ class Keys:
         )
         readings = [other for other in self._measured if other not in self.columns][:10]
         return is_code or _takes_turns(labels, 4) or any(self._sorts(name, other) for other in readings)
+
+    def _numbered_in_turn(self) -> str | None:
+        """Whole numbers near the left edge that come round and sort the readings, as addresses on a bus do."""
+        numbers = [name for name in self._measured if name not in self.columns][:10]
+        for name in numbers[:-1][:2]:
+            comes_round = all(map(str.isdigit, self._samples[name])) and _takes_turns(self._frame[name], 6)
+            if comes_round and any(self._sorts(name, other) for other in numbers if other != name):
+                return name
+        return None
 
     def _sorts(self, name: str, readings: str) -> bool:
         """Whether the readings step much further where the label changes than where it stays."""
@@ -174,7 +183,7 @@ class Keys:
             within=step.over([*self.columns, name]),
         )
         across, within = (column.drop_nulls().to_numpy() for column in steps)
-        return bool(len(across) and len(within) and np.median(across) > 5 * np.mean(within))
+        return bool(len(across) and len(within) and np.median(across) > 5 * np.mean(within) > 0)
 
     def _only_label(self, name: str) -> str | None:
         """None if there are several, or may yet be."""
@@ -193,6 +202,8 @@ def is_identifier(header: str, cells: list[str]) -> bool:
     """Whole numbers that name something, as under `site_no`, and measure nothing."""
     is_numbered = re.search(r"(?i:[\W_](no|nr|id)|number|nummer)\W*$|[a-z](No|Nr|I[dD])$", header)
     is_named = is_numbered or STATION.fullmatch(plain(header)) or SERIAL.fullmatch(plain(header))
+    if plain(header) == "sn" and max(map(len, cells)) < 3:
+        return False  # signal to noise
     is_padded = 2 * len(set(cells)) <= len(cells) and all(re.match(r"0\d", cell) for cell in cells)
     return bool(is_named or is_padded) and all(map(str.isdigit, cells))
 

@@ -12,7 +12,13 @@ from stillmark.errors import InputError
 from stillmark.formats.checks import quoted
 from stillmark.formats.clocks import HOUR
 from stillmark.formats.tabular import serials, zones
-from stillmark.formats.tabular.dates import holds_clocks, holds_dates, is_after_midnight, mostly
+from stillmark.formats.tabular.dates import (
+    holds_clocks,
+    holds_dates,
+    is_after_midnight,
+    looks_like_clock,
+    mostly,
+)
 from stillmark.formats.tabular.numbers import is_numeric, plain_numbers
 from stillmark.formats.tabular.sheet import NoSeries, Samples, Sheet
 from stillmark.formats.vocabulary import TIME_NAME, plain
@@ -26,6 +32,7 @@ SUBDIVISIONS = {
     "minute": (60 * SECOND, HOUR),
     "second": (SECOND, 60 * SECOND),
     "millisecond": (1000, SECOND),
+    "microsecond": (1, SECOND),
 }
 """The length of each, and of what it divides."""
 AM_PM = r"(?i)^([ap])\.? ?m\.?$"
@@ -40,6 +47,7 @@ _WORDS = {
     "minute": "minute",
     "second": "seconds?|sekunde",
     "millisecond": "milli(s|secs?|seconds?|sekunden?)|msecs?",
+    "microsecond": "micro(s|secs?|seconds?)|[uμ]secs?",
 }
 _SHORT_WORDS = {
     "month": "y+ (mm?|mo)|(year|yr) mo",
@@ -50,7 +58,7 @@ _SHORT_WORDS = {
 }
 """These may as well be readings, so they count only straight after the part of the time that is given with them."""
 _CLOCK_NAME = re.compile(
-    r"(utc|local)?(time|timeofday|hhmm(ss)?|hourminute|hrmi?n|zeit|uhrzeit|heure|hora|ora|tijd)([a-z]{1,3}t|utc|local)?"
+    r"(utc|local)?(time|timeofday|hour|hhmm(ss)?|hourminute|hrmi?n|zeit|uhrzeit|heure|hora|ora|tijd)([a-z]{1,3}t|utc|local)?"
 )
 _WITHOUT_COLONS = re.compile(r"\d\d?(\.\d\d\.|h)\d\d")
 
@@ -88,6 +96,13 @@ def find_date(sheet: Sheet, samples: Samples, settings: FileSettings) -> Parts:
     numbers = plain_numbers(samples.get(first, []))
     if len(numbers) and (first in named or settings.time_unit or _could_be_times(numbers)):
         return {"date": first}
+    for name, cells in samples.items():
+        if (
+            all(map(str.isdigit, cells))
+            and cells
+            and serials.guess_unit("", plain_numbers(cells)) == "compact"
+        ):
+            return {"date": name}
     if unread := [name for name in named if samples[name] and not is_numeric(samples[name])]:
         return {"date": unread[0]}  # What is wrong with it comes out next.
     raise (NoSeries if sheet.name else InputError)(
@@ -161,6 +176,8 @@ def _clock_part(name: str, cells: list[str]) -> str | None:
         return None
     if spelt := re.search("hhmm(ss)?", re.sub(r"\W", "", name.lower().replace("hour_minute", "hhmm"))):
         return spelt[0]
+    if word == "hour" and numbers.max() <= 24:
+        return word
     if numbers.max() < 1:
         return "fraction"
     if (length := max(map(len, cells))) <= 2 and numbers.max() <= 24:
@@ -192,7 +209,7 @@ def find_subdivision(part: str, samples: Samples, parts: Parts) -> Parts:
         or numbers.min() < 0
     ):
         return {}
-    return {} if part == "millisecond" and (numbers % 1).any() else {part: name}
+    return {} if whole == SECOND and (numbers % 1).any() else {part: name}
 
 
 def find_qualifiers(samples: Samples, parts: Parts) -> Parts:
@@ -201,11 +218,26 @@ def find_qualifiers(samples: Samples, parts: Parts) -> Parts:
     for name, cells in samples.items():
         if not cells or name in parts.values():
             continue
-        if mostly(lambda cell: re.match(AM_PM, cell) is not None, cells):
+        if plain(name) == "ampm" or mostly(lambda cell: re.match(AM_PM, cell) is not None, cells):
             found.setdefault("am_pm", name)
         elif zones.ZONE_LABEL.match(name) or zones.holds_zones(cells):
             found.setdefault("zone", name)
     return found
+
+
+def refuse_unused_parts(sheet: Sheet, samples: Samples, parts: Parts) -> None:
+    """For a table that gives no time of day as it has been read, and yet seems to hold a finer time."""
+    others = [name for name in samples if name not in parts.values()]
+    days = [name for name in others if name.isdigit() and "month" in parts and "day" not in parts]
+    if len(headers := days or [name for name in others if looks_like_clock(name)]) > 1:
+        raise InputError(
+            f"{sheet}: the headers {headers[0]!r} and {headers[1]!r} are part of the time: "
+            "give each time a row, or each column a whole date and time as its header"
+        )
+    if name := _named("minute", samples, parts) or _named("second", samples, parts):
+        raise InputError(
+            f"{sheet}: {name!r} may be the time of day: {ADVICE}, or list it in `ignore_columns`"
+        )
 
 
 def refuse_rival_times(sheet: Sheet, samples: Samples, parts: Parts) -> None:

@@ -16,6 +16,7 @@ from stillmark.formats.tabular.dates import (
     Stamps,
     find_order,
     holds_dates,
+    looks_like_date,
     month_numbers,
     mostly,
     needs_order,
@@ -26,7 +27,7 @@ from stillmark.formats.tabular.numbers import Style, parse_numbers, plain_number
 from stillmark.formats.tabular.sheet import Samples, Sheet, stripped
 from stillmark.formats.tabular.time_columns import AM_PM, SUBDIVISIONS, Parts
 from stillmark.formats.vocabulary import plain
-from stillmark.times import DAY, SECOND
+from stillmark.times import DAY, SECOND, micros
 
 _ORDERS: dict[str, DateOrder] = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
 _DATE_PARTS = {"date", "year", "month", "day", "day_of_year"}
@@ -94,11 +95,17 @@ class Timeline:
                 f"{self._sheet}: the time {cells[0]} could count days or seconds: "
                 'set `time_unit` under [files] to "mjd", "excel" or "s"'
             )
+        is_count = unit == "unix" and numbers.max() < 1e8
+        if is_count and any(map(looks_like_date, re.split(r"\t|: ", "\t".join(self._sheet.preamble)))):
+            raise InputError(
+                f"{self._sheet}: {self.name!r} seems to count from a start: "
+                "under [files], set `time_origin` and `time_unit`"
+            )
         return unit
 
     def _add_finer_parts(self, frame: pl.DataFrame, samples: Samples, *, strict: bool) -> None:
         """A part counts if the time so far is too coarse to hold it already."""
-        some = frame.gather_every(frame.height // 997 + 1)
+        some = frame.sample(min(frame.height, 500), seed=0)  # Every 24th row might be at midnight.
 
         def is_coarser_than(length: int) -> bool:
             times = self._stamps(some).times
@@ -113,6 +120,8 @@ class Timeline:
             has_clock = part == "hour" or self._parts.keys() - _DATE_PARTS
             if found and is_coarser_than(whole) and (has_clock or not is_coarser_than(DAY)):
                 self._parts |= found
+        if strict and self._parts.keys() <= _DATE_PARTS and is_coarser_than(DAY):
+            time_columns.refuse_unused_parts(self._sheet, samples, self._parts)
         self._parts |= time_columns.find_qualifiers(samples, self._parts)
 
     def _header(self, name: str) -> str:
@@ -186,6 +195,7 @@ class Timeline:
                 later += np.round(_within(self._numbers(frame, part), 0, 1) * 86_400) * SECOND
             elif part in SUBDIVISIONS:
                 length, whole = SUBDIVISIONS[part]
+                whole = DAY if self._parts.keys() - _DATE_PARTS - {"zone"} == {part} else whole
                 later += _within(self._numbers(frame, part), 0, whole / length) * length
         times = np.where(np.isfinite(later) & (times < LATEST), times + _whole(later), LATEST)
         if "am_pm" in self._parts:
@@ -199,6 +209,8 @@ class Timeline:
         if self._unit in ("", "compact"):
             return parse_stamps(cells, self._order)
         times = serials.from_serials(cells, self._numbers(frame, "date"), self._unit, self._decimals)
+        if (origin := self._settings.time_origin) and self._unit in serials.UNIX_UNITS:
+            return Stamps(np.where(times < LATEST, times + micros(origin), LATEST), np.ones(len(times), bool))
         return Stamps(times, np.full(len(times), self._unit not in ("excel", "matlab")))
 
     def _from_calendar(self, frame: pl.DataFrame) -> Ints:

@@ -55,6 +55,67 @@ tests:
             exp_annotations: {summary: "crest has jumped within the last hour."}
       - {alertname: StillmarkJump, eval_time: 70m, exp_alerts: []}
 
+  - name: a jump fires also where no scrape saw its counter rise
+    interval: 1m
+    input_series:
+      - {series: 'up{job="stillmark", instance="a"}', values: 1x200}
+      - {series: 'process_start_time_seconds{job="stillmark", instance="a"}', values: 0x69 4200x130}
+      - {series: 'stillmark_jumps_total{instance="a", channel="again"}', values: 1x200}
+      - {series: 'stillmark_jumps_total{instance="a", channel="new"}', values: _x140 1x60}
+      - {series: 'stillmark_last_jump_timestamp_seconds{instance="a", channel="unscraped"}', values: _x70 4100x130}
+    alert_rule_test:
+      - {alertname: StillmarkJump, eval_time: 65m, exp_alerts: []}
+      - alertname: StillmarkJump
+        eval_time: 75m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, channel: again}
+            exp_annotations: {summary: "again has jumped within the last hour."}
+          - exp_labels: {severity: warning, instance: a, channel: unscraped}
+            exp_annotations: {summary: "unscraped has jumped within the last hour."}
+      - {alertname: StillmarkJump, eval_time: 135m, exp_alerts: []}
+      - alertname: StillmarkJump
+        eval_time: 145m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, channel: new}
+            exp_annotations: {summary: "new has jumped within the last hour."}
+
+  - name: an alarm does not resolve because the daemon is down
+    interval: 1m
+    input_series:
+      - {series: 'up{job="stillmark", instance="a"}', values: 1 1 0x30}
+      - {series: 'stillmark_alarm_level{instance="a", channel="crest", alarm="high"}', values: 3 3 stale}
+    alert_rule_test:
+      - alertname: StillmarkAlarmCritical
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, channel: crest, alarm: high}
+            exp_annotations: {summary: "crest: high is critical."}
+
+  - name: a session that was lost before the first scrape fires, as do twins, and another client's drops do not
+    interval: 1m
+    input_series:
+      - {series: 'process_start_time_seconds{job="stillmark", instance="a"}', values: 0x70}
+      - {series: 'stillmark_mqtt_sessions_lost_total{instance="a"}', values: 1x70}
+      - {series: 'stillmark_mqtt_warning{kind="client_id"}', values: 1x70}
+      - {series: 'stillmark_mqtt_warning{kind="retain"}', values: 1x70}
+      - {series: 'stillmark_broker_dropped_total', values: 0+5x70}
+      - {series: 'stillmark_broker_dropped_for_others_total', values: 0+5x70}
+    alert_rule_test:
+      - alertname: StillmarkSessionLost
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations:
+              summary: "The broker lost the daemon's queue. `stillmark events --kind session_lost` gives the span to send again."
+      - {alertname: StillmarkSessionLost, eval_time: 65m, exp_alerts: []}
+      - alertname: StillmarkTwoDaemons
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, kind: client_id}
+            exp_annotations: {summary: "Another daemon has the same mqtt.client_id."}
+      - {alertname: StillmarkBrokerDroppingMessages, eval_time: 5m, exp_alerts: []}
+      - {alertname: StillmarkBrokerDroppingMessages, eval_time: 30m, exp_alerts: []}
+
   - name: a short outage is let pass, and a long one is not
     interval: 1m
     input_series:

@@ -2,28 +2,43 @@ groups:
   # The daemon has already applied hysteresis and persistence to its alarms, so these do not wait.
   - name: stillmark-site
     rules:
+      # While a daemon is down its alarms stand as they last were: their absence is no all-clear.
+      - record: stillmark:alarm_level:unshelved
+        expr: >
+          (stillmark_alarm_level unless stillmark_alarm_shelved == 1)
+          or (
+            (last_over_time(stillmark_alarm_level[1d]) unless last_over_time(stillmark_alarm_shelved[1d]) == 1)
+            and on (instance) up{job="stillmark"} == 0
+          )
       - alert: StillmarkAlarmCritical
-        expr: stillmark_alarm_level{alarm!~"stale|stuck"} == 3 unless stillmark_alarm_shelved == 1
+        expr: stillmark:alarm_level:unshelved{alarm!~"stale|stuck"} == 3
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.channel }}: {{ $labels.alarm }} is critical."
       - alert: StillmarkAlarmWarning
-        expr: stillmark_alarm_level{alarm!~"stale|stuck"} == 2 unless stillmark_alarm_shelved == 1
+        expr: stillmark:alarm_level:unshelved{alarm!~"stale|stuck"} == 2
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.channel }}: {{ $labels.alarm }} is at warning."
       - alert: StillmarkAlarmWatch
-        expr: stillmark_alarm_level{alarm!~"stale|stuck"} == 1 unless stillmark_alarm_shelved == 1
+        expr: stillmark:alarm_level:unshelved{alarm!~"stale|stuck"} == 1
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.channel }}: {{ $labels.alarm }} is at watch."
       - alert: StillmarkSensorFailed
-        expr: stillmark_alarm_level{alarm=~"stale|stuck"} > 0 unless stillmark_alarm_shelved == 1
+        expr: stillmark:alarm_level:unshelved{alarm=~"stale|stuck"} > 0
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.channel }} is {{ $labels.alarm }}, so movement there would go unseen."
       - alert: StillmarkJump
-        expr: increase(stillmark_jumps_total[1h]) > 0
+        # increase() cannot see a series begin. The other lines catch what was counted before the first scrape
+        # of a daemon or of a channel, and what a daemon that died was never asked for.
+        expr: >
+          increase(stillmark_jumps_total[1h]) > 0
+          or (stillmark_jumps_total > 0 and on (instance) time() - process_start_time_seconds{job="stillmark"} < 3600)
+          or (stillmark_jumps_total > 0 unless stillmark_jumps_total offset 1h)
+            and on (instance) up{job="stillmark"} offset 1h == 1
+          or time() - stillmark_last_jump_timestamp_seconds < 3600
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.channel }} has jumped within the last hour."
@@ -71,18 +86,39 @@ groups:
       - alert: StillmarkBrokerDroppingMessages
         # The second half is for what was dropped during an outage, which the first scrape already counts.
         expr: >
-          increase(stillmark_broker_dropped_total[15m]) > 0
-          or (stillmark_broker_dropped_total > 0 unless stillmark_broker_dropped_total offset 15m)
+          (
+            increase(stillmark_broker_dropped_total[15m]) > 0
+            unless increase(stillmark_broker_dropped_for_others_total[15m]) >= increase(stillmark_broker_dropped_total[15m])
+          )
+          or (
+            stillmark_broker_dropped_total > 0 unless stillmark_broker_dropped_total offset 15m
+            unless stillmark_broker_dropped_for_others_total == stillmark_broker_dropped_total
+          )
         labels: {severity: critical}
         annotations:
           summary: "The broker drops messages for one of its clients. Raise its max_queued_messages."
+      - alert: StillmarkSessionLost
+        expr: >
+          increase(stillmark_mqtt_sessions_lost_total[1h]) > 0
+          or (
+            stillmark_mqtt_sessions_lost_total > 0
+            and on (instance) time() - process_start_time_seconds{job="stillmark"} < 3600
+          )
+        labels: {severity: critical}
+        annotations:
+          summary: "The broker lost the daemon's queue. `stillmark events --kind session_lost` gives the span to send again."
+      - alert: StillmarkTwoDaemons
+        expr: stillmark_mqtt_warning{kind=~"client_id|prefix"} == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "Another daemon has the same mqtt.{{ $labels.kind }}."
       - alert: StillmarkPublishRefused
         expr: increase(stillmark_publish_refused_total[5m]) > 0
         labels: {severity: critical}
         annotations:
           summary: "The broker refuses what the daemon publishes, so alarms reach no one. Check its access list."
       - alert: StillmarkEventsUndelivered
-        expr: stillmark_outbox_parcels{lane=~"events|webhook"} > 0
+        expr: stillmark_outbox_parcels{lane!="estimates"} > 0
         for: 5m
         labels: {severity: critical}
         annotations:

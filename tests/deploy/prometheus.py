@@ -64,7 +64,7 @@ def _empty(port):
     for dashboard in DASHBOARDS:
         for variable in dashboard["templating"]["list"]:
             if found := re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"]):
-                values = ask(port, f"label/{found[2]}/values", **{"match[]": _filled(found[1])})
+                values = ask(port, f"label/{found[2]}/values", **{"match[]": filled(found[1])})
                 empty += [] if values else [variable["query"]]
         for panel in dashboard["panels"]:
             empty += [target["expr"] for target in panel["targets"] if not _series(port, target)]
@@ -73,12 +73,12 @@ def _empty(port):
 
 def _series(port, target):
     if target.get("instant"):
-        return ask(port, "query", query=_filled(target["expr"]))["result"]
+        return ask(port, "query", query=filled(target["expr"]))["result"]
     now = time.time()
-    return ask(port, "query_range", query=_filled(target["expr"]), start=now - 60, end=now, step=1)["result"]
+    return ask(port, "query_range", query=filled(target["expr"]), start=now - 60, end=now, step=1)["result"]
 
 
-def _filled(query):
+def filled(query):
     return re.sub(r"\$\w+", lambda found: VARIABLES[found[0]], query)
 
 

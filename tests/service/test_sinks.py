@@ -12,7 +12,7 @@ from stillmark.service.sinks import dispatcher, queue
 from stillmark.service.sinks.notify import send_file
 from tests.benchmarks.faults.forked import ForkedDaemon, command
 from tests.service.receivers import Hook, Mailbox
-from tests.service.rig import LOOPBACK, wait_for
+from tests.service.rig import LOOPBACK, START, wait_for
 
 pytestmark = pytest.mark.parametrize("broker", ["embedded"], indirect=True)
 SITE = """
@@ -60,7 +60,8 @@ def move(peer):
 
     def move(channel, value):
         first = sent[channel] = sent.get(channel, -4) + 4
-        peer.send(channel, [value + i / 100 for i in range(4)], first)
+        readings = [{"time": START + 600 * (first + i), "value": value + i / 100} for i in range(4)]
+        peer.publish(f"sensors/{channel}", readings)
 
     return move
 
@@ -155,6 +156,17 @@ def test_each_alarm_keeps_its_order_through_failures_and_kills(daemon, peer, mov
         assert posted == [event["id"] for event in peer.events("alarm") if event["channel"] == channel]
 
 
+def test_one_reading_past_a_limit_is_told_if_the_next_is_far_off(daemon, peer, hook):
+    with Hook() as phone:
+        start(daemon, f'[webhook]\nurl = "{hook.url}"\n' + route(f"json://{phone.address}/"))
+        for channel, interval in (("logged", 600), ("weekly", 7 * 86_400)):
+            peer.send(channel, [1, 2, 1, 2, 1, 2, 30], interval=interval)
+        daemon.wait_for_rest(readings=14)
+    assert [(event["kind"], event["channel"]) for event in hook.accepted] == [("exceedance", "weekly")]
+    assert titles(phone) == ["Exceedance: weekly"]
+    assert "limit 25 mm" in phone.accepted[0]["message"]
+
+
 def test_a_mail_says_all_and_arrives_through_an_outage_and_a_kill(daemon, move, mailbox, hook):
     start(daemon, route(mailbox.url("duty"), name="mail") + route(f"json://{hook.address}/"))
     move("pit/crest", 50)
@@ -171,7 +183,7 @@ def test_a_mail_says_all_and_arrives_through_an_outage_and_a_kill(daemon, move, 
     (mail,) = mailbox.mail
     assert (mail["To"], mail["Subject"]) == ("duty@site.example", "Critical: pit/crest")
     text = mail.get_body(["plain"]).get_content()
-    for part in ("Crest <b>Süd</b>", "value 50", "2023-11-14 23:", "CET"):
+    for part in ("Crest <b>Süd</b>", "value 50", "limit 40 mm", "2023-11-14 23:", "CET"):
         assert part in text
     assert "https://monitoring.example/dam/#channel=pit%2Fcrest" in text
     assert "<b>" not in mail.get_body(["html", "plain"]).get_content() or not mail.is_multipart()

@@ -160,8 +160,10 @@ def _from_file(path: Path) -> dict[str, Any]:
         return _anchor_paths(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.absolute().parent)
     except OSError as error:
         raise InputError(f"cannot read the config file {path}: {error.strerror}") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+    except ValueError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path} nests its arrays or tables too deeply") from None
 
 
 def _anchor_paths(node: Any, folder: Path, key: str = "") -> Any:
@@ -170,6 +172,10 @@ def _anchor_paths(node: Any, folder: Path, key: str = "") -> Any:
         return {key: _anchor_paths(value, folder, key) for key, value in node.items()}
     if isinstance(node, list):
         return [_anchor_paths(item, folder) for item in node]
+    if isinstance(node, int) and node.bit_length() > 63:
+        raise ValueError(f"{key or 'an array'} holds an integer of more than 64 bits")
+    if isinstance(node, str) and "\0" in node:
+        raise ValueError(f"{key or 'an array'} holds a NUL character")
     return folder / node if isinstance(node, str) and key.rpartition("_")[2] in _PATH_KEYS else node
 
 

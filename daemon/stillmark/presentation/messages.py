@@ -39,6 +39,7 @@ def level_of(event: Record) -> str:
 
 def compose(items: Sequence[Item], zone: tzinfo, page: str, room: int) -> Message:
     """The worst comes first, and movement before silence. The text keeps within `room`, bar its first line."""
+    items = _without_confirmed(items)
     worst: dict[str, tuple[bool, int]] = {}
     for item in items:
         channel, rank = item.event["channel"], _rank(item.event)
@@ -62,6 +63,20 @@ def compose(items: Sequence[Item], zone: tzinfo, page: str, room: int) -> Messag
             break
         lines.append(line)
     return Message(title, "\n".join([*lines, link]), LEVELS[max(level for _, level in worst.values())])
+
+
+def _without_confirmed(items: Sequence[Item]) -> list[Item]:
+    """An exceedance says nothing more once its alarm has followed, at that level or a worse one."""
+    raised: dict[tuple[str, str], int] = {}
+    kept = []
+    for item in reversed(items):
+        event = item.event
+        alarm, level = (event["channel"], event.get("name", "")), LEVELS.index(level_of(event))
+        if event["kind"] == "alarm":
+            raised[alarm] = level
+        if event["kind"] != "exceedance" or raised.get(alarm, 0) < level:
+            kept.append(item)
+    return kept[::-1]
 
 
 def _rank(event: Record) -> tuple[bool, int]:

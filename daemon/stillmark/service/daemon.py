@@ -9,6 +9,8 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from operator import attrgetter
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import monotonic
 from typing import Any
 
@@ -27,6 +29,7 @@ from stillmark.service.mqtt.dialling import tls_context
 from stillmark.service.mqtt.filters import disjoint
 from stillmark.service.mqtt.link import Session
 from stillmark.service.sinks.dispatcher import Dispatcher, make_sinks
+from stillmark.service.sinks.sink import Sink
 from stillmark.service.worker import Worker
 from stillmark.store.store import Store
 from stillmark.times import iso
@@ -58,7 +61,7 @@ async def running(load: Callable[[], Settings]) -> AsyncIterator["Daemon"]:
             async with daemon.serving():
                 yield daemon
         except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None
+            raise _first_cause(failures) from None
         finally:
             daemon.worker.close()
 
@@ -127,13 +130,14 @@ class Daemon:
     async def reload(self) -> list[str]:
         """Bad settings raise InputError and change nothing. Returns the changes that wait for a restart."""
         async with self._reloading:
-            settings, before = await asyncio.to_thread(self._load), self._connection()
-            _check_secrets(settings)
-            # The server stays where it is, so where it is decides whether a token is needed.
-            http = settings.http.model_copy(update={"listen": self._first.http.listen})
-            tokens = access.tokens_for(settings.model_copy(update={"http": http, "data": self._first.data}))
-            sinks = await asyncio.to_thread(make_sinks, settings)
-            await asyncio.to_thread(warm_up, settings)
+            before = self._connection()
+            try:
+                settings, tokens, sinks = await asyncio.to_thread(self._prepare)
+            except InputError:
+                raise
+            except Exception as error:
+                # Its text might quote a secret.
+                raise InputError(f"the settings cannot be used: they end in {type(error).__name__}") from None
 
             def configure(monitor: Monitor) -> None:
                 monitor.configure(settings)
@@ -149,6 +153,24 @@ class Daemon:
         ]
         log.info("Settings reloaded", **{"needs_restart": waiting} if waiting else {})
         return waiting
+
+    def _prepare(self) -> tuple[Settings, access.Tokens, list[Sink]]:
+        """All of a reload that can fail. Within a commit, a failure would stop the daemon."""
+        settings, first = self._load(), self._first
+        _check_secrets(settings)
+        # The server stays where it is, so where it is decides whether a token is needed.
+        http = settings.http.model_copy(update={"listen": first.http.listen})
+        tokens = access.tokens_for(settings.model_copy(update={"http": http, "data": first.data}))
+        warm_up(settings)
+        with (
+            TemporaryDirectory(prefix="reload-", dir=first.data) as folder,
+            Store.writing(Path(folder), durable=False) as store,
+            store.transaction(),
+        ):
+            rehearsal = Monitor(store, settings, wall_clock())
+            rehearsal.tick(wall_clock(), 0.0)
+            rehearsal.finish()
+        return settings, tokens, make_sinks(settings)
 
     async def _reload_on_signal(self) -> None:
         try:
@@ -242,6 +264,10 @@ class Daemon:
         finally:
             with suppress(asyncio.CancelledError):
                 await runner.cleanup()
+
+
+def _first_cause(failure: BaseException) -> BaseException:
+    return _first_cause(failure.exceptions[0]) if isinstance(failure, BaseExceptionGroup) else failure
 
 
 def _check_secrets(settings: Settings) -> None:

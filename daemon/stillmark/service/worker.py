@@ -1,9 +1,10 @@
 """The one thread that touches the store: take, commit, acknowledge, publish."""
 
 import asyncio
+import sqlite3
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from math import inf
 from time import monotonic
 from typing import Any, TypeVar
@@ -21,6 +22,7 @@ from stillmark.service.mqtt.losses import BrokerLosses
 from stillmark.service.mqtt.outgoing import Delivery, Settled, address
 from stillmark.service.mqtt.publisher import Publisher
 from stillmark.service.mqtt.receipts import Receipts
+from stillmark.store.database import is_locked
 
 log = structlog.get_logger()
 Result = TypeVar("Result")
@@ -130,7 +132,7 @@ class Worker:
         if self._failure:
             raise self._failure
         try:
-            with self.monitor.store.transaction():
+            with self._transaction():
                 result = work()
                 news = self.monitor.finish(monotonic() if self._finish_by == inf else inf)
         except BaseException as error:
@@ -138,6 +140,18 @@ class Worker:
             raise
         _report(news)
         return result
+
+    def _transaction(self) -> ExitStack:
+        """It waits out another program's write lock. Readings wait at the broker meanwhile."""
+        begun = ExitStack()
+        while True:
+            try:
+                begun.enter_context(self.monitor.store.transaction())
+                return begun
+            except sqlite3.OperationalError as error:
+                if not is_locked(error) or self._finish_by < inf:
+                    raise
+                log.error("Another program holds the store's write lock: alarms wait until it lets go")
 
     def _wind_up(self) -> None:
         self.publisher.take_settled().remove_from(self.monitor.store.outbox)

@@ -16,6 +16,8 @@ from stillmark.errors import InputError, OperationError
 FILE_NAME = "stillmark.sqlite"
 FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"Stmk")
+OLDEST_SQLITE = (3, 35)
+"""The first with RETURNING."""
 _CHECKED_UP_TO = 200_000_000
 """Bytes. A larger file would delay the start; its damage is found when the pages are read."""
 _KEEPS_A_LOG = b"\x02\x02"
@@ -35,6 +37,7 @@ class DamageError(sqlite3.DatabaseError):
 @contextmanager
 def writing(folder: Path, *, durable: bool = True) -> Iterator[sqlite3.Connection]:
     """The one connection that may write. The folder and the store are made if they are absent."""
+    _check_library()
     path = folder / FILE_NAME
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -82,6 +85,7 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
 
 @contextmanager
 def _snapshot(folder: Path) -> Iterator[sqlite3.Connection]:
+    _check_library()
     path = folder / FILE_NAME
     if not path.is_file():
         raise InputError(f"there is no store in {folder}: give the daemon's data folder with --data")
@@ -166,11 +170,20 @@ def explained(path: Path) -> Iterator[None]:
                 f"cannot write to the store {path} ({error}). Nothing unsaved was acknowledged: free some space"
                 " or mend the disk, and start again"
             ) from None
+        if is_locked(error):
+            raise OperationError(
+                f"another program holds a lock on the store {path}: close it, and read the store with"
+                " `stillmark export` or from a backup"
+            ) from None
         if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
             raise InputError(
                 f"cannot open the store {path} ({error}): check its folder's permissions"
             ) from None
         raise
+
+
+def is_locked(error: sqlite3.Error) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
 
 
 def sealed(data: bytes | bytearray) -> bytes | bytearray:
@@ -183,6 +196,15 @@ def unsealed(blob: bytes) -> memoryview:
     if zlib.crc32(data).to_bytes(4) != blob[-4:]:
         raise DamageError("a block of rows fails its checksum")
     return data
+
+
+def _check_library() -> None:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        found, needed = (".".join(map(str, v)) for v in (sqlite3.sqlite_version_info, OLDEST_SQLITE))
+        raise OperationError(
+            f"this Python has SQLite {found}, and the store needs {needed} or later:"
+            " install stillmark with another, such as one from `uv python install`"
+        )
 
 
 def _check_log(path: Path) -> None:

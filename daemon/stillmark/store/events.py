@@ -69,6 +69,13 @@ class Events:
         found = self._db.execute(query, (*values, Alarm.kind, Exceedance.kind, Stale.kind, end))
         return [_event(row) for row in found]
 
+    def latest_times(self, kind: type[Event], start: int) -> dict[str, int]:
+        """By channel: the time of the latest that was sent, if that is from `start` on."""
+        found = (
+            "SELECT channel, time FROM events WHERE time >= ? AND kind = ? AND sent IS NOT NULL ORDER BY time"
+        )
+        return dict(self._db.execute(found, (start, kind.kind)))
+
     def from_origin(self, origin: int) -> list[Event]:
         return self._select("origin = ? AND standing", origin)
 

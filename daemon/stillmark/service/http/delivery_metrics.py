@@ -1,4 +1,4 @@
-"""The metrics of what leaves the daemon: the outbox, the sinks, and the broker's shortcomings."""
+"""The metrics of what leaves the daemon: events, the outbox, the sinks, and the broker's shortcomings."""
 
 from collections.abc import Iterator
 from math import inf
@@ -6,19 +6,31 @@ from math import inf
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
+from stillmark.engine.events import KINDS, Jump
+from stillmark.service.clock import wall_clock
 from stillmark.service.http.metrics import labelled
 from stillmark.service.mqtt.link import WARNINGS
 from stillmark.service.sinks.dispatcher import Dispatcher
 from stillmark.service.worker import Worker
 from stillmark.store.outbox import ESTIMATES, EVENTS
+from stillmark.times import DAY, SECOND
 
 
 def delivery_metrics(worker: Worker, dispatcher: Dispatcher) -> Iterator[Metric]:
     gauge, counter = GaugeMetricFamily, CounterMetricFamily
-    outbox, queues = worker.monitor.store.outbox, dict(dispatcher.queues)
+    monitor, queues = worker.monitor, dict(dispatcher.queues)
+    outbox = monitor.store.outbox
     waiting = {name: outbox.waiting[name] for name in (EVENTS, ESTIMATES, "webhook", *queues)}
     yield labelled(
         gauge, "outbox_parcels", "Events, or batches of estimates, yet to be delivered.", "lane", waiting
+    )
+    yield labelled(
+        counter, "events", "Events sent.", "kind", dict.fromkeys(KINDS, 0) | monitor.announcer.sent
+    )
+    jumps = monitor.store.events.latest_times(Jump, wall_clock() - DAY)
+    meaning = "The time of the latest jump, if that was within a day."
+    yield labelled(
+        gauge, "last_jump_timestamp_seconds", meaning, "channel", {c: t // SECOND for c, t in jumps.items()}
     )
     link, losses = worker.link, worker.losses
     warned = {kind: kind in link.warnings for kind in WARNINGS}

@@ -153,7 +153,6 @@ def _daemon_metrics(monitor: Monitor, worker: Worker, channels: int) -> Iterator
             yield kind(f"stillmark_{name}", meaning, figure)
     rejected = {str(reason): monitor.rejected[reason] for reason in Reason}
     yield labelled(counter, "rejects", "Messages and readings that gave no estimate.", "reason", rejected)
-    yield labelled(counter, "events", "Events sent.", "kind", monitor.announcer.sent)
     buckets = list(zip(map(floatToGoString, BOUNDS), worker.latency.counts.cumsum().tolist(), strict=True))
     meaning = "From a message's arrival until it is committed and its estimate is on its way."
     yield HistogramMetricFamily("stillmark_latency_seconds", meaning, buckets, worker.latency.total)

@@ -63,4 +63,6 @@ def alarm_key(alarm: Record) -> str:
 
 def is_settled_soon(event: Record) -> bool:
     """True of an exceedance that the next reading will confirm or refute within the hour."""
-    return event["kind"] == "exceedance" and (event.get("next_due_in") or _SOON) < _SOON
+    return (
+        event["kind"] == "exceedance" and event["next_due_in"] is not None and event["next_due_in"] <= _SOON
+    )

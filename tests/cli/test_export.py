@@ -19,6 +19,7 @@ from stillmark.cli.export import export
 from stillmark.errors import InputError
 from stillmark.formats import writing
 from stillmark.pipeline import extracts
+from stillmark.pipeline.results import note_progress, stored_results
 from stillmark.store.store import Store
 from tests.formats.helpers import read
 from tests.pipeline.bench import Bench, at, noise, series
@@ -177,3 +178,15 @@ def test_a_store_on_a_read_only_mount(open_bench, left):
         with without_the_right_to_write(Path(mount)), Store.reading(Path(mount)) as store:
             assert len(store.readings.read(store.channels.ids["a"])) == 20
         assert len(list(Path(mount).iterdir())) == 1 + len(left)
+
+
+def test_an_export_during_a_rebuild_lets_the_daemon_empty_its_log(open_bench):
+    bench = open_bench()
+    bench.send(series("a", noise(50)))
+    with bench.store.transaction():
+        note_progress(bench.store, behind=True)
+    with stored_results(bench.folder / "data") as results:
+        bench.send(series("a", noise(50), first=50))
+        bench.store.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        assert (bench.folder / "data/stillmark.sqlite-wal").stat().st_size == 0
+        assert len(results.store.estimates.read(0)) == 50

@@ -2,7 +2,9 @@
 
 import csv
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -100,3 +102,9 @@ def test_a_mistake_ends_in_one_line(tmp_path, arguments, cause):
     (tmp_path / "good.csv").write_text("time,value\n2024-01-01,1\n")
     (line,) = stillmark(*arguments, status=2, cwd=tmp_path).stderr.splitlines()
     assert cause in line
+
+
+def test_the_summary_on_a_terminal_that_knows_only_ascii(tmp_path):
+    file = Path(__file__).parents[1] / "formats/cases/subscript_in_name.csv"
+    done = stillmark("replay", file, "--out", tmp_path, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert "Pressure (ft H\\u2082O)" in done.stdout

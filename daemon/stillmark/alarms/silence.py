@@ -89,6 +89,10 @@ class Silence:
     def heard_invalid(self, channels: Iterable[int]) -> None:
         self._table[list(channels), _INVALID] = self.clock
 
+    def missed(self, channels: list[int], seconds: float) -> None:
+        """These were listened for in another way while the clock stood still."""
+        self._table[channels, _HEARD] -= seconds
+
     def tick(self, listened: float, busy: Collection[int]) -> None:
         """`busy` channels have readings that are not yet estimates."""
         self.clock += listened

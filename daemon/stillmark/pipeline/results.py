@@ -90,23 +90,24 @@ def latest_reading(store: Store) -> int:
 def stored_results(folder: Path) -> Iterator[Results]:
     """What the daemon has worked out; or, if it is in mid-rebuild or was another release, what it will."""
     with Store.reading(folder) as store:
-        site = noted_settings(store)
-        plan, actions = make_plan(store, site), Actions(store.db)
-        if not (
-            store.memory.get("behind") or store.db.execute("SELECT 1 FROM back_fill").fetchone()
-        ) and store.memory.get("engine") == recipe_of(""):
-            yield Results(store, plan, actions, latest_reading(store))
+        is_behind = store.memory.get("behind") or store.db.execute("SELECT 1 FROM back_fill").fetchone()
+        if not is_behind and store.memory.get("engine") == recipe_of(""):
+            yield Results(
+                store, make_plan(store, noted_settings(store)), Actions(store.db), latest_reading(store)
+            )
             return
-        with (
-            TemporaryDirectory(prefix="stillmark-") as scratch,
-            Store.writing(Path(scratch), durable=False) as copy,
-        ):
-            copy.references.update(store.references)
-            offline = Offline(copy, plan, actions)
-            offline.copy(store, store.measured())
-            offline.catch_up()
-            _copy_pruned_events(store, copy)
-            yield Results(copy, plan, actions, latest_reading(store), store)
+    with (
+        Store.reading(folder, for_long=True) as store,
+        TemporaryDirectory(prefix="stillmark-") as scratch,
+        Store.writing(Path(scratch), durable=False) as copy,
+    ):
+        plan, actions = make_plan(store, noted_settings(store)), Actions(store.db)
+        copy.references.update(store.references)
+        offline = Offline(copy, plan, actions)
+        offline.copy(store, store.measured())
+        offline.catch_up()
+        _copy_pruned_events(store, copy)
+        yield Results(copy, plan, actions, latest_reading(store), store)
 
 
 def _copy_pruned_events(store: Store, copy: Store) -> None:

@@ -71,14 +71,18 @@ def writing(folder: Path, *, durable: bool = True) -> Iterator[sqlite3.Connectio
 
 
 @contextmanager
-def reading(folder: Path) -> Iterator[sqlite3.Connection]:
-    """A snapshot, which a running daemon neither disturbs nor waits for. An older format is left as it is."""
-    with _snapshot(folder) as db:
-        if _version(db) == FORMAT_VERSION:
-            yield db
-            return
-        with closing(sqlite3.connect("", isolation_level=None)) as copy:  # a temporary file
+def reading(folder: Path, *, for_long: bool = False) -> Iterator[sqlite3.Connection]:
+    """A snapshot, which a running daemon neither disturbs nor waits for. An older format is left as it is.
+
+    The daemon's log cannot be emptied while a snapshot is held, so one that is wanted `for_long` is copied.
+    """
+    with closing(sqlite3.connect("", isolation_level=None)) as copy:  # a temporary file
+        with _snapshot(folder) as db:
+            if _version(db) == FORMAT_VERSION and not for_long:
+                yield db
+                return
             db.backup(copy)
+        with explained(folder / FILE_NAME):
             _migrate(copy)
             yield copy
 

@@ -40,6 +40,8 @@ class Store:
         self.rewound = Series(db, "rewound", ESTIMATE, len(self.channels))
         """The estimate that a channel had reached, kept while it is rebuilt."""
         self.misdated = MisdatedReadings(db)
+        self.folders = Memory(db, "folders")
+        """How far each watched file has been read, and which channels each folder feeds."""
         self.cuts, self.outputs = Memory(db, "pruned"), Memory(db, "outputs")
         """By node: where retention has cut its history, and the channels that a derivation has made."""
         self.references = Memory(db, "references")
@@ -53,8 +55,8 @@ class Store:
 
     @classmethod
     @contextmanager
-    def reading(cls, folder: Path) -> Iterator[Self]:
-        with database.reading(folder) as db:
+    def reading(cls, folder: Path, *, for_long: bool = False) -> Iterator[Self]:
+        with database.reading(folder, for_long=for_long) as db:
             yield cls(db)
 
     @contextmanager

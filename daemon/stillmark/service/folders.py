@@ -1,0 +1,58 @@
+"""The watched folders. Files are read beside the worker, and their readings are committed with their marks."""
+
+import asyncio
+from functools import partial
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+import structlog
+
+from stillmark.config.sources import Folder
+from stillmark.pipeline.monitor import Monitor
+from stillmark.service.worker import Worker
+
+if TYPE_CHECKING:
+    from stillmark.formats.folders import Update, Watcher
+
+log = structlog.get_logger()
+
+
+async def watch(folder: Folder, worker: Worker) -> None:
+    """Until it is cancelled. An update is stored whole or not at all, so another watcher can take over."""
+    stored = await worker.read(
+        lambda monitor: (dict(monitor.store.folders), dict(monitor.store.format_memory))
+    )
+    watcher, fed = await asyncio.to_thread(_watcher, folder, *stored), f"channels {folder.directory}"
+    log.info("Watching", folder=str(folder.directory), match=folder.match)
+    while True:
+        updates = watcher.scan(monotonic())
+        while update := await asyncio.to_thread(next, updates, None):
+            await worker.change(partial(_store, update, fed))
+        await asyncio.sleep(seconds := folder.every.total_seconds())
+        if not worker.link.subscribed:
+            await worker.change(partial(_count_silence, fed, seconds))
+
+
+def _watcher(folder: Folder, marks: dict[str, Any], memory: dict[str, Any]) -> "Watcher":
+    from stillmark.formats.folders import Watcher  # polars is 40 MB that most daemons never need
+
+    return Watcher(folder, marks, memory)
+
+
+def _store(update: "Update", fed: str, monitor: Monitor) -> None:
+    store = monitor.store
+    known = set(store.folders.get(fed, ()))
+    channels = {c for batch in update.batches for c in monitor.take_dated(batch).rows["channel"].tolist()}
+    if not channels <= known:
+        store.folders[fed] = sorted(known | channels)
+    store.format_memory.update(update.memory)
+    for path, mark in update.marks.items():
+        if mark is None:
+            store.folders.pop(path, None)
+        else:
+            store.folders[path] = mark
+
+
+def _count_silence(fed: str, seconds: float, monitor: Monitor) -> None:
+    """The broker's absence excuses its own channels, and not a folder's."""
+    monitor.silence.missed(monitor.store.folders.get(fed, []), seconds)

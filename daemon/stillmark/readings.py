@@ -89,4 +89,5 @@ class Batch:
             rows["channel"]
         ]
         units = {names.get(name, name): unit for name, unit in self.units.items()}
-        return replace(self, names=list(index), rows=rows, units=units)
+        others = {(names.get(name, name), t, v): unit for (name, t, v), unit in self.other_units.items()}
+        return replace(self, names=list(index), rows=rows, units=units, other_units=others)

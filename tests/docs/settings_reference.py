@@ -8,6 +8,7 @@ from typing import get_args, get_origin
 from pydantic import SecretStr
 
 from stillmark.config.settings import Settings, section_model
+from stillmark.config.sources import Folder
 
 PAGE = Path(__file__).parents[2] / "docs" / "settings.md"
 MARK = "<!-- The rest is written by: python -m tests.docs.settings_reference -->\n"
@@ -43,6 +44,8 @@ def tables(model, path=(), heading="Top level"):
     for key, field in sorted(
         model.model_fields.items(), key=lambda item: item[0] not in ("name", "match", "unit")
     ):
+        if model is Folder and key not in model.__annotations__:
+            continue  # as under [files]
         meaning = " ".join((field.description or "").split()).replace("|", "\\|")
         if section := section_model(model, key):
             name = ".".join((*path, key))

@@ -170,3 +170,11 @@ def test_a_folder_that_is_away_is_reported_once_and_keeps_its_place(tmp_path):
     assert len(daemon.scan().rejects) == 1
     (tmp_path / "away").rename(tmp_path / "share")
     assert daemon.scan().readings == WANTED
+
+
+def test_a_name_that_is_not_utf8(tmp_path):
+    daemon = Daemon(tmp_path)
+    saved(tmp_path, table(), "s\udcfcd.csv")
+    daemon.scan()
+    daemon.restart()
+    assert len(daemon.scan().readings) == len(CLEAN)

@@ -327,3 +327,7 @@ def test_a_line_cut_by_a_power_failure(tmp_path):
     lines[9] = lines[9].rpartition(",")[0][:-3]
     result = read(saved(tmp_path, "\n".join(lines) + "\n"))
     assert (set(result.readings) < set(CLEAN), result.reasons) == (True, ["malformed"])
+
+
+def test_a_table_typed_by_hand_may_end_in_a_short_row(tmp_path):
+    assert read_table(saved(tmp_path, "kind,value,sigma\na,0.502,1\nb,0.499,1\nc,0.501,2\nd,0.5")).height == 4

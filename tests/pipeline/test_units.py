@@ -1,5 +1,11 @@
 import json
+from pathlib import Path
 
+import msgspec
+
+from stillmark.config.sources import FileSettings
+from stillmark.formats.files import read_files
+from stillmark.pipeline.importing import Packer, Parcel, deliver
 from tests.pipeline.bench import at, noise
 
 
@@ -25,3 +31,14 @@ def test_a_unit_of_another_kind_is_rejected_until_the_settings_accept_it(open_be
     send(bench, 2, 2851, "Hz")
     bench.settle()
     assert bench.history("crack")["value"].tolist() == [12.1, 2851]
+
+
+def test_a_file_imported_into_a_running_daemon_is_converted_too(open_bench):
+    bench, file = open_bench(), Path(__file__).parents[1] / "formats/cases/unit_changes.csv"
+    bench.commit(lambda: bench.store.memory.update(client="this"))
+    (batch,) = read_files([file], FileSettings(), {})
+    (parcel,) = Packer(bench.store).parcels(batch)
+    parcel = msgspec.json.decode(msgspec.json.encode(parcel), type=Parcel)
+    bench.commit(lambda: deliver(bench.monitor, parcel, bench.now))
+    bench.settle()
+    assert bench.history("crack")["value"].tolist() == [12.1, 12.2, 12.1, 12.2, 12.1, 12.2]

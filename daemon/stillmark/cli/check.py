@@ -66,6 +66,10 @@ def _summary(settings: "Settings") -> list[str]:
         ("channels", f"{c.match}: {', '.join(sorted(c.model_fields_set - {'match'}))}")
         for c in settings.channels
     ]
+    rows += [
+        ("folder", f"{f.directory / f.match}{'' if f.directory.is_dir() else ', which is not there now'}")
+        for f in settings.folders
+    ]
     rows += [("tell", sink.name) for sink in make_sinks(settings)]
     rows += [("user", f"{user.name}: {user.role}") for user in settings.users if user.read_token()]
     rows += [("derived", f"{entry.name} = {entry.expression}") for entry in settings.derived]

@@ -24,12 +24,12 @@ from stillmark.config.groups import Group
 from stillmark.config.kinds import KINDS
 from stillmark.config.networks import NetworkSettings
 from stillmark.config.people import Route, User
-from stillmark.config.sources import DEFAULT_SOURCE, FileSettings, Source, Timezone, zone
+from stillmark.config.sources import DEFAULT_SOURCE, FileSettings, Folder, Source, Timezone, zone
 from stillmark.errors import InputError
 from stillmark.topics import Patterns
 
 PREFIX = "STILLMARK_"
-_PATH_KEYS = ("data", "instruments", "file")
+_PATH_KEYS = ("data", "directory", "instruments", "file")
 
 
 class SiteSettings(Section):
@@ -114,6 +114,11 @@ class Settings(SiteSettings):
     notify: tuple[Route, ...] = ()
     sources: tuple[Source, ...] = (DEFAULT_SOURCE,)
     files: FileSettings = FileSettings()
+    folders: tuple[Folder, ...] = ()
+
+    @property
+    def watched(self) -> list[Folder]:
+        return [folder.over(self.files) for folder in self.folders]
 
     @property
     def site(self) -> SiteSettings:

@@ -265,7 +265,7 @@ class Folder(FileSettings):
 
     grows: ClassVar[bool] = True
     directory: Path
-    """The folder. It may appear later, as a network share does."""
+    """The folder. It may come and go, as a network share does. An entry also takes any key of `[files]`."""
     match: str = Field("*", pattern=r"^[^/\x00][^\x00]*$")
     """Which of its files to read, such as `*.dat`, or `**/*.csv` for all subfolders too."""
     every: Annotated[Duration, Field(ge=datetime.timedelta(seconds=0.1))] = datetime.timedelta(seconds=5)

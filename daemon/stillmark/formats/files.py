@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Iterator, MutableMapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -153,11 +152,6 @@ def _claim(names: list[str], part: Part, memory: MutableMapping[str, Any]) -> No
 def _prefixed(batch: Batch, prefix: str, part: Part) -> Batch:
     if not prefix:
         return batch
-    renamed = replace(
-        batch,
-        names=[f"{prefix}/{name}" for name in batch.names],
-        rejects=[r._replace(channel=f"{prefix}/{r.channel}") if r.channel else r for r in batch.rejects],
-        units={f"{prefix}/{name}": unit for name, unit in batch.units.items()},
-        other_units={(f"{prefix}/{name}", t, v): unit for (name, t, v), unit in batch.other_units.items()},
-    )
+    renamed = batch.renamed({name: f"{prefix}/{name}" for name in batch.names})
+    renamed.rejects = [r._replace(channel=f"{prefix}/{r.channel}") if r.channel else r for r in batch.rejects]
     return checked(renamed, lambda _: (str(part.path), b""))

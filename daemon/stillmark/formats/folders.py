@@ -7,6 +7,9 @@ from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
+from urllib.parse import quote, unquote
+
+from polars.exceptions import PanicException
 
 from stillmark.config.sources import Folder
 from stillmark.errors import InputError
@@ -17,6 +20,7 @@ from stillmark.formats.stations import undated
 from stillmark.formats.tabular.recognise import grows_by_lines
 from stillmark.formats.tabular.sheet import NoSeries
 from stillmark.readings import Batch, Reason, Reject
+from stillmark.topics import channel_name
 
 PATIENCE = 600.0
 """Seconds for which a file may lack its first row or its last line end, before that is reported."""
@@ -48,9 +52,11 @@ class Watcher:
 
     def __init__(self, folder: Folder, marks: Mapping[str, Any], memory: Mapping[str, Any]) -> None:
         self._folder, self._memory = folder, dict(memory)
-        self._prefix = f"{folder.directory}\t{folder.match}\t"
+        self._prefix = _as_key(f"{folder.directory}\t{folder.match}\t")
         self._marks = {
-            Path(key.removeprefix(self._prefix)): Mark(mark[0], mark[1], Position(*mark[2]))
+            Path(unquote(key.removeprefix(self._prefix), errors="surrogateescape")): Mark(
+                mark[0], mark[1], Position(*mark[2])
+            )
             for key, mark in marks.items()
             if key.startswith(self._prefix)
         }
@@ -67,6 +73,8 @@ class Watcher:
             yield from self._report(self._folder.directory, f"cannot read the folder: {error.strerror}")
             return
         self._faults.pop(self._folder.directory, None)
+        if not files:
+            return  # A share that is not mounted looks empty, and its marks are still wanted.
         if moves := self._follow_renames(files):
             yield self._update([], moves, {})
         self._seen = {path: seen for path, seen in self._seen.items() if path in files}
@@ -145,6 +153,8 @@ class Watcher:
         except OSError as error:
             yield from self._report(path, f"cannot read the file: {error.strerror}")
             return
+        except (Exception, PanicException) as error:  # No file may stop the daemon.
+            yield from self._report(path, f"cannot read the file: {error!r}")
         else:
             self._faults.pop(path, None)
         self._done.add(path)
@@ -172,7 +182,7 @@ class Watcher:
     def _title(self, path: Path) -> str:
         relative = path.relative_to(self._folder.directory)
         name = relative.with_name(Path(_ROTATED.sub("", relative.name)).stem).as_posix()
-        return undated(name) or self._folder.directory.name
+        return channel_name(undated(name) or self._folder.directory.name)
 
     def _report(self, path: Path, fault: str) -> Iterator[Update]:
         """Once, until the cause changes."""
@@ -187,4 +197,11 @@ class Watcher:
                 del self._marks[path]
             else:
                 self._marks[path] = mark
-        return Update(batches, {f"{self._prefix}{path}": mark for path, mark in marks.items()}, memory)
+        return Update(
+            batches, {self._prefix + _as_key(str(path)): mark for path, mark in marks.items()}, memory
+        )
+
+
+def _as_key(path: str) -> str:
+    """A file's name need not be valid text, as a key in the store must."""
+    return quote(path, errors="surrogateescape")

@@ -36,6 +36,8 @@ def read_table(
     of its own is added to the first column of dates.
     """
     sheets = open_sheets(path, read_head(path, settings), settings)
+    for sheet in sheets:
+        sheet.may_be_cut = on_reject is not None
     sheet, chunks = max(
         ((sheet, list(sheet.chunks())) for sheet in sheets),
         key=lambda pair: sum(chunk.frame.height * chunk.frame.width for chunk in pair[1]),

@@ -72,7 +72,7 @@ def in_known_units(batch: Batch, unit_of: Callable[[str, str], str]) -> Batch:
         if (scale := conversion(stated, units[name])) is None:
             detail = (
                 f"{value!r} {stated}: the channel is in {units[name]}. If the change is meant, "
-                f'give the readings another channel, or set `unit = "{stated}"` under [[channels]]'
+                f'give the readings another channel; or, with no calibration, set `unit = "{stated}"` for it'
             )
             rejects.append(Reject(Reason.OTHER_UNIT, detail, "", name, time))
             kept[index] = False

@@ -59,6 +59,7 @@ class Parcel(Struct, frozen=True):
     units: dict[str, str]
     memory: bytes
     """What reading the files has added to the formats' memory, such as a GNSS station's origin. In MessagePack."""
+    other_units: tuple[tuple[tuple[str, int, float], str], ...] = ()
 
 
 class Receipt(Struct, frozen=True):
@@ -86,7 +87,11 @@ class Packer:
             packed = {key: msgpack.encode(value) for key, value in self.memory.items()}
             news = {key: self.memory[key] for key, _ in packed.items() - self._sent.items()}
             self._sent = packed
-            yield Parcel(self._store, names, rows.tobytes(), units, msgpack.encode(news))
+            keys = (
+                ((names[c], time, value) for c, time, value, _ in rows.tolist()) if batch.other_units else ()
+            )
+            others = tuple((key, batch.other_units[key]) for key in keys if key in batch.other_units)
+            yield Parcel(self._store, names, rows.tobytes(), units, msgpack.encode(news), others)
 
 
 def deliver(monitor: Monitor, parcel: Parcel, now: int) -> Receipt:
@@ -106,7 +111,9 @@ def deliver(monitor: Monitor, parcel: Parcel, now: int) -> Receipt:
         raise InputError(f"a parcel holds up to {PARCEL:,} readings, of the channels that it names")
     store.format_memory.update(memory)
     monitor.board.now, logged = now, len(monitor.actions.log)
-    batch = checked(Batch(parcel.names, rows, [], parcel.units), lambda _: ("import", b""))
+    batch = checked(
+        Batch(parcel.names, rows, [], parcel.units, dict(parcel.other_units)), lambda _: ("import", b"")
+    )
     admitted = monitor.take(set_aside_ahead(store, batch, now), live=False)
     return Receipt(
         len(admitted.rows), admitted.repeats, admitted.rejects, _ids_since(monitor.actions, logged)

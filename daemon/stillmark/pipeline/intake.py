@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from stillmark.config.settings import SiteSettings
 from stillmark.errors import InputError
+from stillmark.formats.units import conversion, in_known_units
 from stillmark.pipeline.actions import Actions
 from stillmark.pipeline.admission import Admitted, admit
 from stillmark.pipeline.baselines import DefaultBaselines
@@ -42,7 +43,7 @@ class Intake:
         self, batch: Batch, now: int, *, live: bool, is_raised: Callable[[str], bool] = lambda name: False
     ) -> Admitted:
         channels = self._store.channels
-        batch = batch.renamed(self._renamed) if self._renamed else batch
+        batch = self.in_own_terms(batch)
         admitted = admit(self._store, batch, self._start_channels(batch.names))
         for name, unit in batch.units.items():
             if name in channels.ids:
@@ -52,6 +53,19 @@ class Intake:
         if len(admitted.rows):
             self.runner.take(admitted.rows, admitted.late, live=live)
         return admitted._replace(rejects=batch.rejects + admitted.rejects)
+
+    def in_own_terms(self, batch: Batch) -> Batch:
+        """Under the channels' present names, and in their units."""
+        return in_known_units(batch.renamed(self._renamed) if self._renamed else batch, self._unit_of)
+
+    def _unit_of(self, name: str, stated: str) -> str:
+        """The first that was stated; unless the settings accept a new one, from which nothing converts."""
+        channels = self._store.channels
+        known = channels.units[channels.ids[name]] if name in channels.ids else ""
+        if not known or conversion(stated, known):
+            return known or stated
+        settings = self._plan.site.channel(name)  # With a calibration, its `unit` is that of the result.
+        return stated if settings.unit == stated and not settings.calibrations else known
 
     def _start_channels(self, names: Sequence[str]) -> dict[str, tuple[Reason, str]]:
         """Returns the names that cannot be channels, with the reasons."""

@@ -95,7 +95,7 @@ class Monitor:
 
     def take_dated(self, batch: Batch, messages: Sequence[Message] = ()) -> Admitted:
         """Live readings that a station has dated, perhaps wrongly."""
-        batch = batch.renamed(self.actions.renamed) if self.actions.renamed else batch
+        batch = self._intake.in_own_terms(batch)
         batch, misdated = self._dating.sort(batch, messages, self.board.now)
         admitted = self.take(batch)
         if misdated.readings or len(admitted.conflicts):

@@ -5,7 +5,7 @@ import errno
 import gc
 import secrets
 import signal
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from operator import attrgetter
@@ -19,10 +19,11 @@ from aiohttp import web
 
 from stillmark.config.connections import TOKEN_FILE, is_loopback
 from stillmark.config.settings import Settings
+from stillmark.config.sources import Folder
 from stillmark.errors import InputError
 from stillmark.pipeline.monitor import Monitor
 from stillmark.pipeline.warmup import warm_up
-from stillmark.service import systemd
+from stillmark.service import folders, systemd
 from stillmark.service.clock import wall_clock
 from stillmark.service.http import access, api, page
 from stillmark.service.mqtt.dialling import tls_context
@@ -83,6 +84,7 @@ class Daemon:
         self.stopping, self._reloading = asyncio.Event(), asyncio.Lock()
         self.url = ""
         self._link: asyncio.Task[None] | None = None
+        self._watchers: list[asyncio.Task[None]] = []
 
     def health(self) -> dict[str, Any]:
         monitor, worker = self._monitor, self.worker
@@ -121,6 +123,7 @@ class Daemon:
             yield
             log.info("Stopping")
             systemd.notify("STOPPING=1")
+            self._watch([])
             self.worker.finish(STOP_SECONDS)
             await asyncio.wait([working])
             for task in (*helpers, self._link):
@@ -146,6 +149,7 @@ class Daemon:
 
             await self.worker.change(configure)
             self._tokens = tokens
+            self._watch(settings.watched)
             if self._connection() != before:
                 await self._connect()
         waiting = [
@@ -188,7 +192,18 @@ class Daemon:
             # What is loaded by now lives for good, and need not be searched for garbage again.
             gc.freeze()
             systemd.notify("READY=1")
+            self._watch(self._first.watched)
             await self._connect()
+
+    def _watch(self, watched: Sequence[Folder]) -> None:
+        """Afresh, so that a file that was refused is tried again."""
+        for watcher in self._watchers:
+            watcher.cancel()
+        self._watchers = [
+            self._tasks.create_task(folders.watch(folder, self.worker))
+            for folder in watched
+            if not self.stopping.is_set()
+        ]
 
     def _connection(self) -> tuple[object, ...]:
         return self._monitor.settings.mqtt, self._monitor.decoder.topics
@@ -216,7 +231,7 @@ class Daemon:
         while quiet < QUIET_SECONDS and not self.worker.inbox.received:
             await asyncio.sleep(1)
             quiet += self.worker.link.subscribed
-        if not self.worker.inbox.received:
+        if not (self.worker.inbox.received or self._watchers):
             log.warning(
                 "Nothing has arrived yet. If stations publish elsewhere, name their topics in [[sources]]",
                 topics=list(self._monitor.decoder.topics),

@@ -65,7 +65,7 @@ def _sheet(path: Path, settings: FileSettings, header: Header, separator: str, *
                 count = block.count("\n") + (not block.endswith("\n"))
                 frame = _parse(block, count, separator, header.names).with_columns(pl.col(LINE) + number)
                 chunk = _without_overlong_rows(sheet, frame, file.buffer.tell() / size)
-                yield _without_cut_rows(sheet, chunk, block, number)
+                yield _without_cut_rows(sheet, chunk, block, number) if sheet.may_be_cut else chunk
                 number += count
 
     sheet = Sheet(

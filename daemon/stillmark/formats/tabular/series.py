@@ -25,6 +25,7 @@ from stillmark.topics import MAX_NAME_LENGTH, channel_name
 
 
 def open_series(sheet: Sheet, settings: FileSettings) -> Part:
+    sheet.may_be_cut = True
     sheet = turned(_without_ignored(sheet, settings), settings)
     roles = Roles(sheet, settings)
     reader = _Reader(sheet, roles, settings)

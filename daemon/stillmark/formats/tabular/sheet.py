@@ -54,6 +54,8 @@ class Sheet:
     """The columns that name the channel, if the sheet's shape has settled them."""
     dropped: Sequence[str] = ()
     """Columns that the chunks leave out."""
+    may_be_cut: bool = False
+    """Set by whoever reads it as a logger's record. In a table typed by hand, a short row is just short."""
 
     @property
     def serial(self) -> str:

@@ -106,9 +106,8 @@ def test_plot_is_self_contained_and_keeps_names_as_text(fit, frame, tmp_path):
     fit(tmp_path / "odd.csv", "-y", name, "--time", "Date", "--plot", tmp_path / "fit.html")
     page = (tmp_path / "fit.html").read_text()
     assert "<script src" not in page
-    assert "Plotly.newPlot" in page
     assert name not in page
-    assert "lt;b" in page[page.rindex("Plotly.newPlot") :]
+    assert "<h1>&lt;/script&gt;&lt;b&gt;crest" in page
 
 
 @pytest.mark.parametrize(

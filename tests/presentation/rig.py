@@ -50,6 +50,7 @@ def chromium():
 
 HOSTILE = """x/<img src=x onerror="window.owned=1"></script><b>&amp;%{x}'"""
 CONFIG = """
+timezone = "Europe/Zurich"
 [[channels]]
 match = "dam/+"
 unit = "mm"
@@ -62,8 +63,33 @@ covariates = ["dam/air"]
 [[channels]]
 match = "x/#"
 unit = "<a href='//x'>u</a></script>"
+east = 0
+north = 0
 [[channels]]
 match = "absent"
+[[channels]]
+match = "dam/joint"
+description = "Brèche, côté sud"
+east = 10
+north = 40
+[[channels]]
+match = "wall/P1/+"
+unit = "m"
+east = 60
+north = 0
+[[points]]
+name = "wall/P1"
+components = ["wall/P1/east", "wall/P1/north"]
+[[alarms]]
+name = "typo"
+match = "wall/+/Z"
+watch = 1
+[[alarms]]
+name = "movement"
+match = "wall/P1/north"
+quantity = "displacement"
+warning = 0.012
+critical = 0.015
 [[alarms]]
 name = "opening"
 match = "dam/joint"
@@ -87,5 +113,7 @@ def site():
         "dam/air": air + rng.normal(0, 0.05, 1000),
         "dam/crest": 0.5 * air + rng.normal(0, 0.1, 1000),
         "slope": -10 * np.log(1 - hours / 1050) + rng.normal(0, 0.05, 1000),
+        "wall/P1/east": 100 + rng.normal(0, 1e-4, 1000),
+        "wall/P1/north": 25.039 - 0.0109 * hours / 999 + rng.normal(0, 1e-5, 1000),
         HOSTILE: np.where(hours < 500, 0, 10) + rng.normal(0, 0.5, 1000),
     }

@@ -5,6 +5,7 @@ import json
 import re
 from urllib.parse import quote
 
+import numpy as np
 import pytest
 
 from tests.presentation.rig import CONFIG, HOSTILE, fill, site
@@ -40,20 +41,28 @@ def test_the_site_is_ranked_searched_and_paged_by_keyboard(page, served):
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.goto(served.address)
-    names = page.locator("#channels tbody th")
+    names = page.locator("#channels tbody th a")
     expect(names).to_have_count(50)
-    assert names.all_text_contents()[:4] == ["slope", "dam/joint", HOSTILE, "absent"]
+    assert names.all_text_contents()[:3] == ["slope", "dam/joint", HOSTILE]
     joint = page.locator("tr", has_text="dam/joint")
-    expect(joint).to_contain_text(re.compile(r"warning opening.*(29|30)\.\d+\s±\s0\.\d+ mm.*mm/day.* ago"))
+    expect(joint).to_contain_text(
+        re.compile(r"warning opening.*\+(9|10)\.\d+ mm.*mm/day.*mm above warning.* ago")
+    )
     expect(joint.locator("polyline")).to_be_visible()
     expect(page.locator("tr", has_text="absent")).to_contain_text("no data")
-    expect(page.locator("#attention")).to_contain_text("most likely 2024-02-13")
-    page.get_by_role("button", name="Next").press("Enter")
-    expect(page.locator("#total")).to_contain_text("51–66 of 66")
+    expect(page.locator("#attention")).to_contain_text(
+        re.compile("Failure is possible now.*as early as 2024-02.*95%")
+    )
+    expect(page.get_by_label("Guards that are off")).to_contain_text("typo on wall/+/Z")
+    page.get_by_role("link", name="Next").press("Enter")
+    expect(page.locator("#channels")).to_contain_text(re.compile(r"51–(\d+) of \1"))
+    expect(page.locator("tr", has_text="wall/P1/north")).to_contain_text(
+        re.compile("−10.9 mm7[23]% of critical")
+    )
     page.keyboard.press("/")
-    page.keyboard.type("JOINT dam")
+    page.keyboard.type("BRECHE dam")
     expect(names).to_have_text(["dam/joint"])
-    page.locator("#channels a").focus()
+    names.focus()
     clock = page.locator("#pulse").inner_text()
     expect(page.locator("#pulse")).not_to_have_text(clock)
     page.keyboard.press("Enter")  # the link has kept the focus through an update
@@ -61,10 +70,72 @@ def test_the_site_is_ranked_searched_and_paged_by_keyboard(page, served):
     assert all(url.startswith(served.address) for url in asked)
 
 
+def test_counts_filter_the_list_and_the_plan(page, served):
+    page.goto(served.address)
+    names, filters = page.locator("#channels tbody th a"), page.locator("#filters")
+    page.locator("#tally").get_by_role("link", name="1 watch").click()
+    expect(names).to_have_text([HOSTILE])
+    filters.get_by_role("link", name="watch").click()
+    filters.get_by_role("link", name="dam 3").or_(filters.get_by_role("link", name="dam3")).click()
+    expect(names).to_have_count(3)
+    filters.get_by_role("link", name="opening").click()
+    expect(names).to_have_text(["dam/joint"])
+    page.get_by_role("link", name="Plan").click()
+    expect(page.locator("#plan a")).to_have_count(1)
+
+    page.goto(f"{served.address}#view=plan")
+    expect(page.locator("#plan a")).to_have_count(3)
+    expect(page.locator("#plan")).to_contain_text("mm of displacement")
+    page.locator("#plan a", has_text="wall/P1/north").locator("path").click()
+    expect(page.locator("#figures")).to_contain_text("Componentswall/P1/east, wall/P1/north")
+
+    features = {each["properties"]["name"]: each for each in served.get("plan.geojson")["features"]}
+    assert features["dam/joint"]["properties"]["state"] == "warning"
+    assert features["wall/P1"]["geometry"] == {"type": "Point", "coordinates": [60, 0]}
+    assert features["wall/P1"]["properties"]["displacement_north"] == pytest.approx(-10.9, abs=0.1)
+
+
+def test_channels_share_a_chart_or_are_drawn_against_one(page, served):
+    visit(page, served, "dam/crest")
+    chart = page.locator("#chart")
+    page.get_by_role("link", name="against dam/air").click()
+    expect(page.locator("#shown")).to_contain_text("1,000 pairs")
+    x, y = chart.locator(".js-plotly-plot").evaluate("plot => [plot.data[0].x, plot.data[0].y]")
+    assert np.polyfit(x, y, 1)[0] == pytest.approx(0.5, abs=0.01)
+    page.get_by_role("link", name="time", exact=True).click()
+    page.get_by_label("Channel to add").fill("slope")
+    page.keyboard.press("Enter")
+    expect(chart.locator(".key span")).to_have_text(["dam/crest", "dam/air", "slope"])
+
+
+def test_a_technician_sees_each_stations_fault_where_it_is(page, served):
+    payload = "{" + "".join(f'"ch{i}": 1, ' for i in range(200)) + '"last": oops}'
+    with Peer(served.broker.port) as station:
+        station.publish("sensors/logger/7", payload)
+        for _ in range(40):
+            station.publish("sensors/noisy", {"time": "yesterday", "value": 1}, wait=False)
+        station.flush()
+    page.goto(f"{served.address}#search=logger")
+    expect(page.locator("#no-match")).to_contain_text("hears only the topics sensors/#")
+    page.get_by_role("link", name="were rejected").click()
+    shown = page.locator("#rejects pre")
+    expect(shown).to_have_text(re.compile(r'^….*"last": oops}$'))
+    expect(shown.locator("mark")).to_have_text("o")
+    page.get_by_role("link", name="whole payload").click()
+    expect(shown).to_have_text(payload)
+    page.get_by_label("Search rejects").fill("")
+    expect(page.locator("#rejects li", has_text="noisy")).to_contain_text("40 times")
+
+
 def test_charts_show_their_marks_zoom_and_download(page, served):
     visit(page, served, "dam/joint")
     chart, shown = page.locator("#chart"), page.locator("#shown")
-    for mark in ("Readings and estimate (mm)", "Rate (mm/day)", "warning ≥ 25 mm", "blunder off the scale"):
+    for mark in (
+        "Readings and estimate (mm)",
+        "Rate, without cycles (mm/day)",
+        "warning ≥ 25 mm",
+        "blunder off the scale",
+    ):
         expect(chart).to_contain_text(mark)
     expect(chart).to_contain_text(re.compile(r"\+(9\.\d+|10(\.\d)?) mm"))
     expect(shown).to_contain_text("900 readings")
@@ -75,16 +146,16 @@ def test_charts_show_their_marks_zoom_and_download(page, served):
     page.mouse.move(box["x"] + 0.3 * box["width"], box["y"] + 100, steps=3)
     page.mouse.up()
     expect(shown).to_contain_text(re.compile(r"^20\d readings, 1 blunder$"))
-    expect(page.get_by_label("From (UTC)")).to_have_value(re.compile("2024-01-04T(1[789]|2[012])"))
+    expect(page.get_by_label("From", exact=True)).to_have_value(re.compile("2024-01-04T(1[89]|2[0123])"))
     chart.press("+")
     expect(shown).to_contain_text(re.compile(r"^6\d readings"))
 
-    page.get_by_label("From (UTC)").fill("2024-01-09T07:00")
-    page.get_by_label("To (UTC)").fill("2024-01-09T09:00")
+    page.get_by_label("From", exact=True).fill("2024-01-09T08:00")
+    page.get_by_label("To", exact=True).fill("2024-01-09T10:00")
     page.keyboard.press("Enter")
     expect(shown).to_contain_text("3 readings")
     assert (
-        chart.locator(".js-plotly-plot").evaluate("plot => plot.data.at(-1).x[0]").startswith("2024-01-09T07")
+        chart.locator(".js-plotly-plot").evaluate("plot => plot.data.at(-1).x[0]").startswith("2024-01-09T08")
     )
     with page.expect_download() as download:
         page.get_by_text("Download CSV").click()
@@ -92,15 +163,26 @@ def test_charts_show_their_marks_zoom_and_download(page, served):
     assert [float(row["value"]) for row in rows] == site()["dam/joint"][199:202].tolist()
     assert (rows[1]["time"], rows[1]["channel"]) == ("2024-01-09T08:00:00Z", "dam/joint")
 
+    page.go_back()  # with the focus still in the form
+    expect(shown).to_contain_text(re.compile(r"^6\d readings"))
+    expect(page.get_by_label("From", exact=True)).not_to_have_value("2024-01-09T08:00")
+    expect(page.get_by_label("Events in this span")).not_to_contain_text("Jump")
+    page.goto(f"{served.address}#channel=dam/joint&from=2024-01-21T19:00Z&to=2024-01-21T20:30Z")
+    expect(page.get_by_role("button", name="Mark as maintenance")).to_be_visible()
+
     chart.dblclick(position={"x": 300, "y": 100})
     expect(shown).to_contain_text("900 readings")
+
+    page.goto(f"{served.address}#channel=dam/crest&from=nonsense")
+    expect(page.locator("#figures")).to_contain_text("from")
+    assert page.locator("#download").get_attribute("href") is None
 
     visit(page, served, "dam/crest")
     expect(chart).to_contain_text("Covariates' share (mm)")
     expect(page.locator("#forecast")).to_be_hidden()
     visit(page, served, "slope")
     expect(page.locator("#inverse")).to_contain_text(
-        re.compile(r"Inverse velocity \(days/mm\).*failure about 2024-02-13")
+        re.compile(r"Inverse velocity \(days/mm\).*failure possible from 2024-02-1")
     )
 
 
@@ -110,32 +192,67 @@ def test_actions_reach_the_audit_log_and_the_chart(page, served):
 
     act(page, alarms.get_by_role("button", name="Acknowledge"), "seen")
     page.get_by_label("Comment").press("Enter")
-    expect(alarms).to_contain_text("Acknowledged by tester: seen")
+    expect(alarms).to_contain_text(re.compile("Acknowledged 20.* by tester: seen"))
     act(page, alarms.get_by_role("button", name="Shelve")).get_by_role("button", name="Shelve").click()
     expect(alarms).to_contain_text("Shelved until")
-    act(page, alarms.get_by_role("button", name="Unshelve")).get_by_role("button", name="Undo").click()
+    expect(page.locator("#tally")).to_contain_text("1 shelved")
+    expect(page.locator("#tally")).not_to_contain_text("warning")
+    act(page, alarms.get_by_role("button", name="Unshelve")).get_by_role("button", name="Unshelve").click()
     expect(alarms).not_to_contain_text("Shelved until")
 
     dialog = act(page, page.get_by_role("button", name="Mark as maintenance"))
     dialog.get_by_role("button", name="Mark maintenance").click()
     expect(chart).to_contain_text(re.compile("maintenance.*Displacement"))
-    expect(page.locator("#figures")).to_contain_text(re.compile(r"Displacement−?0\.\d+ mm"))
+    expect(page.locator("#figures")).to_contain_text(re.compile(r"Displacement[−+]?0\.\d+ mm"))
 
     dialog = act(page, page.get_by_role("button", name="Set baseline"))
-    dialog.get_by_label("Time").fill("2024-02-01T00:00")
+    dialog.get_by_label("Time").fill("2024-02-01T01:00")
     dialog.get_by_label("Value").fill("0")
     dialog.get_by_role("button", name="Set baseline").click()
     expect(chart).to_contain_text("baseline")
 
     dialog = act(page, page.get_by_role("button", name="Exclude readings"))
     dialog.get_by_label("From").fill("2024-01-03T00:00")
-    dialog.get_by_label("To (UTC)").fill("2024-01-02T00:00")
+    dialog.get_by_label("To (Europe/Zurich)").fill("2024-01-02T00:00")
     dialog.get_by_role("button", name="Exclude readings").click()
     expect(dialog.get_by_role("alert")).to_contain_text("is before the start")
 
     log = served.get("actions?channel=dam/joint")[::-1]
-    assert [action["kind"] for action in log] == ["acknowledge", "shelve", "undo", "maintenance", "baseline"]
+    assert [action["kind"] for action in log] == [
+        "acknowledge",
+        "shelve",
+        "unshelve",
+        "maintenance",
+        "baseline",
+    ]
     assert (log[-1]["start"], log[-1]["value"], log[-1]["author"]) == ("2024-02-01T00:00:00Z", 0, "tester")
+
+
+def test_readings_are_entered_corrected_and_excluded(page, served):
+    visit(page, served, "many/07")
+    dialog = act(page, page.get_by_role("button", name="Enter reading"))
+    dialog.get_by_label("Time").fill("2024-01-01T03:00")
+    dialog.get_by_label("Value").fill("31")
+    dialog.get_by_role("button", name="Enter reading").click()
+    expect(page.locator("#shown")).to_contain_text("3 readings")
+
+    dialog = act(page, page.get_by_role("button", name="Correct reading"), "a slip")
+    expect(dialog.locator("option").first).to_have_text("2024-01-01 03:00:00: 31")
+    dialog.get_by_label("New value").fill("3.1")
+    dialog.get_by_role("button", name="Correct reading").click()
+    expect(page.locator("#chart")).to_contain_text("corrected")
+    served.wait_for_rest()
+    assert [row["value"] for row in served.get("history?channel=many/07")["estimates"]] == [1, 2, 3.1]
+
+    dialog = act(page, page.get_by_role("button", name="Exclude readings"))
+    dialog.get_by_label("From").fill("2024-01-01T02:30")
+    dialog.get_by_label("To (Europe/Zurich)").fill("2124-01-01T00:00")
+    dialog.get_by_role("button", name="Exclude readings").click()
+    dialog.get_by_label("Yes, I mean it").check()
+    dialog.get_by_role("button", name="Exclude readings").click()
+    expect(page.locator("#figures")).to_contain_text("Not held against its limits until 2124")
+    expect(page.locator("#tally")).to_contain_text("1 excluded")
+    expect(page.locator("#chart .key")).to_contain_text("excluded reading")
 
 
 def test_html_in_names_units_and_messages_stays_text_on_a_phone(page, served):
@@ -145,13 +262,14 @@ def test_html_in_names_units_and_messages_stays_text_on_a_phone(page, served):
         station.publish("sensors/<i>bad", "<img src=x onerror='window.owned=1'>")
 
     def is_harmless_and_fits():
-        assert page.locator("main :is(img, i, script, svg a), dialog img").count() == 0
+        assert page.locator("main :is(img, i, script, .chart a), dialog img").count() == 0
         assert page.evaluate("[window.owned, document.documentElement.scrollWidth]") == [None, 360]
 
-    page.goto(served.address)
-    expect(page.get_by_label("Rejected messages")).to_contain_text("<img src=x onerror='window.owned=1'>")
+    for view, place in (("stations", "#rejects"), ("plan", "#plan"), ("", "#channels")):
+        page.goto(f"{served.address}#view={view}")
+        expect(page.locator(place)).to_contain_text("<img src=x onerror=")
+        is_harmless_and_fits()
     expect(page.locator("html")).to_have_attribute("data-theme", "dark")
-    is_harmless_and_fits()
     page.locator("#channels").get_by_role("link", name="onerror").click()
     expect(page.locator("#channel-title")).to_have_text(HOSTILE)
     expect(page.locator("#chart")).to_contain_text("estimate (<a href='//x'>u</a></script>)")
@@ -170,6 +288,10 @@ def test_a_new_daemon_shows_how_to_start_then_follows_a_channel_then_is_missed(p
         expect(page.locator("#shown")).to_contain_text("1 reading,")
         station.send("dam/crest", [20.2, 20.0], first=1)
         expect(page.locator("#shown")).to_contain_text("3 readings")
+        broker.stop()
+        expect(page.locator("#pulse")).to_contain_text("No broker")
+        expect(page).to_have_title(re.compile("^No broker"))
+        broker.start()
         daemon.kill()
         expect(page.locator("#trouble")).to_contain_text("The daemon does not answer. What you see is from")
         expect(page).to_have_title(re.compile("^No answer"))
@@ -183,6 +305,9 @@ def test_a_new_daemon_shows_how_to_start_then_follows_a_channel_then_is_missed(p
         ("/page/chart?channel=slope&from=2024-02-01&to=2024-01-01", 400, "before the start"),
         ("/page/chart?channel=slope&buckets=99999999", 400, "buckets"),
         ("/page/site?limit=100000", 400, "limit"),
+        ("/page/comparison?show=slope&against=slope", 400, "add a channel"),
+        ("/page/profiles?line=none", 404, "no string or track"),
+        ("/page/plan/image", 404, "image_file"),
         ("/page/channel", 400, "channel"),
     ],
 )
@@ -197,4 +322,4 @@ def test_bad_requests_name_their_cause(served, path, status, words):
     [("absent", 0), ("slope&last=86400", 25), ("slope&from=2030-01-01", 0), ("slope&to=1999-01-01", 0)],
 )
 def test_spans_of_a_chart(served, query, count):
-    assert json.loads(served.request("GET", f"/page/chart?channel={query}")[1])["count"] == count
+    assert json.loads(served.request("GET", f"/page/chart?channel={query}")[1])[0]["count"] == count

@@ -1,5 +1,6 @@
 import re
 from html import unescape
+from pathlib import Path
 
 import pytest
 
@@ -29,38 +30,50 @@ def by_channel(path, name, column):
     return {row[column]: row for row in table(path, name)}
 
 
+def findings(path):
+    found = re.search(r'<ul id="findings">(.*?)</ul>', path.read_text(), re.DOTALL)
+    return unescape(re.sub("<[^>]*>", "", found[1])).strip().splitlines()
+
+
 def test_the_whole_record(data, tmp_path):
-    report(out=tmp_path, data=data)
+    (words := tmp_path / "words.txt").write_text("The joint <b>opened</b>.\n\nWe go on Monday.")
+    report(out=tmp_path, title="Côte dam", commentary=words, data=data)
     path = tmp_path / "report.html"
-    states = [row[:2] for row in table(path, "summary")]
-    assert states[:4] == [
+    assert "<h1>Côte dam</h1>" in path.read_text()
+    assert "The joint &lt;b&gt;opened&lt;/b&gt;.</p>" in path.read_text()
+    assert findings(path)[0].startswith("slope: failure as early as 2024-02-1")
+    assert findings(path)[1].startswith("dam/joint: the alarm opening is at warning since 2024-01-21 2")
+    assert [row[:2] for row in table(path, "summary")][:3] == [
         ["forecast", "slope"],
-        ["warning opening", "dam/joint"],
-        ["watch <i>high", HOSTILE],
-        ["no data", "absent"],
+        ["warning", "dam/joint *"],
+        ["watch", f"{HOSTILE} *"],
     ]
-    assert by_channel(path, "alarms", 1)["dam/joint"][4:] == ["still open", "no"]
+    summary = by_channel(path, "summary", 1)
+    assert summary["absent"][0] == "no data"
+    least, _, last, change, rate, nearest = summary["wall/P1/north"][2:8]
+    assert (least, last, change, rate) == ("−10.9 mm", "−10.9 mm", "−10.9 mm", "−0.262 mm/day")
+    assert nearest == "−10.9 mm, 72% of critical"
+    assert by_channel(path, "alarms", 1)["dam/joint"][4:] == ["still warning", "no"]
     jumps = [row for row in table(path, "events") if row[1:3] == ["dam/joint", "Jump"]]
-    assert [row[0] for row in jumps] == ["2024-01-21 20:00"]
-    assert jumps[0][3].endswith(", at 2024-01-21 20:00 UTC")
+    assert [row[0] for row in jumps] == ["2024-01-21 21:00"]
+    assert jumps[0][3].endswith(", at 2024-01-21 21:00 CET")
     assert sum(row[2] == "Forecast" for row in table(path, "events")) == 2
-    completeness = by_channel(path, "completeness", 0)
-    assert [completeness["dam/joint"][i] for i in (1, 3, 4, 5)] == ["900", "1", "4.2 d", "89.9 %"]
-    assert (completeness["slope"][5], completeness["absent"][6]) == ("100.0 %", "no readings")
+    assert by_channel(path, "completeness", 0)["dam/joint"][1:5] == ["900", "1", "4.2 d", "89.9 %"]
+    assert summary["slope"][-1] == "100.0 %"
 
 
 def test_a_period_shows_things_as_they_stood_then(data, tmp_path):
     path = tmp_path / "new" / "early.html"
-    report("2024-01-10", "2024-01-19", path, "dam/#", data)
-    assert {row[1]: row[0] for row in table(path, "summary")}["dam/joint"] == "normal"
-    assert by_channel(path, "completeness", 0).keys() == {"dam/air", "dam/crest", "dam/joint"}
-    assert by_channel(path, "completeness", 0)["dam/joint"][1] == "240"
-    assert not table(path, "alarms")
+    report("2024-01-10", "2024-01-19", path, "dam/#", data=data)
+    assert {row[0] for row in table(path, "summary")} == {"normal"}
+    assert "2024-01-10 00:00 CET to 2024-01-19 23:59 CET" in path.read_text()
+    assert "<dt>Readings</dt><dd>720</dd>" in path.read_text()
+    assert "No alarm on a limit was open." in findings(path)
 
-    report("2024-01-21", "2024-01-21T22:00+01:00", path, "dam/joint", data)
+    report("2024-01-21", "2024-01-21T22:00+01:00", path, "dam/joint", data=data)
     assert [row[2] for row in table(path, "events")] == ["Jump"]
 
-    report("2024-02-05", None, path, "dam/joint", data)
+    report("2024-02-05", None, path, "dam/joint", data=data)
     assert table(path, "alarms")[0][3].startswith("2024-01-21")
     assert not table(path, "events")
 
@@ -70,8 +83,9 @@ def test_a_period_shows_things_as_they_stood_then(data, tmp_path):
     [
         ({"start": "01/02/2024"}, "--from '01/02/2024' is no time"),
         ({"start": "2024-02-01", "end": "2024-01-01"}, "is before --from"),
-        ({"end": "2020-01-01"}, "the record runs from 2024-01-01 00:00 UTC"),
+        ({"end": "2020-01-01"}, "the record runs from 2024-01-01 01:00 CET"),
         ({"match": "tunnel/#"}, "no channel matches"),
+        ({"commentary": Path("no such file")}, "--commentary"),
         ({"match": "a/#/b"}, "--match"),
     ],
 )
@@ -87,26 +101,25 @@ def test_it_never_overwrites_another_kind_of_file(data):
 
 
 def test_it_says_what_it_leaves_out(data, tmp_path, monkeypatch):
-    monkeypatch.setattr(reports, "MOST_PLOTS", 2)
-    monkeypatch.setattr(reports, "MOST_ROWS", 1)
+    monkeypatch.setattr(reports, "SHORT", reports.Extent(rows=1, plots=2))
     report(out=tmp_path, data=data)
     text = (tmp_path / "report.html").read_text()
-    assert text.count("<figure id=") == 2
-    assert "The worst 2 of 5 channels" in text
+    assert text.count('<figure id="plot') == 2
+    assert "The worst 2 of 3." in text
     assert "The first 1 of 2." in text
 
 
 def test_it_draws_and_prints_with_no_network_and_html_stays_text(data, tmp_path, page):
-    report(out=tmp_path, data=data)
+    report(out=tmp_path, annex=True, data=data)
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.goto((tmp_path / "report.html").as_uri())
     assert page.pdf().startswith(b"%PDF")
-    assert page.locator("figure.drawn").count() == 5
+    assert page.locator("figure.drawn").count() == page.locator("figure[id^=plot]").count() >= 8
     text = page.locator("main").inner_text()
     for words in ("Inverse velocity (days/mm)", "Covariates' share", "warning ≥ 25 mm", HOSTILE):
         assert words in text
-    assert page.locator("main :is(img, i, svg a)").count() == 0
+    assert page.locator("main :is(img, i, .chart a)").count() == 0
     assert page.evaluate("window.owned") is None
     assert all(url.startswith(("file:", "data:")) for url in asked)
 
@@ -114,9 +127,7 @@ def test_it_draws_and_prints_with_no_network_and_html_stays_text(data, tmp_path,
 def test_replay_reports_a_real_station(tmp_path):
     stillmark("replay", outside("gnss/pbo/position.P094.cwu.nam14.csv"), "--out", tmp_path, "--report")
     rows = (tmp_path / "estimates.csv").read_text().count("\n") - 1
-    assert (
-        sum(int(row[1].replace(",", "")) for row in table(tmp_path / "report.html", "completeness")) == rows
-    )
+    assert f"<dt>Readings</dt><dd>{rows:,}</dd>" in (tmp_path / "report.html").read_text()
     assert any(row[2] == "Jump" for row in table(tmp_path / "report.html", "events"))
 
 
@@ -125,7 +136,7 @@ def test_records_with_next_to_nothing_in_them_are_drawn(tmp_path, page):
         tmp_path,
         {"one": [5.0], "zeros": [0.0] * 50, "tiny": [1e-15, 3e-15, 2e-15], "huge": [1e29, -1e29, 1e29]},
     )
-    report(out=tmp_path, data=tmp_path)
+    report(out=tmp_path, annex=True, data=tmp_path)
     page.goto((tmp_path / "report.html").as_uri())
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     points = page.locator("figure").evaluate_all(

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stillmark.engine.events import Jump
 from stillmark.engine.records import Flag, blank_estimates
 from stillmark.presentation.charts.thinning import Thinner, extremes
 from stillmark.presentation.charts.trend import trend
-from stillmark.presentation.report.completeness import Completeness
 from stillmark.times import SECOND
 
 
@@ -79,36 +79,23 @@ def test_a_trend_shows_a_step_and_keeps_noise_small():
     assert trend(rows[:1]) is None
 
 
-def completeness(seconds, start, end, interval=1.0, blocks=3):
-    rows = estimates(seconds, interval=interval)
-    found = Completeness(start * SECOND, end * SECOND, rows[rows["time"] < start * SECOND])
-    inside = rows[(rows["time"] >= start * SECOND) & (rows["time"] <= end * SECOND)]
-    for block in np.array_split(inside, blocks) if len(inside) else ():
-        found.add(block)
-    found.finish()
-    return found
+def test_no_line_crosses_outages_however_often_they_recur_but_a_change_of_pace_is_none():
+    hours = np.flatnonzero(np.arange(2000) % 400 < 330)
+    assert len(thinned(estimates(hours, interval=71), buckets=700)["holes"]) == 4
+    assert thinned(estimates(np.r_[0:500, 500:5000:100]), buckets=700)["holes"] == []
 
 
-@pytest.mark.parametrize(
-    ("seconds", "start", "end", "share", "gaps"),
-    [
-        (np.r_[0:1001], 0, 1000, 1, 0),
-        (np.r_[0:400, 500:1001], 0, 1000, 0.9, 1),
-        (np.r_[0:750], 0, 1000, 0.75, 1),
-        (np.r_[0:400, 600:1001], 500, 1000, 0.8, 1),
-        (np.r_[500:1001], 0, 1000, 1, 0),
-        (np.r_[0:100], 500, 1000, 0, 1),
-        (np.r_[0:0], 0, 1000, 0, 0),
-    ],
-    ids=["whole", "a hole", "dies", "a hole over the start", "installed late", "long dead", "never"],
-)
-def test_completeness(seconds, start, end, share, gaps):
-    found = completeness(seconds, start, end)
-    assert (found.share, found.gaps) == (pytest.approx(share), gaps)
+def test_the_first_reading_of_a_step_is_drawn_as_a_reading():
+    rows = estimates(np.arange(100), 10.0 * (np.arange(100) >= 50))
+    rows["flags"][[20, 50]] = Flag.BLUNDER
+    jump = Jump("a", 55 * SECOND, onset=50 * SECOND, size=10, sigma=1, before=0, after=10)
+    thinner = Thinner(0, 99 * SECOND, 100, 200, jumps=[jump])
+    thinner.add(rows)
+    assert (thinner.blunders, thinner.result()["curves"]["blunder"]["t"]) == (1, [20_000])
 
 
-def test_scattered_losses_count_and_planned_pauses_do_not():
-    seconds = np.flatnonzero(np.random.default_rng(1).random(10_000) < 0.8)
-    assert completeness(seconds, 0, 9999, interval=3).share == pytest.approx(len(seconds) / 10_000, abs=0.001)
-    bursts = (np.arange(100)[:, None] * 600 + np.arange(10)).ravel()
-    assert completeness(bursts, 0, 59_409, interval=591).share == 1
+def test_a_rate_from_the_warm_up_sets_no_scale():
+    rows = estimates(np.arange(100))
+    rows["rate"], rows["rate_sigma"] = np.where(np.arange(100) < 10, 500, 1), 0.1
+    rows["flags"][:10] = Flag.WARMING_UP
+    assert max(thinned(rows)["curves"]["clear_rate"]["y"]) == 1

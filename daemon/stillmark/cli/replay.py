@@ -72,9 +72,9 @@ def replay(
         else:
             summaries, results = run.run_whole(advance)
             if report:
-                from stillmark.presentation.report.writer import write_report
+                from stillmark.presentation.report.writer import Cover, write_report
 
-                write_report(results, out / REPORT)
+                write_report(results, out / REPORT, cover=Cover(annex=True), known_until=results.end)
         write_rejects(run.tally.rejects, out)
         absent = run.never_seen()
     print_summaries(summaries)

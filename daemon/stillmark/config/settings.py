@@ -24,6 +24,7 @@ from stillmark.config.groups import Group
 from stillmark.config.kinds import KINDS
 from stillmark.config.networks import NetworkSettings
 from stillmark.config.people import Route, User
+from stillmark.config.plan import PlanSettings
 from stillmark.config.sources import DEFAULT_SOURCE, FileSettings, Folder, Source, Timezone, zone
 from stillmark.errors import InputError
 from stillmark.topics import Patterns
@@ -44,6 +45,7 @@ class SiteSettings(Section):
     groups: tuple[Group, ...] = ()
     networks: tuple[NetworkSettings, ...] = ()
     alarms: tuple[AlarmRule, ...] = ()
+    plan: PlanSettings = PlanSettings()
 
     def channel(self, name: str) -> ChannelSettings:
         return self.merged(self.entries_for(name))

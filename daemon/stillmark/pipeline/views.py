@@ -1,39 +1,127 @@
 """The site as it stands, for the API."""
 
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass, field
 from heapq import nsmallest
 from typing import Any
 
 import numpy as np
 from msgspec import structs
 
-from stillmark.alarms.state import severity
-from stillmark.config.alarms import LEVELS
-from stillmark.engine.events import Forecast
+from stillmark.config.alarms import BUILT_IN, LEVELS
+from stillmark.engine.events import Accelerating, Forecast
 from stillmark.pipeline.actions import SPANS
 from stillmark.pipeline.monitor import Monitor
 from stillmark.pipeline.records import as_records, further_fields
-from stillmark.times import BEGINNING
+from stillmark.times import BEGINNING, END
+
+STATES = (
+    "critical", "forecast", "warning", "accelerating", "watch",
+    "silent", "shelved", "maintenance", "excluded", "normal", "retired",
+)  # fmt: skip
+"""The most urgent first. A forecast of failure needs no limit to be set, so it counts where no alarm is raised."""
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_STROKED = str.maketrans("øłđıħ", "oldih")
+
+
+@dataclass
+class Condition:
+    """What is out of the ordinary about a channel."""
+
+    alarms: dict[str, str] = field(default_factory=dict)
+    """The level of each that is raised."""
+    shelved: set[str] = field(default_factory=set)
+    """Those of them that count for nothing meanwhile."""
+    outlook: Forecast | Accelerating | None = None
+    blind: str | None = None
+    """`maintenance` or `excluded`, while such a span runs."""
+    retired: bool = False
+
+    @property
+    def level(self) -> str:
+        return max(self.alarms.values(), key=LEVELS.index, default="normal")
+
+    @property
+    def states(self) -> list[str]:
+        """All that hold, the most urgent first. Movement outranks a sensor that is `silent`, stuck or misdated."""
+        if self.retired:
+            return ["retired"]
+        counted = ((name, level) for name, level in self.alarms.items() if name not in self.shelved)
+        found = {"silent" if name in BUILT_IN else level for name, level in counted}
+        found.update(filter(None, (self.outlook and self.outlook.kind, self.blind, self.shelved and "shelved")))
+        return sorted(found, key=STATES.index) or ["normal"]
+
+    @property
+    def rank(self) -> tuple[int, ...]:
+        """The worst has the lowest."""
+        return (*map(STATES.index, self.states), len(STATES))
+
+
+ORDINARY = Condition()
+
+
+def conditions(monitor: Monitor) -> dict[str, Condition]:
+    """By name, of all that are not `ORDINARY`. An alarm on several channels at once has a name that is no channel."""
+    found: dict[str, Condition] = defaultdict(Condition)
+    for name, alarm, state in monitor.board:
+        if state.level != "normal":
+            found[name].alarms[alarm] = state.level
+            found[name].shelved.update([alarm] * state.shelved)
+    for outlook in _outlooks(monitor):
+        found[outlook.channel].outlook = outlook
+    for name, span in running_spans(monitor).items():
+        found[name].blind = span["state"]
+    for name in monitor.actions.retired():
+        found[name] = Condition(retired=True)
+    return dict(found)
+
+
+def urgency(outlook: Forecast | Accelerating) -> int:
+    """The earliest possible failure sorts first, and what has no date last."""
+    return outlook.earliest if isinstance(outlook, Forecast) else END
+
+
+def listed_names(monitor: Monitor) -> list[str]:
+    names = monitor.store.channels.names
+    return [names[channel] for channel in np.flatnonzero(monitor.listed()).tolist()]
+
+
+def folded(text: str) -> str:
+    """As a search compares it.
+
+    >>> folded("Piézomètre Süd, Løkken")
+    'piezometre sud, lokken'
+    """
+    if text.isascii():
+        return text.lower()
+    return _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold())).translate(_STROKED)
+
+
+def ranked(names: Iterable[str], known: Mapping[str, Condition], count: int) -> list[str]:
+    """The worst `count`, with the retired last."""
+    ordinary = ORDINARY.rank
+    ranks = ((known[name].rank if name in known else ordinary, name) for name in names)
+    return [name for _, name in nsmallest(count, ranks)]
 
 
 def channels(monitor: Monitor, search: str, offset: int, limit: int) -> dict[str, Any]:
-    """The worst first, and the retired last. Each word of the search must be in the name."""
-    names, words = monitor.store.channels.names, search.casefold().split()
-    found = [names[channel] for channel in np.flatnonzero(monitor.listed()).tolist()]
-    for word in words:
-        found = [name for name in found if word in name.casefold()]
-    rank: dict[str, float] = {name: -_worst(monitor, name) for name in monitor.board.alarms}
-    # A forecast of failure needs no limit to be set, so it counts even where no alarm is raised.
-    rank |= {name: min(rank.get(name, 0), -LEVELS.index("warning")) - 0.5 for name in forecasts(monitor)}
-    rank |= {name: min(rank.get(name, 0), -0.5) for name in running_spans(monitor)}
-    rank |= dict.fromkeys(monitor.actions.retired(), 1)
-    shown = nsmallest(offset + limit, ((rank.get(name, 0), name) for name in found))[offset:]
-    return {"total": len(found), "channels": entries(monitor, [name for _, name in shown])}
+    """Each word of the search must be in the name."""
+    found, known = listed_names(monitor), conditions(monitor)
+    for word in folded(search).split():
+        found = [name for name in found if word in folded(name)]
+    return {
+        "total": len(found),
+        "channels": entries(monitor, ranked(found, known, offset + limit)[offset:], known),
+    }
 
 
-def entries(monitor: Monitor, names: list[str]) -> list[dict[str, Any]]:
+def entries(monitor: Monitor, names: list[str], known: Mapping[str, Condition]) -> list[dict[str, Any]]:
     store = monitor.store
     ids = [store.channels.ids[name] for name in names]
-    latest = store.estimates.latest.take(ids)
+    latest = store.last_known(ids)
     seen = latest["time"] > BEGINNING
     records = iter(as_records(latest[seen], store.channels.names, further_fields(monitor.settings)))
     spans = running_spans(monitor)
@@ -41,18 +129,13 @@ def entries(monitor: Monitor, names: list[str]) -> list[dict[str, Any]]:
         {
             "channel": name,
             "unit": unit(monitor, channel),
-            "level": LEVELS[_worst(monitor, name)],
-            "state": spans[name]["state"]
-            if name in spans and not _worst(monitor, name)
-            else LEVELS[_worst(monitor, name)],
+            "level": (condition := known.get(name, ORDINARY)).level,
+            "state": condition.level if condition.alarms else condition.blind or "normal",
+            "states": condition.states,
             "span": spans.get(name),
-            "alarms": [
-                alarm
-                for alarm, state in monitor.board.alarms.get(name, {}).items()
-                if state.level != "normal"
-            ],
-            "forecast": _forecast(monitor, name),
-            "retired": bool(monitor.actions.in_force(name, "retire")),
+            "alarms": list(condition.alarms),
+            "forecast": condition.outlook.record() if isinstance(condition.outlook, Forecast) else None,
+            "retired": condition.retired,
             "behind": channel in monitor.nodes.agenda.behind,
             "latest": structs.asdict(next(records)) if has_estimate else None,
         }
@@ -76,28 +159,24 @@ def unit(monitor: Monitor, channel: int) -> str:
     return monitor.nodes.states.profile(channel).recipe.unit(monitor.store.channels.units[channel])
 
 
-def forecasts(monitor: Monitor) -> dict[str, dict[str, Any]]:
-    """The forecasts that stand, by channel, less those of retired channels."""
-    ever = "SELECT name FROM channels WHERE EXISTS (SELECT 1 FROM events WHERE channel = name AND kind = ?)"
-    names = {name for (name,) in monitor.store.db.execute(ever, (Forecast.kind,))} - monitor.actions.retired()
-    return {name: forecast for name in names if (forecast := _forecast(monitor, name))}
-
-
-def open_alarms(monitor: Monitor, channel: str | None, limit: int) -> list[dict[str, Any]]:
-    """The worst first, then the newest."""
+def open_alarms(
+    monitor: Monitor, channels: Container[str] | None, limit: int, offset: int = 0
+) -> list[dict[str, Any]]:
+    """Movement, then silence, then the shelved; within each the worst first, then the newest."""
     retired = monitor.actions.retired()
     raised = (
-        (-severity(state.change), -state.change.time, name, alarm)
+        (state.shelved, alarm in BUILT_IN, -LEVELS.index(state.level), -state.change.time, name, alarm)
         for name, alarm, state in monitor.board
-        if state.level != "normal" and (name == channel if channel else name not in retired)
+        if state.level != "normal" and name not in retired and (channels is None or name in channels)
     )
-    return [monitor.board.record(name, alarm) for *_, name, alarm in nsmallest(limit, raised)]
+    return [
+        monitor.board.record(name, alarm) for *_, name, alarm in nsmallest(offset + limit, raised)[offset:]
+    ]
 
 
-def _worst(monitor: Monitor, name: str) -> int:
-    return max((severity(state.change) for state in monitor.board.alarms.get(name, {}).values()), default=0)
-
-
-def _forecast(monitor: Monitor, name: str) -> dict[str, Any] | None:
-    forecast = monitor.store.events.forecast(name)
-    return forecast.record() if forecast else None
+def _outlooks(monitor: Monitor) -> list[Forecast | Accelerating]:
+    """Each channel's forecast that stands; or else its acceleration that goes on."""
+    ever = "SELECT name FROM channels WHERE EXISTS (SELECT 1 FROM events WHERE channel = name AND kind IN (?, ?))"
+    store = monitor.store
+    names = [name for (name,) in store.db.execute(ever, (Forecast.kind, Accelerating.kind))]
+    return [found for name in names if (found := store.events.forecast(name))]

@@ -2,17 +2,26 @@
 
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, tzinfo
-from math import inf, isfinite, nan
+from math import isfinite, nan
 from typing import Any
 
 from stillmark.alarms import clock
-from stillmark.config.alarms import CLOCK, LEVELS, STALE, STUCK, AlarmRule
+from stillmark.config.alarms import CLOCK, STALE, STUCK
 from stillmark.digits import plain, telling, with_sigma
 from stillmark.times import to_datetime
 
 Record = Mapping[str, Any]
 _FRAME = ("id", "kind", "channel", "time", "superseded")
 _SILENCES = {"never_seen": "it has never reported", "invalid": "it sends only invalid readings"}
+_CAUSES = {
+    "limits_changed": "as its limits were changed",
+    "rule_removed": "as its rule was removed",
+    "action": "after an action",
+    "recomputed": "as the estimates were worked out again",
+    "back_fill": "by readings that came late",
+    "retired": "as the channel was retired",
+    "shelf_ended": "as its shelf ended",
+}
 _UNITS_OF_TIME = (("y", 31_557_600), ("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 
 
@@ -39,6 +48,18 @@ def unit_of(quantity: str, unit: str) -> str:
     return unit + {"rate": "/day", "acceleration": "/day²"}.get(quantity, "")
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def state_name(state: str) -> str:
+    return "sensor alarm" if state == "silent" else state.replace("_", " ")
+
+
+def titled(title: str, unit: str) -> str:
+    return f"{title} ({unit})" if unit else title
+
+
 def amount(value: float | None, unit: str, sigma: float | None = None, *, signed: bool = False) -> str:
     """With three digits; or, if a sigma is given, with as many as it warrants. NaN is one that is not known.
 
@@ -56,7 +77,7 @@ def amount(value: float | None, unit: str, sigma: float | None = None, *, signed
     else:
         digits = plain(value, min(max(whole + 4, 7), 15))
     plus = signed and value > 0 and float(digits.partition(" ")[0]) > 0
-    return f"{'+' * plus}{digits.replace('-', '−')} {unit}".rstrip()
+    return f"{'+' if plus else ''}{digits.replace('-', '−')} {unit}".rstrip()
 
 
 def as_precise_as(value: float | None, sigma: float | None, unit: str) -> str:
@@ -76,17 +97,6 @@ def standing(latest: Record, unit: str) -> dict[str, str]:
         figures["rate"] = amount(latest["rate"], unit_of("rate", unit), latest["rate_sigma"], signed=True)
         figures["noise"] = amount(latest["noise"], unit)
     return figures
-
-
-def limits(rule: AlarmRule, unit: str) -> list[dict[str, Any]]:
-    unit = unit_of(rule.quantity, unit)
-    return [
-        {"name": rule.name, "quantity": rule.quantity, "level": level, "value": value, "high": high}
-        | {"text": f"{'≥' if high else '≤'} {as_precise_as(value, None, unit)}"}
-        for high, values in ((True, rule.highs), (False, rule.lows))
-        for level, value in zip(LEVELS[1:], values, strict=True)
-        if abs(value) != inf
-    ]
 
 
 def title(event: Record) -> str:
@@ -125,7 +135,7 @@ def alarm_cause(alarm: Record, unit: str, zone: tzinfo = UTC) -> str:
     if alarm["name"] == STUCK:
         return "its readings vary again" if alarm["level"] == "normal" else "it repeats one value"
     if alarm.get("value") is None:
-        return alarm.get("cause") or ""
+        return "" if why_changed(alarm) else alarm.get("cause") or ""
     quantity, value = alarm["quantity"], alarm["value"]
     absolute = quantity in ("value", "estimate")
     figure = (
@@ -138,21 +148,33 @@ def alarm_cause(alarm: Record, unit: str, zone: tzinfo = UTC) -> str:
     return f"{quantity} {figure}, limit {as_precise_as(alarm['limit'], None, unit_of(quantity, unit))}"
 
 
+def why_changed(alarm: Record) -> str:
+    """Empty if a reading did it."""
+    return _CAUSES.get(alarm.get("cause") or "", "")
+
+
 def action_text(action: Record, unit: str, zone: tzinfo = UTC) -> str:
     alarm = f"the alarm {action['alarm']}" if action.get("alarm") else "all alarms"
     start, end = (when(action[key], zone) if key in action else "" for key in ("start", "end"))
     value = f" to {action['value']:.12g} {unit}".rstrip() if "value" in action else ""
-    return {
+    raw, former = (f"{action[key]:.12g}" if key in action else "" for key in ("value", "reading"))
+    text = {
         "acknowledge": f"Acknowledged {alarm}",
         "shelve": f"Shelved {alarm} until {end}",
         "unshelve": f"Unshelved {alarm}",
-        "settings": f"The settings changed. {_fact(action.get('changes', ()), zone)}",
-        "baseline": f"Set the baseline{value} from {start}",
+        "baseline": f"Set the baseline{value} from {start}" + f", as the mean up to {end}" * bool(end),
         "maintenance": f"Marked maintenance from {start} to {end}",
         "exclude": f"Excluded the readings from {start} to {end}",
+        "enter": f"Entered the reading {raw} at {start}",
+        "correct": f"Corrected the reading at {start} from {former} to {raw}",
+        "rename": f"Renamed the channel to {action.get('to')}",
         "retire": "Retired the channel",
+        "settings": f"Changed the settings: {_fact(action.get('changes', ()), zone)}",
         "undo": f"Undid action {action.get('action')}",
     }[action["kind"]]
+    # An action on many channels may have other times on each.
+    text = text.removesuffix(" from  to ").removesuffix(" from ")
+    return f"{text}, on {counted(len(action['channels']), 'channel')}" if "channels" in action else text
 
 
 def _fact(value: object, zone: tzinfo) -> str:
@@ -204,7 +226,9 @@ def _gap(event: Record, unit: str, zone: tzinfo) -> str:
 
 
 def _alarm(event: Record, unit: str, zone: tzinfo) -> str:
-    change = f"{event['name']} went from {event['previous']} to {event['level']}"
+    change = (
+        f"{event['name']} went from {event['previous']} to {event['level']} {why_changed(event)}".rstrip()
+    )
     return f"{change}: {alarm_cause(event, unit, zone)}".removesuffix(": ")
 
 

@@ -6,10 +6,11 @@ from typing import Any
 
 from msgspec import json
 
-from stillmark.engine.events import Alarm, E, Event, Exceedance, Forecast, ForecastWithdrawn, Stale, restored
-from stillmark.times import BEGINNING, END
+from stillmark.engine.events import Alarm, E, Event, Exceedance, Forecast, ForecastWithdrawn, Jump, Stale, restored
+from stillmark.times import BEGINNING, DAY, END
 
 _EVENT = "kind, channel, time, fields, key"
+_JULIAN_1970 = 2_440_587.5
 
 
 class Events:
@@ -92,7 +93,24 @@ class Events:
             f" WHERE time BETWEEN ? AND ?{where} ORDER BY time DESC, rowid DESC LIMIT ?",
             (start, end, *given.values(), limit),
         )
-        return [_event(row).record() | ({"superseded": True} if row[-1] else {}) for row in found]
+        return list(map(_listed, found))
+
+    def happenings(
+        self, channel: str | None, start: int, end: int, offset: int, limit: int
+    ) -> list[dict[str, Any]]:
+        """As `listing`, but by what happened within the span, though it was decided later.
+
+        Each `stale` event comes with an alarm that says the same, and is left out.
+        """
+        onset = "json_extract(fields, '$.onset')"
+        found = self._db.execute(
+            f"SELECT {_EVENT}, origin IS NOT NULL AND NOT standing FROM events WHERE time >= :start AND kind != :stale"
+            f" AND (time <= :end OR (kind = :jump AND julianday({onset}) <= :last_day))"
+            f"{' AND channel = :channel' * bool(channel)} ORDER BY time DESC, rowid DESC LIMIT :limit OFFSET :offset",
+            {"channel": channel, "start": start, "end": end, "last_day": end / DAY + _JULIAN_1970}
+            | {"stale": Stale.kind, "jump": Jump.kind, "limit": limit, "offset": offset},
+        )
+        return list(map(_listed, found))
 
     def _select(self, where: str, *values: object) -> list[Any]:
         query = f"SELECT {_EVENT} FROM events WHERE {where} ORDER BY time, kind, key"
@@ -102,6 +120,10 @@ class Events:
 def _columns(event: Event) -> tuple[object, ...]:
     fields = json.encode(event.fields, enc_hook=lambda number: number.item()).decode()
     return event.id, event.kind, event.channel, event.time, fields, event.key
+
+
+def _listed(row: sqlite3.Row) -> dict[str, Any]:
+    return _event(row).record() | ({"superseded": True} if row[-1] else {})
 
 
 def _event(row: sqlite3.Row) -> Event:

@@ -5,18 +5,22 @@ No point is averaged or moved, so what is drawn was measured or estimated at the
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from stillmark.arrays import Floats, Ints, Rows
+from stillmark.arrays import Bools, Floats, Ints, Rows
+from stillmark.engine.blunders import is_blunder
 from stillmark.engine.cadence import PATIENCE
+from stillmark.engine.events import Jump
 from stillmark.engine.records import Flag
-from stillmark.times import SECOND
+from stillmark.estimation.statistics import usual_interval
 
 BAND = 2.0
 """Sigmas on either side."""
+_NEIGHBOURS = 16
+"""Readings on each side of a long step, whose pace says whether it is a hole."""
 _BOTH, _LOW, _HIGH = (np.fmin, np.fmax), (np.fmin,), (np.fmax,)
 _Sides = tuple[np.ufunc, ...]
 
@@ -44,20 +48,30 @@ class Thinner:
     Up to `whole` readings are kept as they are. `further` names the fields to draw beside the usual ones.
     """
 
-    def __init__(self, start: int, end: int, buckets: int, whole: int, further: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self,
+        start: int,
+        end: int,
+        buckets: int,
+        whole: int,
+        further: tuple[str, ...] = (),
+        jumps: Sequence[Jump] = (),
+    ) -> None:
         self._start, self._end, self._whole, self._further = start, end, whole, further
         self._width = (end - start) // buckets + 1
         self._parts: dict[tuple[str, _Sides], list[tuple[Ints, Floats]]] = defaultdict(list)
         self._holes: list[list[float]] = []
-        self._last: Rows | None = None
+        self._jumps = jumps
+        self._recent: Ints = np.empty(0, np.int64)
         self.count = self.blunders = 0
 
     def add(self, rows: Rows) -> None:
         times = np.ascontiguousarray(rows["time"])
         self.count += len(rows)
-        self.blunders += int(np.count_nonzero(rows["flags"] & Flag.BLUNDER))
-        self._note_holes(rows, times)
-        for name, sides, values in self._curves(rows):
+        blunders = is_blunder(rows, self._jumps)
+        self.blunders += int(blunders.sum())
+        self._note_holes(times)
+        for name, sides, values in self._curves(rows, blunders):
             finite = np.isfinite(values)
             curve = (times, values) if finite.all() else (times[finite], values[finite])
             self._parts[name, sides].append(self._thinned(*curve, sides))
@@ -84,28 +98,27 @@ class Thinner:
         kept = extremes(times, values, self._width, sides) if self.count > self._whole else slice(None)
         return times[kept], values[kept]
 
-    def _curves(self, rows: Rows) -> Iterator[tuple[str, _Sides, Floats]]:
+    def _curves(self, rows: Rows, blunders: Bools) -> Iterator[tuple[str, _Sides, Floats]]:
         # Apart, so that a blunder cannot take the place of a sound reading in its bucket.
-        is_blunder = rows["flags"] & Flag.BLUNDER != 0
         readings = rows["value"].copy()
-        yield "reading", _BOTH, np.where(is_blunder, np.nan, readings)
-        yield "blunder", _BOTH, np.where(is_blunder, readings, np.nan)
+        yield "reading", _BOTH, np.where(blunders, np.nan, readings)
+        yield "blunder", _BOTH, np.where(blunders, readings, np.nan)
         for name, sigma in (("estimate", "sigma"), ("rate", "rate_sigma")):
             centre, reach = rows[name].copy(), BAND * rows[sigma]
             yield name, _BOTH, centre
             yield f"{name}_low", _LOW, centre - reach
             yield f"{name}_high", _HIGH, centre + reach
-        # Only a rate whose band excludes zero sets the rate's scale, or has an inverse.
-        yield "clear_rate", _BOTH, np.where(np.abs(centre) > reach, centre, np.nan)
+        # Only a settled rate whose band excludes zero sets the rate's scale, or has an inverse.
+        is_young = rows["flags"] & Flag.WARMING_UP != 0
+        yield "clear_rate", _BOTH, np.where((np.abs(centre) > reach) & ~is_young, centre, np.nan)
         for name in self._further:
-            unknown = rows["flags"] & (Flag.WARMING_UP if name in ("effect", "drift") else 0) != 0
-            yield name, _BOTH, np.where(unknown, np.nan, rows[name])
+            yield name, _BOTH, np.where(is_young & (name in ("effect", "drift")), np.nan, rows[name])
 
-    def _note_holes(self, rows: Rows, times: Ints) -> None:
-        """Those wide enough to see: no line is drawn across them."""
-        previous = rows[:1] if self._last is None else self._last
-        before = np.append(previous["time"], times[:-1])
-        usual = np.append(previous["interval"], rows["interval"][:-1]) * SECOND
-        wide = times - before > np.maximum(PATIENCE * usual, 3 * self._width)
-        self._holes += (np.column_stack([before[wide], times[wide]]) / 1000).tolist()
-        self._last = rows[-1:].copy()
+    def _note_holes(self, times: Ints) -> None:
+        """Those wide enough to see: no line is drawn across them, however often they recur."""
+        seen, times = max(len(self._recent) - 1, 0), np.append(self._recent, times)
+        for i in (np.flatnonzero(np.diff(times[seen:]) > 3 * self._width) + seen + 1).tolist():
+            pace = np.fmax(usual_interval(times[:i][-_NEIGHBOURS:]), usual_interval(times[i:][:_NEIGHBOURS]))
+            if times[i] - times[i - 1] > PATIENCE * pace:
+                self._holes.append((times[i - 1 : i + 1] / 1000).tolist())
+        self._recent = times[-_NEIGHBOURS:]

@@ -1,127 +1,126 @@
-"""What happened to each channel in a period: the facts of a report."""
+"""What one channel did in a period, and how it stood at the end."""
 
-from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import nan
 
 import numpy as np
 
-from stillmark.alarms.state import severity
-from stillmark.config.alarms import LEVELS, STALE
-from stillmark.engine.events import Alarm, Event, Forecast, ForecastWithdrawn, Jump
-from stillmark.engine.records import ESTIMATE, Flag
-from stillmark.pipeline.actions import Action
-from stillmark.pipeline.results import Results
-from stillmark.presentation import wording
-from stillmark.presentation.report.completeness import NEIGHBOURS, Completeness
+from stillmark.arrays import Floats, Rows
+from stillmark.digits import telling
+from stillmark.engine.blunders import is_blunder
+from stillmark.engine.events import Jump
+from stillmark.engine.records import Flag
+from stillmark.pipeline.views import Condition
+from stillmark.presentation import gauges, wording
+from stillmark.presentation.charts.thinning import BAND
+from stillmark.presentation.gauges import Gauge
+from stillmark.presentation.report.completeness import CONTEXT, Completeness
+from stillmark.presentation.site import Site
 
-
-@dataclass
-class Episode:
-    """An alarm, from its raise to its clear."""
-
-    raised: Alarm
-    worst: Alarm
-    level: str
-    """At the end of the period."""
-    cleared: int | None = None
-    acknowledged: Action | None = None
-    """Of its latest rise."""
+_TESTED = ("estimate", "displacement", "rate", "residual")
 
 
 @dataclass
 class Review:
     name: str
-    unit: str = ""
+    unit: str
+    condition: Condition
+    completeness: Completeness
     readings: int = 0
     blunders: int = 0
-    jumps: int = 0
+    displacement: float = nan
     figures: dict[str, str] = field(default_factory=dict)
-    completeness: Completeness | None = None
-    episodes: list[Episode] = field(default_factory=list)
-    forecast: Forecast | None = None
-    retired: bool = False
-
-    @property
-    def level(self) -> str:
-        return max((episode.level for episode in self.episodes), key=LEVELS.index, default="normal")
-
-    @property
-    def open_alarms(self) -> list[str]:
-        return [episode.raised.name for episode in self.episodes if episode.cleared is None]
+    """Its `quantity`, with the `least`, the `greatest`, the `last` and the `change`; and its `rate` at the end."""
+    nearest: Gauge | None = None
+    """The nearest that it came to a limit then in force."""
+    nearest_figure: str = ""
 
     @property
     def state(self) -> str:
-        quiet = "forecast" if self.forecast else "normal" if self.readings else "no_data"
-        return "retired" if self.retired else quiet if self.level == "normal" else self.level
-
-    @property
-    def rank(self) -> tuple[object, ...]:
-        """The worst first."""
-        now = max(LEVELS.index(self.level), LEVELS.index("warning") * bool(self.forecast))
-        worst = max((severity(episode.worst) for episode in self.episodes), default=0)
-        return self.retired, -now, not self.forecast, -worst, not self.jumps, self.name
+        state = self.condition.states[0]
+        return "no_data" if state == "normal" and not self.readings else state
 
 
-def events_by_channel(results: Results, end: int) -> dict[str, list[Event]]:
-    """All up to the end, in time order: what came before the period may still hold in it."""
-    found = defaultdict(list)
-    for node in results.nodes():
-        for event in results.events(node):
-            # A jump belongs to the period in which it happened, though it is confirmed later.
-            if happened(event) <= end:
-                found[event.channel].append(event)
-    return {channel: sorted(events, key=lambda event: event.time) for channel, events in found.items()}
-
-
-def happened(event: Event) -> int:
-    return event.onset if isinstance(event, Jump) else event.time
-
-
-def review(results: Results, name: str, events: list[Event], start: int, end: int) -> Review:
-    found = Review(name, retired=bool(results.actions.in_force(name, "retire")))
-    found.episodes = _episodes(results, events, start)
-    found.jumps = sum(isinstance(event, Jump) and happened(event) >= start for event in events)
-    forecasts = [event for event in events if isinstance(event, Forecast | ForecastWithdrawn)]
-    found.forecast = next((event for event in forecasts[-1:] if isinstance(event, Forecast)), None)
-    if (channel := results.store.channels.ids.get(name)) is not None:
-        found.unit = results.unit(channel)
-        _measure(found, results, channel, start, end)
+def review(
+    site: Site, name: str, condition: Condition, jumps: Sequence[Jump], start: int, end: int
+) -> Review:
+    before = site.estimates_up_to(name, start - 1, CONTEXT)
+    found = Review(name, site.unit(name), condition, Completeness(start, end, before["time"]))
+    channel, telling_rows, total = site.store.channels.ids.get(name), [], 0.0
+    for rows in () if channel is None else site.store.estimates.blocks(channel, start, end):
+        found.readings += len(rows)
+        found.blunders += int(is_blunder(rows, jumps).sum())
+        found.completeness.add(rows["time"])
+        telling_rows.append(_telling(rows))
+        total += float(rows["value"].sum())
+    found.completeness.finish()
+    if telling_rows:
+        rows = np.concatenate(telling_rows)
+        found.displacement = float(rows["displacement"][-1])
+        found.figures = _figures(site, name, rows, before[-1] if len(before) else rows[0], total)
+        _hold_against_limits(site, found, rows)
     return found
 
 
-def _measure(found: Review, results: Results, channel: int, start: int, end: int) -> None:
-    estimates = results.store.estimates
-    before = estimates.read_back(channel, start - 1, NEIGHBOURS)
-    found.completeness = Completeness(start, end, before)
-    for rows in estimates.blocks(channel, start, end):
-        found.readings += len(rows)
-        found.blunders += int(np.count_nonzero(rows["flags"] & Flag.BLUNDER))
-        found.completeness.add(rows)
-    found.completeness.finish()
-    if found.readings:
-        last = dict(zip(ESTIMATE.names or (), rows[-1].item(), strict=True))
-        found.figures = wording.standing(last, found.unit)
-        if len(before):
-            change = last["estimate"] - float(before["estimate"][-1])
-            found.figures["change"] = wording.as_precise_as(change, last["sigma"], found.unit)
+def _telling(rows: Rows) -> Rows:
+    """The first, the last, and those with the least and the greatest of each quantity."""
+    kept = {0, len(rows) - 1}
+    for values in (_sound(rows, quantity) for quantity in _TESTED):
+        if not np.isnan(values).all():
+            kept |= {int(np.nanargmin(values)), int(np.nanargmax(values))}
+    return rows[sorted(kept)]
 
 
-def _episodes(results: Results, events: list[Event], start: int) -> list[Episode]:
-    """Those open at some time in the period. A silence that has ended counts as a gap instead."""
-    episodes: list[Episode] = []
-    raised: dict[str, Episode] = {}
-    for event in (event for event in events if isinstance(event, Alarm)):
-        name, level = event.name, event.level
-        if name not in raised:
-            episodes.append(raised.setdefault(name, Episode(event, event, level)))
-        episode = raised[name]
-        if severity(event) > LEVELS.index(event.previous):
-            episode.acknowledged = results.actions.acknowledgement(event.channel, event.id)
-        episode.level, episode.worst = level, max(episode.worst, event, key=severity)
-        if level == "normal":
-            raised.pop(name).cleared = event.time
-    return [
-        episode
-        for episode in episodes
-        if episode.cleared is None or (episode.cleared >= start and episode.raised.name != STALE)
-    ]
+def _sound(rows: Rows, quantity: str) -> Floats:
+    """NaN during maintenance, and for a rate that could be noise."""
+    unsound = rows["flags"] & Flag.MAINTENANCE != 0
+    if quantity == "rate":
+        unsound |= (rows["flags"] & Flag.WARMING_UP != 0) | (
+            np.abs(rows["rate"]) <= BAND * rows["rate_sigma"]
+        )
+    return np.where(unsound, np.nan, rows[quantity])
+
+
+def _figures(site: Site, name: str, rows: Rows, opening: np.void, total: float) -> dict[str, str]:
+    """Of the displacement, unless the channel's limits or its kind make the estimate the thing to watch."""
+    last, unit = rows[-1], site.unit(name)
+    limited = {rule.quantity for rule in site.rules(name, int(last["time"]))}
+    is_absolute = not site.moves(name) or (
+        "displacement" not in limited and not limited.isdisjoint(gauges.ABSOLUTE)
+    )
+    quantity, sigma = "estimate" if is_absolute else "displacement", telling(last["sigma"], last["estimate"])
+    values = _sound(rows, quantity)
+
+    def figure(value: float) -> str:
+        return (
+            wording.as_precise_as(value, 10 * sigma, unit)
+            if is_absolute
+            else gauges.brief(value, sigma, unit)
+        )
+
+    figures = {"least": figure(np.fmin.reduce(values)), "greatest": figure(np.fmax.reduce(values))}
+    if site.recipe(name).settings.summed:
+        return figures | {"quantity": "reading", "change": f"{wording.amount(total, unit)} in all"}
+    return figures | {
+        "quantity": quantity,
+        "last": figure(last[quantity]),
+        "change": gauges.brief(last[quantity] - opening[quantity], sigma, unit),
+        "rate": gauges.brief(last["rate"], last["rate_sigma"], wording.unit_of("rate", unit)),
+    }
+
+
+def _hold_against_limits(site: Site, found: Review, rows: Rows) -> None:
+    """Rules on a window or on a jump are told by their alarms alone."""
+    values, figures = {quantity: _sound(rows, quantity).tolist() for quantity in _TESTED}, {}
+    for i, (time, sigma) in enumerate(rows[["time", "sigma"]].tolist()):
+        for rule in site.rules(found.name, time):
+            quantity = "estimate" if rule.quantity == "value" else rule.quantity
+            if quantity in values and not rule.over and np.isfinite(value := values[quantity][i]):
+                own = gauges.brief(
+                    value, sigma if quantity != "rate" else None, wording.unit_of(quantity, found.unit)
+                )
+                own = wording.as_precise_as(value, 10 * sigma, found.unit) if quantity == "estimate" else own
+                figures[gauges.against(rule, value, found.unit, sigma)] = own
+    if nearest := gauges.worst(figures):
+        found.nearest, found.nearest_figure = nearest, figures[nearest]

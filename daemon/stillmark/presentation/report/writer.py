@@ -1,178 +1,180 @@
-"""The report: one HTML file that needs nothing else. Its tables are plain HTML; its plots are the page's."""
+"""The report: one HTML file that needs nothing else. Its tables are plain HTML; its charts are the page's."""
 
 import re
-from base64 import b64encode
-from collections.abc import Iterable
+from collections import defaultdict
 from datetime import UTC, datetime
 from heapq import nlargest
 from importlib.metadata import version
-from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup, escape
-from msgspec import json
 
 from stillmark.arrays import runs
-from stillmark.engine.events import (
-    Alarm,
-    Event,
-    Forecast,
-    ForecastWithdrawn,
-    Gap,
-    Jump,
-    JumpSuspected,
-    JumpWithdrawn,
-    NoiseChange,
-    RateChange,
-    Stale,
-)
+from stillmark.config.plan import IMAGE_TYPES
+from stillmark.engine.events import Event, Jump, NoiseChange, RateChange
 from stillmark.errors import InputError
-from stillmark.pipeline.actions import EDITS, Action
 from stillmark.pipeline.results import Results
 from stillmark.presentation import wording
-from stillmark.presentation.assets import STATIC, plotly_script
-from stillmark.presentation.charts.marks import further_curves, marks
-from stillmark.presentation.charts.thinning import Thinner
-from stillmark.presentation.report.review import Review, events_by_channel, happened, review
+from stillmark.presentation.catalogue import Catalogue
+from stillmark.presentation.charts import plan, profiles
+from stillmark.presentation.charts.marks import channel_chart, inverse_chart
+from stillmark.presentation.document import data_url, templates
+from stillmark.presentation.report.episodes import Episode
+from stillmark.presentation.report.findings import findings, percent
+from stillmark.presentation.report.period import Period, happened, period_of
+from stillmark.presentation.report.review import Review
 from stillmark.times import BEGINNING, END, SECOND, micros
-from stillmark.topics import matches
 
-MOST_PLOTS, MOST_ROWS = 500, 2000
-"""Channels that are plotted, and rows in each list of alarms, events or actions. The report says if it cuts."""
+TITLE = "Deformation monitoring report"
 _BUCKETS = 40_000
-"""Shared among the plots, so that a report of hundreds of channels is drawn more coarsely and still opens."""
-_MODULES = ("dom.js", "panels.js", "chart.js")
-_TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d(?::\d\d)?(?: UTC)?")
-_TOLD_ELSEWHERE = (Alarm, Stale, Gap, JumpSuspected, JumpWithdrawn)
+"""Shared among the plots, so that an annex of hundreds of channels is drawn more coarsely and still opens."""
+_PLAN_WIDTH = 820
+_TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d(?::\d\d)?")
+
+
+class Extent(NamedTuple):
+    """The most that is shown. The report says where it cuts."""
+
+    rows: int
+    """In each list of alarms, events, actions or gaps."""
+    plots: int
+
+
+SHORT, ANNEXED = Extent(rows=20, plots=4), Extent(rows=2000, plots=500)
+
+
+class Cover(NamedTuple):
+    """What the engineer adds."""
+
+    title: str = TITLE
+    commentary: str = ""
+    annex: bool = False
+    """List everything, and plot the quiet channels too."""
+
+
+PLAIN = Cover()
 
 
 def write_report(
-    results: Results, path: Path, start: int = BEGINNING, end: int = END, match: str = "#"
-) -> None:
-    """The period includes both ends."""
-    names = _channels(results, match)
-    start, end = _period(results, names, start, end)
-    events = {name: some for name, some in events_by_channel(results, end).items() if matches(match, name)}
-    reviews = sorted((review(results, n, events.get(n, []), start, end) for n in names), key=lambda r: r.rank)
-    plotted = [found for found in reviews if found.readings][:MOST_PLOTS]
-    listed = [event for some in events.values() for event in _worth_listing(some) if happened(event) >= start]
-    actions = [a for a in results.actions.log if matches(match, a.channel) and _bears_on(a, start, end)]
+    results: Results,
+    path: Path,
+    start: int = BEGINNING,
+    end: int = END,
+    match: str = "#",
+    cover: Cover = PLAIN, known_until: int | None = None,
+) -> list[str]:
+    """The period includes both ends, and stops at `known_until`, which is otherwise now. Returns the findings."""
+    now = micros(datetime.now(UTC))
+    period = period_of(results, start, end, match, now if known_until is None else known_until)
+    site, extent = period.site, ANNEXED if cover.annex else SHORT
+    catalogue, found = Catalogue(site.plan.site), findings(period)
+    notable = _notable(period)
+    quiet = (
+        [each for each in period.reviews if each.readings and each.name not in notable] if cover.annex else []
+    )
+    plotted = [*notable.values(), *quiet][: extent.plots]
     buckets = min(max(_BUCKETS // max(len(plotted), 1), 120), 700)
-    page = _template().generate(
-        start=start,
-        end=end,
+    lines = _profiles(period)
+    pages = templates()
+    pages.filters |= {"digits": "{:,}".format, "percent": percent, "prose": _prose, "name": _breakable}
+    page = pages.get_template("report/report.html").generate(
+        cover=cover,
+        paragraphs=[text for text in re.split(r"\n\s*\n", cover.commentary.strip()) if text],
+        period=period,
+        site=site,
+        zone=site.zone_name,
         match=match,
-        made=micros(datetime.now(UTC)),
+        made=now,
         version=version("stillmark"),
-        reviews=reviews,
-        units={found.name: found.unit for found in reviews},
-        episodes=[episode for found in reviews for episode in found.episodes],
-        event_count=len(listed),
-        events=sorted(nlargest(MOST_ROWS, listed, key=_importance), key=happened),
-        actions=[results.actions.record(action) for action in actions],
+        findings=found,
+        catalogue=catalogue,
+        most=extent.rows,
+        alarms=[episode for episode in period.episodes if not episode.of_sensor],
+        sensor_alarms=_sensor_alarms(period),
+        events=sorted(nlargest(extent.rows, period.events, key=_importance), key=happened),
+        plan=_plan(period, catalogue),
+        profiles=lines,
+        notable=notable,
         plotted=plotted,
-        plot=lambda found: _as_script(_plot(results, found, start, end, buckets)),
+        plot=lambda review: _plot(period, review.name, buckets),
+        has_charts=bool(plotted or lines),
+        wording=wording,
+        happened=happened,
+        second=SECOND,
+        runs=lambda cells: runs(np.digitize(cells, (0.005, 0.5, 0.995))),
     )
     with path.open("w", encoding="utf-8") as file:
         file.writelines(page)
+    return [finding.text for finding in found]
 
 
-def _channels(results: Results, match: str) -> list[str]:
-    """A channel that the settings expect is listed though it has never reported."""
-    known = {*(results.store.channels.names[c] for c in results.channels()), *results.plan.expected()}
-    if not (names := [name for name in known if matches(match, name)]):
-        raise InputError(f"no channel matches {match!r}" if known else "the store has no readings to report")
-    return names
-
-
-def _period(results: Results, names: list[str], start: int, end: int) -> tuple[int, int]:
-    """An open end is the record's own. Silence up to a stated end counts, unless that is yet to come."""
-    store = results.store
-    firsts = (store.estimates.first_time(store.channels.ids[n]) for n in names if n in store.channels.ids)
-    first = min((time for time in firsts if time is not None), default=None)
-    if first is None:
-        raise InputError("none of the channels has a reading to report")
-    if end < first or start > results.end:
-        span = f"{wording.when(first)} to {wording.when(results.end)}"
-        raise InputError(f"there is no reading in that period: the record runs from {span}")
-    latest = results.end if end == END else max(results.end, micros(datetime.now(UTC)))
-    return first if start == BEGINNING else start, min(end, latest)
-
-
-def _worth_listing(events: list[Event]) -> Iterable[Event]:
-    """Of a forecast's updates, the first and the last. A suspicion only if it is still open."""
-    told = [event for event in events if not isinstance(event, _TOLD_ELSEWHERE)]
-    forecasts = [event for event in told if isinstance(event, Forecast | ForecastWithdrawn)]
-    updates = {
-        event.id
-        for (before, event), after in zip(pairwise(forecasts), forecasts[2:], strict=False)
-        if before.kind == event.kind == after.kind
+def _notable(period: Period) -> dict[str, Review]:
+    """The channels with an alarm on a limit or an acceleration, the worst first; then those that jumped."""
+    alarmed = {each.raised.channel for each in period.episodes if not each.of_sensor} | period.outlooks.keys()
+    jumped = {event.channel for event in period.events if isinstance(event, Jump)}
+    return {
+        each.name: each
+        for names in (alarmed, jumped)
+        for each in period.reviews
+        if each.readings and each.name in names
     }
-    verdicts = [event for event in events if isinstance(event, JumpSuspected | Jump | JumpWithdrawn)]
-    yield from (event for event in told if not isinstance(event, Forecast) or event.id not in updates)
-    yield from (event for event in verdicts[-1:] if isinstance(event, JumpSuspected))
+
+
+def _sensor_alarms(period: Period) -> list[list[Episode]]:
+    """Of one name and outcome, those raised within the same hour share a row: a link's failure is one thing."""
+    together = defaultdict(list)
+    for episode in (each for each in period.episodes if each.of_sensor):
+        together[episode.raised.name, episode.is_open, episode.raised.time // (3600 * SECOND)].append(episode)
+    return list(together.values())
 
 
 def _importance(event: Event) -> tuple[bool, bool, int]:
     return not isinstance(event, NoiseChange | RateChange), not isinstance(event, Jump), event.time
 
 
-def _bears_on(action: Action, start: int, end: int) -> bool:
-    edits = action.kind in EDITS and action.span.start <= end and (action.end or action.span.start) >= start
-    return edits or start <= action.at <= end
+def _plan(period: Period, catalogue: Catalogue) -> Markup | None:
+    settings = catalogue.site
+    sightings = [
+        plan.Sighting(each.name, each.state, each.displacement, each.unit) for each in period.reviews
+    ]
+    shown = plan.instruments(settings, catalogue.positions(each.name for each in period.reviews), sightings)
+    if not shown:
+        return None
+    image = None
+    if path := settings.plan.image_file:
+        try:
+            image = data_url(IMAGE_TYPES[path.suffix.lower()], path.read_bytes())
+        except OSError as error:
+            raise InputError(f"cannot read the plan's image {path}: {error.strerror}") from None
+    return Markup(plan.draw_plan(settings, shown, image, _PLAN_WIDTH))
 
 
-def _plot(results: Results, found: Review, start: int, end: int, buckets: int) -> dict[str, Any]:
-    store, actions = results.store, results.actions
-    channel = store.channels.ids[found.name]
-    recipe = results.recipe(channel)
-
-    def thinned(first: int, further: tuple[str, ...]) -> dict[str, Any]:
-        thinner = Thinner(first, end, buckets, 2 * buckets, further)
-        for rows in store.estimates.blocks(channel, first, end):
-            thinner.add(rows)
-        return thinner.result() | {"unit": found.unit}
-
-    start = max(start, store.estimates.first_time(channel) or start)
-    rules = results.plan.rules(found.name, end)
-    data = thinned(start, further_curves(found.name, recipe, rules, actions))
-    plot = {"data": data | marks(store, actions, found.name, rules, found.unit, start, end)}
-    if found.forecast:
-        onset = found.forecast.onset
-        plot |= {"forecast": found.forecast.record(), "since": thinned(onset, ())}
-    return plot
+def _profiles(period: Period) -> dict[str, list[dict[str, Any]]]:
+    site, reported, charts = period.site, {each.name for each in period.reviews if each.readings}, {}
+    for name, line in profiles.lines_of(site).items():
+        if any(channel in reported for stations in line.profiles.values() for _, channel in stations):
+            dates = profiles.spread_dates(site, line, period.start, period.end)
+            charts[name] = [profiles.profile_chart(site, line, quantity, dates) for quantity in line.profiles]
+    return charts
 
 
-def _as_script(content: object) -> str:
-    """JSON that cannot end the script element which holds it."""
-    return json.encode(content).decode().replace("<", "\\u003c")
+def _plot(period: Period, name: str, buckets: int) -> list[dict[str, Any]]:
+    site, estimates = period.site, period.site.store.estimates
+    start = max(period.start, estimates.first_time(site.store.channels.ids[name]) or period.start)
+    charts = [channel_chart(site, name, start, period.end, buckets, 2 * buckets)]
+    if outlook := period.outlooks.get(name):
+        charts.append(inverse_chart(site, outlook, period.end, buckets))
+    for chart in charts:
+        for rows in estimates.blocks(chart.channel, chart.start, chart.end):
+            chart.thinner.add(rows)
+    return [chart.data() for chart in charts]
 
 
-def _template() -> Template:
-    pages = Environment(
-        loader=PackageLoader("stillmark.presentation.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    pages.filters["digits"] = "{:,}".format
-    pages.filters["prose"] = lambda text: Markup(_TIME.sub(r"<time>\g<0></time>", str(escape(text))))
-    pages.filters["name"] = _breakable
-    pages.globals |= {
-        "wording": wording,
-        "happened": happened,
-        "most_rows": MOST_ROWS,
-        "second": SECOND,
-        "runs": lambda cells: runs(np.digitize(cells, (0.005, 0.5, 0.995))),
-        "static": lambda name: (STATIC / name).read_text(encoding="utf-8"),
-        "plotly": lambda: plotly_script().read_text(encoding="utf-8"),
-        "modules": _import_map,
-    }
-    return pages.get_template("report.html")
+def _prose(text: str) -> Markup:
+    """No line breaks within a time."""
+    return Markup(_TIME.sub(r"<time>\g<0></time>", str(escape(text))))
 
 
 def _breakable(name: str) -> Markup:
@@ -180,10 +182,3 @@ def _breakable(name: str) -> Markup:
     if len(name) <= 24:
         return escape(name)
     return Markup("<wbr>").join(re.findall(r"[^/]{1,24}/?|/", name))
-
-
-def _import_map() -> str:
-    """The page's own modules, each as a data URL. Such a URL has no folder, so they import by bare names."""
-    sources = {name: (STATIC / name).read_bytes().replace(b'from "./', b'from "') for name in _MODULES}
-    urls = {name: f"data:text/javascript;base64,{b64encode(code).decode()}" for name, code in sources.items()}
-    return _as_script({"imports": urls})

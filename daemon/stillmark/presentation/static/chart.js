@@ -1,25 +1,39 @@
-// The charts of the page and of the report. The data is what `charts/thinning.py` and `charts/marks.py` give.
+// Lays out every chart with axes: on the page, in the report and in the plot of a fit.
 
+import { fromWallTime, zone } from "./clock.js";
 import { h, show } from "./dom.js";
-import { inversePanel, panelsOf, plotTime } from "./panels.js";
+import { escaped, position } from "./panel.js";
+import { CHARTS } from "./panels.js";
 
-const COLOURS = "ink quiet rule paper veil accent band reading second watch warning critical".split(" ");
+const COLOURS = "ink quiet rule paper veil accent faint band reading second watch warning critical".split(" ");
 const TITLE = 26;
-const AXIS = 44;
+const AXIS = 48;
+/** Of a main panel, and of each lesser one. */
+const HEIGHTS = { paper: [150, 70], phone: [220, 100], screen: [290, 115] };
 
-/** With `still`, the chart is for paper: it takes no input, and scales with its frame. */
-export function drawChannel(frame, data, { still = false } = {}) {
+/**
+ * `data.chart` names its kind. With `still`, it is for paper: it takes no input, and scales with its frame.
+ * With `zooms`, a drag zooms in, and the frame gets a `zoom` event.
+ */
+export function drawChart(frame, data, { still = false, zooms = false } = {}) {
   const colour = coloursOf(frame);
-  const [main, ...others] = panelsOf(data, colour);
-  const heights = still ? [170, 75] : frame.clientWidth < 600 ? [220, 100] : [290, 115];
-  const panels = [{ ...main, height: heights[0] }, ...others.map((panel) => ({ ...panel, height: heights[1] }))];
-  draw(frame, panels, data, colour, { still, zooms: !still });
-}
+  const panels = CHARTS[data.chart](data, colour);
+  const [main, lesser] = HEIGHTS[still ? "paper" : frame.clientWidth < 600 ? "phone" : "screen"];
+  panels.forEach((panel, i) => (panel.height = panel.isTall ? 1.7 * main : !i || panel.isMain ? main : lesser));
 
-export function drawInverseVelocity(frame, data, forecast, { still = false } = {}) {
-  const colour = coloursOf(frame);
-  const panel = inversePanel(data, forecast, colour);
-  draw(frame, [{ ...panel, height: still ? 150 : 220 }], panel, colour, { still, zooms: false });
+  const isNew = !frame.firstChild;
+  if (isNew) frame.append(h("div"), h("p", { class: "key" }));
+  const plot = frame.firstChild;
+  const layout = layoutOf(panels, colour, frame.clientWidth);
+  // On a touch screen a drag must scroll the page; the buttons zoom.
+  layout.dragmode = zooms && !matchMedia("(pointer: coarse)").matches && "zoom";
+  layout.xaxis.fixedrange = !zooms;
+  const traces = panels.flatMap((panel, i) => panel.traces.map((trace) => ({ ...trace, yaxis: yAxis(i) })));
+  Plotly.react(plot, traces, layout, { staticPlot: still, displayModeBar: false, doubleClick: false, showTips: false });
+  const keys = new Map(panels.flatMap((panel) => panel.keys).map((key) => [key[1], key]));
+  show(frame.lastChild, [...keys.values()].map(keyEntry));
+  if (still) makeScalable(plot, layout);
+  if (isNew) reportZooms(frame, plot);
 }
 
 export function erase(frame) {
@@ -29,32 +43,20 @@ export function erase(frame) {
 
 function coloursOf(frame) {
   const style = getComputedStyle(frame);
-  const colours = COLOURS.map((name) => [name, style.getPropertyValue(`--${name}`).trim()]);
-  return { ...Object.fromEntries(colours), font: style.fontFamily };
+  const colour = (name) => style.getPropertyValue(`--${name}`).trim();
+  const named = Object.fromEntries(COLOURS.map((name) => [name, colour(name)]));
+  return { ...named, series: colour("series").split(" "), font: style.fontFamily };
 }
 
-function draw(frame, panels, span, colour, { still, zooms }) {
-  const isNew = !frame.firstChild;
-  if (isNew) frame.append(h("div"), h("p", { class: "key" }));
-  const plot = frame.firstChild;
-  const layout = layoutOf(panels, span, colour, frame.clientWidth);
-  // On a touch screen a drag must scroll the page; the buttons zoom.
-  layout.dragmode = zooms && !matchMedia("(pointer: coarse)").matches && "zoom";
-  layout.xaxis.fixedrange = !zooms;
-  const traces = panels.flatMap((panel, i) => panel.traces.map((trace) => ({ ...trace, yaxis: axis(i) })));
-  Plotly.react(plot, traces, layout, { staticPlot: still, displayModeBar: false, doubleClick: false, showTips: false });
-  const keys = new Map(panels.flatMap((panel) => panel.keys));
-  show(frame.lastChild, [...keys].map(([look, label]) => h("span", { class: look }, label)));
-  if (still) makeScalable(plot, layout);
-  if (isNew && zooms) reportZooms(frame, plot);
-}
+const keyEntry = ([look, meaning, colour]) => h("span", { class: look, style: colour && `--accent: ${colour}` }, meaning);
+const yAxis = (i) => (i ? `y${i + 1}` : "y");
+const label = (text, place) => ({ text, xref: "paper", yref: "paper", showarrow: false, ...place });
 
-const axis = (i) => (i ? `y${i + 1}` : "y");
-
-function layoutOf(panels, { start, end }, colour, width) {
+function layoutOf(panels, colour, width) {
   const inner = panels.reduce((sum, panel) => sum + panel.height + TITLE, -TITLE);
-  const margin = (end - start) / 100 || 60_000;
   const grid = { gridcolor: colour.rule, zeroline: false, tickfont: { color: colour.quiet } };
+  const [{ axis }] = panels;
+  const below = { x: 1, y: 0, xanchor: "right", yanchor: "top", yshift: axis.title ? -22 : -32 };
   const layout = {
     width,
     height: inner + TITLE + AXIS,
@@ -67,56 +69,65 @@ function layoutOf(panels, { start, end }, colour, width) {
     hoverlabel: { bgcolor: colour.paper, bordercolor: colour.quiet, font: { color: colour.ink, size: 12 } },
     xaxis: {
       ...grid,
-      type: "date",
-      range: [plotTime(start - margin), plotTime(end + margin)],
-      anchor: axis(panels.length - 1),
-      hoverformat: "%Y-%m-%d %H:%M:%S UTC",
+      ...xAxis(axis),
+      anchor: yAxis(panels.length - 1),
       linecolor: colour.quiet,
       tickangle: 0,
       nticks: Math.max(5, Math.floor(width / 90)),
     },
     shapes: [],
-    annotations: [label("UTC", { x: 0, y: 0, xanchor: "right", yanchor: "top", xshift: -6, yshift: -16 })],
+    annotations: [label(axis.title ? `<b>${escaped(axis.title)}</b>` : zone, below)],
   };
   let top = 1;
   panels.forEach((panel, i) => {
-    const [low, high] = panel.range;
-    const plainly = high - low > 1e-6 && high - low < 1e8;
     const domain = [Math.max(0, top - panel.height / inner), top];
-    layout[axis(i).replace("y", "yaxis")] = {
-      ...grid, domain, range: panel.range, fixedrange: true, exponentformat: plainly ? "none" : "e", anchor: "x",
-    };
-    const placed = (item) => ({ ...item, yref: axis(i) + (item.spanning ? " domain" : "") });
+    layout[yAxis(i).replace("y", "yaxis")] = { ...grid, ...numbers(panel.range), domain, fixedrange: true, anchor: "x" };
+    const placed = (item) => ({ ...item, yref: yAxis(i) + (item.spanning ? " domain" : "") });
+    const above = { y: top, yanchor: "bottom" };
     layout.shapes.push(...panel.shapes.map(placed));
     layout.annotations.push(
-      label(`<b>${panel.title}</b>`, { x: 0, y: top, xanchor: "left", yanchor: "bottom", font: { size: 12 } }),
+      label(`<b>${escaped(panel.title)}</b>`, { ...above, x: 0, xanchor: "left", font: { size: 12 } }),
       ...panel.labels.map((note) => placed({ showarrow: false, bgcolor: colour.veil, ...note })),
     );
+    // A narrow chart has no room beside the title.
+    const beside = { ...above, x: 1, xanchor: "right", yanchor: width < 600 ? "top" : "bottom", bgcolor: colour.veil };
+    if (panel.aside) layout.annotations.push(label("", { ...beside, ...panel.aside }));
     top = domain[0] - TITLE / inner;
   });
   return layout;
 }
 
-const label = (text, place) => ({ text, xref: "paper", yref: "paper", showarrow: false, ...place });
+function xAxis(axis) {
+  const margin = (axis.end - axis.start) / 100 || (axis.title ? 1 : 60_000);
+  const range = [position(axis, axis.start - margin), position(axis, axis.end + margin)];
+  return axis.title ? numbers(range) : { type: "date", range, hoverformat: "%Y-%m-%d %H:%M:%S" };
+}
+
+function numbers(range) {
+  const length = Math.abs(range[1] - range[0]);
+  return { type: "linear", range, exponentformat: length > 1e-6 && length < 1e8 ? "none" : "e" };
+}
 
 /** Plotly can measure this itself, but draws everything twice to do so. */
-function labelWidth({ range: [low, high] }) {
-  const places = Math.max(0, 1 - Math.floor(Math.log10(high - low)));
-  const characters = Math.max(0, Math.log10(Math.max(-low, high))) + 2 + places + (places > 0);
+function labelWidth({ range: [a, b] }) {
+  const places = Math.max(0, 1 - Math.floor(Math.log10(Math.abs(b - a))));
+  const characters = Math.max(0, Math.log10(Math.max(Math.abs(a), Math.abs(b)))) + 2 + places + (places > 0);
   return Math.max(40, 8 + 7 * Math.min(characters, 16));
 }
 
 function makeScalable(plot, { width, height }) {
   for (const layer of plot.querySelectorAll(".main-svg")) layer.setAttribute("viewBox", `0 0 ${width} ${height}`);
   plot.style.aspectRatio = `${width} / ${height}`;
+  plot.classList.add("scalable");
 }
 
-/** The frame gets a `zoom` event with the span that was dragged over, or with none after a double click. */
+/** The event holds the span that was dragged over, or none after a double click. */
 function reportZooms(frame, plot) {
   const report = (detail) => frame.dispatchEvent(new CustomEvent("zoom", { detail }));
-  plot.on("plotly_doubleclick", () => report(null));
-  plot.on("plotly_relayout", (change) => {
-    if (!Object.keys(change).some((key) => key.startsWith("xaxis.range"))) return;
-    report(plot.layout.xaxis.range.map((time) => Date.parse(`${time.replace(" ", "T")}${time.includes(":") ? "Z" : ""}`)));
+  plot.on?.("plotly_doubleclick", () => report(null));
+  plot.on?.("plotly_relayout", (change) => {
+    const { type, range } = plot.layout.xaxis;
+    const isZoom = Object.keys(change).some((key) => key.startsWith("xaxis.range"));
+    if (isZoom) report(type === "date" ? range.map(fromWallTime) : range);
   });
 }

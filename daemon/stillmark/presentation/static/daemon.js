@@ -1,15 +1,15 @@
 // Talking to the daemon, and asking again for as long as a view is open.
 
+import { query } from "./address.js";
+import { h } from "./dom.js";
+
 const PATIENCE = 30_000;
 const PAUSE = 1500;
 
 /** The daemon answered, and said no. Any other error means that it did not answer. */
 export class Refusal extends Error {}
 
-export function address(path, parameters = {}) {
-  const given = Object.entries(parameters).filter(([, value]) => value != null && value !== "");
-  return `${path}?${new URLSearchParams(given)}`;
-}
+export const address = (path, parameters = {}) => `${path}?${query(parameters)}`;
 
 export function get(path, parameters, signal) {
   return request(address(path, parameters), { signal });
@@ -26,7 +26,23 @@ async function request(path, options) {
   const response = await fetch(new URL(path, location.origin + location.pathname), options);
   if (response.ok) return response.json();
   if (response.status >= 500) throw new Error(`status ${response.status}`);
-  throw new Refusal((await response.json().catch(() => ({}))).error ?? `status ${response.status}`);
+  const { error = `status ${response.status}` } = await response.json().catch(() => ({}));
+  throw Object.assign(new Refusal(error), { status: response.status });
+}
+
+let plotly;
+
+/** Its script is large, so the site view does not wait for it. */
+export function loadPlotly() {
+  return (plotly ??= new Promise((resolve, reject) => {
+    const script = h("script", { src: "static/plotly.js" });
+    script.addEventListener("load", resolve);
+    script.addEventListener("error", () => {
+      plotly = null;
+      reject(new Error("Plotly did not load"));
+    });
+    document.head.append(script);
+  }));
 }
 
 /** Runs a job again and again. The longer it takes, the longer the pause, so a page never crowds the daemon. */

@@ -1,4 +1,4 @@
-// Elements are built here and nowhere parsed from text, so a station's words can never become markup.
+// Elements are built here and never from HTML text, so a station's words cannot become markup.
 
 const SVG = new Set(["svg", "polyline", "title"]);
 
@@ -13,6 +13,9 @@ export function h(tag, attributes, ...children) {
   element.append(...children.flat(Infinity).filter(isGiven));
   return element;
 }
+
+/** A plan that the daemon has drawn. It escapes all names, and the page's policy would run no script in it. */
+export const drawing = (svg) => new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
 
 export const byId = (id) => document.getElementById(id);
 
@@ -38,8 +41,7 @@ const isGiven = (value) => value !== false && value != null;
 const identity = (node) => `${node.nodeName} ${node.dataset?.key ?? node.dataset?.action ?? ""}`;
 
 function patchChildren(parent, model) {
-  const spare = new Map();
-  for (const node of parent.childNodes) spare.set(identity(node), [...(spare.get(identity(node)) ?? []), node]);
+  const spare = Map.groupBy(parent.childNodes, identity);
   const wanted = [...model.childNodes].map((node) => patched(spare.get(identity(node))?.shift(), node));
   for (const node of [...spare.values()].flat()) node.remove();
   wanted.forEach((node, i) => {

@@ -1,37 +1,47 @@
 // Chooses the view by the address, keeps it up to date, and says so when it cannot.
 
 import * as actions from "./actions.js";
+import { chosen, hash, picked } from "./address.js";
 import * as channel from "./channel.js";
+import { setZone, wallTime, zone } from "./clock.js";
+import * as comparison from "./comparison.js";
 import { get, Poller, Refusal } from "./daemon.js";
 import { byId, h, preferences, show } from "./dom.js";
-import { count, level, utc } from "./parts.js";
+import { count, level, moment, stateName } from "./parts.js";
+import * as profiles from "./profiles.js";
 import * as site from "./site.js";
+import * as stations from "./stations.js";
 import * as timeline from "./timeline.js";
 
 const PATIENCE = 8000;
+/** Each has a `main` element of its name, and `setUp`, `update` and perhaps `open`. */
+const VIEWS = { site, channel, comparison, profiles, stations };
+const TABS = { "": "Channels", plan: "Plan", profiles: "Profiles", comparison: "Compare", stations: "Stations" };
 const poller = new Poller(update, { longestPause: 3000 });
 const refresh = () => poller.restart();
 let view, title, status, siteScroll = 0;
 
 function route() {
-  const { channel: name, ...span } = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-  const before = title;
-  if (view === site) siteScroll = scrollY;
-  [view, title] = name ? [channel, `${name} · Stillmark`] : [site, "Stillmark"];
-  byId("site").hidden = view !== site;
-  byId("channel").hidden = view !== channel;
-  if (name) channel.open(name, span);
-  else channel.close();
-  if (title === before) return;
-  if (before) byId(name ? "channel-title" : "site-title").focus({ preventScroll: true });
-  scrollTo(0, name ? 0 : siteScroll);
+  const { channel: name, view: tab } = picked("channel", "view");
+  const [before, wasSite] = [title, view === site];
+  const id = name ? "channel" : Object.hasOwn(VIEWS, tab) && tab !== "channel" ? tab : "site";
+  const subject = name ?? (tab && TABS[tab]);
+  [view, title] = [VIEWS[id], subject ? `${subject} · Stillmark` : "Stillmark"];
+  if (wasSite) siteScroll = scrollY;
+  for (const key of Object.keys(VIEWS)) byId(key).hidden = key !== id;
+  if (title !== before) timeline.close();
+  view.open?.();
   refresh();
+  if (title === before) return;
+  if (before) byId(id).querySelector("h1").focus({ preventScroll: true });
+  scrollTo(0, view === site && !wasSite ? siteScroll : 0);
 }
 
 async function update(signal) {
   try {
     const patient = AbortSignal.any([signal, AbortSignal.timeout(PATIENCE)]);
     const latest = await get("page/status", {}, patient);
+    setZone(latest.zone);
     await view.update(latest, patient);
     status = latest;
     showStatus();
@@ -41,27 +51,42 @@ async function update(signal) {
 }
 
 function showStatus() {
-  const raised = Object.entries({ ...status.alarms, forecast: status.forecasts }).filter(([, n]) => n).reverse();
-  const tally = raised.map(([name, number]) => level(name, `${count(number)} ${name}`));
-  show(byId("tally"), tally.length ? tally : h("span", { class: "quiet" }, "No open alarms"));
-  show(byId("pulse"), `Live, ${status.time.slice(11, 19)} UTC`);
-  document.title = [...raised.map(([name, number]) => `${number} ${name}`), title].join(" · ");
+  const { tally, connected, starting, broker, problem, time } = status;
+  const entry = ([state, number]) => h("a", { href: hash({ level: state }) }, level(state, `${count(number)} ${stateName(state)}`));
+  const health = connected ? "Live" : starting ? "Starting" : "No broker";
+  document.body.classList.toggle("viewer", status.user.role === "viewer");
+  showTabs();
+  show(byId("tally"), tally.length ? tally.map(entry) : h("span", { class: "quiet" }, "No open alarms"));
+  show(byId("pulse"), `${health}, ${wallTime(time).slice(11, 19)} ${zone}`);
+  const news = tally.map(([state, number]) => `${number} ${stateName(state)}`);
+  document.title = [...(connected ? [] : [health]), ...news, title].join(" · ");
   document.body.classList.remove("out-of-date");
-  if (status.connected) return warn();
-  warn("No readings can arrive.", `The daemon is not connected to the broker ${status.broker}: ${status.problem}`);
+  if (connected) warn();
+  else if (starting) warn("Starting.", "Stillmark is compiling, which is slow only the first time. Readings follow.", "calm");
+  else warn("No readings can arrive.", `The daemon is not connected to the broker ${broker}: ${problem}`);
+}
+
+function showTabs() {
+  const current = chosen().has("channel") ? null : (chosen().get("view") ?? "");
+  const filters = view === site ? site.filters() : {};
+  const tab = ([key, label]) => {
+    const href = hash({ view: key, ...(key in VIEWS ? {} : filters) });
+    return h("a", { href, "data-key": label, "aria-current": key === current && "page" }, label);
+  };
+  show(byId("views"), Object.entries(TABS).filter(([key]) => key !== "profiles" || status.lines.length).map(tab));
 }
 
 function showSilence(error) {
-  const since = status ? `What you see is from ${utc(status.time)}, and new alarms will not show. ` : "";
+  const since = status && ["What you see is from ", moment(status.time), ", and new alarms will not show. "];
   const cause = error instanceof Refusal ? `The daemon refuses this page: ${error.message}.` : "The daemon does not answer.";
-  warn(cause, `${since}This page keeps trying.`);
+  warn(cause, [since, "This page keeps trying."]);
   show(byId("pulse"), "Not live");
   document.title = `No answer · ${title}`;
   document.body.classList.add("out-of-date");
 }
 
-function warn(headline, detail) {
-  byId("trouble").hidden = !headline;
+function warn(headline, detail, look = "") {
+  Object.assign(byId("trouble"), { hidden: !headline, className: look });
   show(byId("trouble"), h("b", null, headline), " ", detail);
 }
 
@@ -73,6 +98,7 @@ function setUpTheme() {
     document.documentElement.dataset.theme = preferences.theme ?? system();
     show(byId("theme"), other() === "dark" ? "Dark" : "Light");
     timeline.redraw();
+    if (view) refresh();
   };
   byId("theme").addEventListener("click", () => {
     if (other() === system()) delete preferences.theme;
@@ -84,9 +110,8 @@ function setUpTheme() {
 }
 
 setUpTheme();
-site.setUp(refresh);
-timeline.setUp();
-actions.setUp(() => Date.parse(status.time), refresh);
+for (const part of [...Object.values(VIEWS), timeline]) part.setUp?.();
+actions.setUp(() => status, refresh);
 addEventListener("hashchange", route);
 // A browser slows the timers of a hidden tab.
 document.addEventListener("visibilitychange", () => document.hidden || refresh());

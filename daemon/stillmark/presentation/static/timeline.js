@@ -1,10 +1,10 @@
-// The channel view's charts: which span they show, and when they are drawn again.
-// The span is in the address, so that it can be bookmarked, sent to a colleague, and undone with Back.
+// A chart over time: which span it shows, and when it is drawn again.
 
-import { drawChannel, drawInverseVelocity, erase } from "./chart.js";
-import { address, get, Poller } from "./daemon.js";
+import { choose, picked } from "./address.js";
+import { drawChart, erase } from "./chart.js";
+import { fromWallTime, wallTime } from "./clock.js";
+import { address, get, loadPlotly, Poller } from "./daemon.js";
 import { byId, h, show } from "./dom.js";
-import { channelHash, count } from "./parts.js";
 
 const DAY = 86_400;
 const SPANS = { "1 h": 3600, "1 d": DAY, "1 w": 7 * DAY, "30 d": 30 * DAY, "1 y": 365 * DAY, All: 1e10 };
@@ -14,79 +14,86 @@ const EARLIEST = Date.parse("1700-01-01");
 const LATEST = Date.parse("2300-01-01");
 
 const iso = (time) => new Date(Math.min(Math.max(time, EARLIEST), LATEST)).toISOString();
+const isSame = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 const poller = new Poller(draw);
-let name, span, channel, plotly;
+let subject, span, news;
 /** In milliseconds. It runs ahead of the chart, so that quick presses of a key add up. */
 let shown = null;
 /** All that the charts depend on, as it was when they were drawn. */
 let drawn = null;
 let pressed = false;
+/** Whether a person has typed in From or To, and not yet pressed Show. */
+let typing = false;
 /** The last answer for the opening view, shown at once on the way back to it while the new one is read. */
 let opening = null;
 
+export const chosenSpan = () => picked("from", "to", "last");
+const chooseSpan = (changes) => choose({ from: null, to: null, last: null, events: null, ...changes });
+const isOpening = () => !Object.values(span).some(Boolean);
+
 export function setUp() {
   const chart = byId("chart");
-  byId("channel").addEventListener("click", ({ target: { dataset } }) => {
+  byId("timeline").addEventListener("click", ({ target: { dataset } }) => {
     if (dataset.move) move(dataset.move);
-    if (dataset.last) location.hash = channelHash(name, { last: dataset.last });
+    if (dataset.last) chooseSpan({ last: dataset.last });
   });
   chart.addEventListener("keydown", (event) => {
     if (!KEYS[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     move(KEYS[event.key]);
   });
-  chart.addEventListener("zoom", ({ detail }) => (detail ? zoom(...detail) : (location.hash = channelHash(name))));
+  chart.addEventListener("zoom", ({ detail }) => (detail ? zoom(...detail) : chooseSpan({})));
   chart.addEventListener("pointerdown", () => (pressed = true));
   for (const release of ["pointerup", "pointercancel"]) addEventListener(release, () => (pressed = false), true);
+  byId("span").addEventListener("input", () => (typing = true));
   byId("span").addEventListener("submit", (event) => {
     event.preventDefault();
     const { from, to } = event.target.elements;
-    zoom(...[from.valueAsNumber, to.valueAsNumber].sort((a, b) => a - b));
+    zoom(...[from.value, to.value].map(fromWallTime).sort((a, b) => a - b));
   });
   new ResizeObserver(redraw).observe(byId("spans").parentElement);
 }
 
-/** Plotly's script is large, so the site view does not wait for it. */
-function loadPlotly() {
-  return (plotly ??= new Promise((resolve, reject) => {
-    const script = h("script", { src: "static/plotly.js" });
-    script.addEventListener("load", resolve);
-    script.addEventListener("error", () => {
-      plotly = null;
-      reject(new Error("Plotly did not load"));
-    });
-    document.head.append(script);
-  }));
-}
-
-export function open(channelName, { from, to, last }) {
-  if (channelName !== name) close();
-  [name, span] = [channelName, { from, to, last }];
+/** `wanted` gives the daemon's `path` and its `choices`, a `caption` for its answer, and perhaps a `csv` path. */
+export function open(place, wanted) {
+  if (!isSame(wanted, subject)) close();
+  if (isSame(span, chosenSpan())) return;
+  [subject, span, drawn, typing] = [wanted, chosenSpan(), null, false];
+  if (byId("timeline").parentElement !== place) place.append(byId("timeline"));
+  byId("timeline").hidden = false;
   const button = ([label, seconds]) =>
-    h("button", { type: "button", "data-last": seconds, "aria-pressed": String(Number(last) === seconds) }, label);
+    h("button", { type: "button", "data-last": seconds, "aria-pressed": String(Number(span.last) === seconds) }, label);
   show(byId("spans"), Object.entries(SPANS).map(button));
   byId("chart").ariaBusy = true;
-  drawn = null;
   if (opening && isOpening()) paint(opening);
   redraw();
 }
 
 export function close() {
   poller.stop();
-  name = channel = drawn = shown = opening = null;
-  for (const id of ["chart", "inverse"]) erase(byId(id));
-  byId("forecast").hidden = true;
-  show(byId("shown"));
+  subject = span = news = drawn = opening = null;
+  byId("timeline").hidden = true;
+  clear();
 }
 
-export function follow(latest) {
-  const isNews = !channel || latest.actions[0]?.id !== channel.actions[0]?.id;
-  channel = latest;
-  if (isNews) redraw();
+/** The chart is drawn again once `latest` differs from before: soon, or at once if `edits` does. */
+export function follow(latest, edits) {
+  const isUrgent = !news || !isSame(edits, news.edits);
+  news = { latest, edits };
+  if (isUrgent) redraw();
 }
 
 export function redraw() {
-  if (channel) poller.restart();
+  if (subject && news) poller.restart();
+}
+
+function clear() {
+  shown = null;
+  for (const id of ["chart", "inverse"]) erase(byId(id));
+  byId("forecast").hidden = byId("download").hidden = true;
+  byId("download").removeAttribute("href");
+  byId("span").reset();
+  show(byId("shown"));
 }
 
 function move(direction) {
@@ -99,49 +106,41 @@ function move(direction) {
 
 function zoom(start, end) {
   shown = { start, end };
-  location.hash = channelHash(name, { from: iso(start), to: iso(end) });
+  chooseSpan({ from: iso(start), to: iso(end) });
 }
 
 async function draw(signal) {
   const chart = byId("chart");
-  const { latest, actions, limits, forecast, behind } = channel;
-  const theme = document.documentElement.dataset.theme;
   // A late reading can change the past and leave the latest estimate as it was, so each minute is news too.
-  const minute = Math.floor(Date.now() / 60_000);
-  const state = JSON.stringify([span, latest, actions[0], limits, forecast, behind, chart.clientWidth, theme, minute]);
-  if (state === drawn || pressed) return;
+  const state = [news, chart.clientWidth, document.documentElement.dataset.theme, Math.floor(Date.now() / 60_000)];
+  if (isSame(state, drawn) || pressed) return;
   const buckets = Math.min(Math.max(chart.clientWidth, 200), 1200);
-  const ask = (times) => get("page/chart", { channel: name, buckets, ...times }, signal);
   try {
-    const [data, since] = await Promise.all([ask(span), forecast && ask({ from: forecast.onset }), loadPlotly()]);
+    const [charts] = await Promise.all([get(subject.path, { ...subject.choices, ...span, buckets }, signal), loadPlotly()]);
     if (signal.aborted || pressed) return;
-    byId("forecast").hidden = !forecast;
-    paint(data);
-    if (isOpening()) opening = data;
-    if (forecast) drawInverseVelocity(byId("inverse"), since, forecast);
+    paint(charts);
+    if (isOpening()) opening = charts;
     [drawn, chart.ariaBusy] = [state, false];
   } catch (error) {
     if (signal.aborted) return;
+    // What was drawn for another span must not pass for this one.
+    if (!drawn) clear();
+    chart.ariaBusy = false;
     show(byId("shown"), h("span", { class: "error" }, `The chart is not up to date: ${error.message}`));
   }
 }
 
-const isOpening = () => !span.from && !span.to && !span.last;
-
-function paint(data) {
-  drawChannel(byId("chart"), data);
-  const form = byId("span");
+function paint([data, inverse]) {
+  drawChart(byId("chart"), data, { zooms: !data.along });
+  byId("forecast").hidden = !inverse;
+  if (inverse) drawChart(byId("inverse"), inverse);
   shown = { start: data.start, end: data.end };
-  if (!form.contains(document.activeElement)) {
-    form.elements.from.value = iso(data.start).slice(0, 19);
-    form.elements.to.value = iso(data.end + 999).slice(0, 19);
+  const { from, to } = byId("span").elements;
+  if (!typing) [from.value, to.value] = [data.start, data.end + 999].map((time) => wallTime(time).slice(0, 19));
+  if (subject.csv) {
+    // A date in JavaScript has no microseconds, so the end is rounded up.
+    const href = address(subject.csv, { ...subject.choices, from: iso(data.start), to: iso(Math.ceil(data.end)) });
+    Object.assign(byId("download"), { href, hidden: false });
   }
-  // A date in JavaScript has no microseconds, so the end is rounded up.
-  byId("download").href = address("page/csv", { channel: name, from: iso(data.start), to: iso(Math.ceil(data.end)) });
-  const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-  show(byId("shown"),
-    `${plural(data.count, "reading")}, ${plural(data.blunders, "blunder")}`,
-    data.thinned && "; drawn by their extremes",
-    span.to ? "" : "; live",
-  );
+  show(byId("shown"), subject.caption(data), !span.to && "; up to the latest");
 }

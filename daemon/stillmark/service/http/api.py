@@ -22,6 +22,7 @@ from stillmark.pipeline.actions import Request
 from stillmark.pipeline.importing import Parcel, deliver
 from stillmark.pipeline.operations import channel_id, perform
 from stillmark.pipeline.records import as_records, further_fields
+from stillmark.presentation.catalogue import Catalogue
 from stillmark.service.clock import wall_clock
 from stillmark.service.http.access import holder, refusal
 from stillmark.service.http.delivery_metrics import delivery_metrics
@@ -45,6 +46,8 @@ class Backend:
     health: Callable[[], dict[str, Any]]
     reload: Callable[[], Awaitable[list[str]]]
     scraper: Executor = field(default_factory=lambda: ThreadPoolExecutor(1, "metrics"))
+    catalogue: Catalogue | None = None
+    """The page's, kept for as long as the settings are."""
 
 
 BACKEND = web.AppKey("backend", Backend)
@@ -176,7 +179,10 @@ async def events(request: web.Request) -> web.Response:
 @routes.get("/api/alarms")
 async def alarms(request: web.Request) -> web.Response:
     asked, worker = query(request, Query), request.app[BACKEND].worker
-    return answer(await worker.read(lambda monitor: views.open_alarms(monitor, asked.channel, asked.limit)))
+    only = [asked.channel] if asked.channel else None
+    return answer(
+        await worker.read(lambda monitor: views.open_alarms(monitor, only, asked.limit, asked.offset))
+    )
 
 
 @routes.get("/api/rejects")

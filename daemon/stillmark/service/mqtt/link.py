@@ -33,6 +33,8 @@ from stillmark.service.mqtt.wire import HUNG_UP, Terms, Wire
 from stillmark.topics import Patterns
 
 log = structlog.get_logger()
+NOT_YET = "not connected yet"
+"""The problem until the first attempt has ended."""
 HEARTBEAT = 1.0
 ANSWER_SECONDS = 10.0
 """How long the broker may leave the oldest of our messages unanswered."""
@@ -63,7 +65,6 @@ class Link:
         self._wire: Wire | None = None
         self.subscribed = False
         self.connections = 0
-        self.problem: str | None = "not connected yet"
         self.warnings: dict[str, str] = {}
         """By kind: what is amiss with a broker that otherwise works."""
         self.terms = Terms()
@@ -74,6 +75,7 @@ class Link:
         self._resumed = True
         """False from when the broker is found to have lost the session until that is recorded."""
         self._short_lives, self._opened, self._to_blame = 0, 0.0, False
+        self.problem: str | None = NOT_YET
 
     def take_listened(self) -> float:
         """The seconds since the last call for which the broker is known to have been within earshot."""

@@ -1,0 +1,79 @@
+"""The lists that the site view and the channel view share: channels, alarms, forecasts and events."""
+
+from collections.abc import Container, Mapping
+from math import nan
+from typing import Any
+
+from stillmark.pipeline import views
+from stillmark.pipeline.monitor import Monitor
+from stillmark.pipeline.views import Condition
+from stillmark.presentation import gauges, wording
+from stillmark.presentation.site import Site
+from stillmark.times import BEGINNING, END
+
+PAGE = 20
+"""Of alarms, of events and of rejects."""
+
+
+def site_of(monitor: Monitor) -> Site:
+    return Site(monitor.store, monitor.plan, monitor.actions)
+
+
+def channels(monitor: Monitor, names: list[str], known: Mapping[str, Condition]) -> list[dict[str, Any]]:
+    site, entries = site_of(monitor), views.entries(monitor, names, known)
+    for entry in entries:
+        name, latest, unit = entry["channel"], entry["latest"], entry["unit"]
+        entry["description"] = monitor.settings.channel(name).description
+        if latest:
+            standing = monitor.alarms.standing(monitor.store.channels.ids[name])
+            entry["gauges"] = gauges.columns(latest, standing, unit)
+            if not site.moves(name) and "text" not in entry["gauges"]["displacement"]:
+                entry["gauges"]["displacement"]["figure"] = ""
+            entry["figures"] = wording.standing(latest, unit)
+    return entries
+
+
+def attention(
+    monitor: Monitor, known: Mapping[str, Condition], among: Container[str] | None, offset: int
+) -> dict[str, Any]:
+    """A page of what is open: forecasts and accelerations, then alarms."""
+    wanted = {name: each for name, each in known.items() if among is None or name in among}
+    outlooks = sorted((each.outlook for each in wanted.values() if each.outlook), key=views.urgency)
+    total = len(outlooks) + sum(len(each.alarms) for each in wanted.values())
+    offset = min(offset, max(total - 1, 0) // PAGE * PAGE)
+    shown = outlooks[offset:][:PAGE]
+    alarms = views.open_alarms(monitor, wanted, PAGE - len(shown), max(offset - len(outlooks), 0))
+    return {
+        "total": total,
+        "offset": offset,
+        "outlooks": [worded(monitor, outlook.record()) for outlook in shown],
+        "alarms": [_worded_alarm(monitor, alarm) for alarm in alarms],
+    }
+
+
+def events(
+    monitor: Monitor, name: str | None, offset: int, start: int = BEGINNING, end: int = END
+) -> dict[str, Any]:
+    found = monitor.store.events.happenings(name, start, end, offset, PAGE + 1)
+    return {
+        "offset": offset,
+        "more": len(found) > PAGE,
+        "items": [worded(monitor, event) for event in found[:PAGE]],
+    }
+
+
+def worded(monitor: Monitor, event: dict[str, Any]) -> dict[str, Any]:
+    listed, unit = _listing(monitor, event["channel"])
+    text = wording.describe(event, unit, site_of(monitor).zone)
+    return event | {"title": wording.title(event), "text": text, "listed": listed}
+
+
+def _worded_alarm(monitor: Monitor, alarm: dict[str, Any]) -> dict[str, Any]:
+    listed, unit = _listing(monitor, alarm["channel"])
+    return alarm | {"text": wording.alarm_cause(alarm, unit, site_of(monitor).zone), "listed": listed}
+
+
+def _listing(monitor: Monitor, name: str) -> tuple[bool, str]:
+    """Whether it has a page, and its unit. A group's or a network's name is no channel."""
+    number = monitor.store.channels.ids.get(name)
+    return (False, "") if number is None else (monitor.is_listed(number), views.unit(monitor, number))

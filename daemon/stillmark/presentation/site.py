@@ -1,0 +1,52 @@
+"""A site as the page and the report both see it: by channels' names, whether or not they have reported."""
+
+from dataclasses import dataclass
+from datetime import tzinfo
+
+import numpy as np
+
+from stillmark.arrays import Rows
+from stillmark.config.alarms import AlarmRule
+from stillmark.config.sources import zone
+from stillmark.engine.profile import Recipe
+from stillmark.pipeline.actions import Actions
+from stillmark.pipeline.plan import Plan
+from stillmark.store.store import Store
+
+
+@dataclass(frozen=True)
+class Site:
+    store: Store
+    plan: Plan
+    actions: Actions
+    then: Plan | None = None
+    """The settings of an earlier time, whose limits are to be shown in place of today's."""
+
+    @property
+    def zone(self) -> tzinfo:
+        return zone(self.plan.site.timezone)
+
+    @property
+    def zone_name(self) -> str:
+        """As a browser knows it: Europe/Zurich, +05:30 or UTC."""
+        return str(self.zone).removeprefix("UTC") or "UTC"
+
+    def recipe(self, name: str) -> Recipe:
+        return self.plan.profile(name).recipe
+
+    def unit(self, name: str) -> str:
+        channel = self.store.channels.ids.get(name)
+        return self.recipe(name).unit("" if channel is None else self.store.channels.units[channel])
+
+    def moves(self, name: str) -> bool:
+        """False for a load, such as a temperature: nobody asks for its displacement."""
+        settings = self.recipe(name).settings
+        return settings.report_changes and not settings.summed
+
+    def rules(self, name: str, time: int) -> list[AlarmRule]:
+        """Those in force at the time."""
+        return (self.then or self.plan).rules(name, time)
+
+    def estimates_up_to(self, name: str, time: int, count: int = 1) -> Rows:
+        estimates, channel = self.store.estimates, self.store.channels.ids.get(name)
+        return np.empty(0, estimates.dtype) if channel is None else estimates.read_back(channel, time, count)

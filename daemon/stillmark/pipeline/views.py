@@ -51,7 +51,8 @@ class Condition:
             return ["retired"]
         counted = ((name, level) for name, level in self.alarms.items() if name not in self.shelved)
         found = {"silent" if name in BUILT_IN else level for name, level in counted}
-        found.update(filter(None, (self.outlook and self.outlook.kind, self.blind, self.shelved and "shelved")))
+        found.update(filter(None, (self.outlook.kind if self.outlook else None, self.blind)))
+        found.update(["shelved"] * bool(self.shelved))
         return sorted(found, key=STATES.index) or ["normal"]
 
     @property

@@ -13,15 +13,6 @@ from stillmark.times import to_datetime
 Record = Mapping[str, Any]
 _FRAME = ("id", "kind", "channel", "time", "superseded")
 _SILENCES = {"never_seen": "it has never reported", "invalid": "it sends only invalid readings"}
-_CAUSES = {
-    "limits_changed": "as its limits were changed",
-    "rule_removed": "as its rule was removed",
-    "action": "after an action",
-    "recomputed": "as the estimates were worked out again",
-    "back_fill": "by readings that came late",
-    "retired": "as the channel was retired",
-    "shelf_ended": "as its shelf ended",
-}
 _UNITS_OF_TIME = (("y", 31_557_600), ("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 
 
@@ -125,7 +116,10 @@ _CAUSES = {
 
 
 def alarm_cause(alarm: Record, unit: str, zone: tzinfo = UTC) -> str:
-    if why := _CAUSES.get(alarm.get("cause", "")):
+    if why := why_changed(alarm):
+        why += (
+            f", from {when(alarm['start'], zone)} to {when(alarm['end'], zone)}" if alarm.get("end") else ""
+        )
         plain = {key: value for key, value in alarm.items() if key != "cause"}
         return why if alarm.get("value") is None else f"{alarm_cause(plain, unit, zone)} ({why})"
     if alarm["name"] == CLOCK:
@@ -135,7 +129,7 @@ def alarm_cause(alarm: Record, unit: str, zone: tzinfo = UTC) -> str:
     if alarm["name"] == STUCK:
         return "its readings vary again" if alarm["level"] == "normal" else "it repeats one value"
     if alarm.get("value") is None:
-        return "" if why_changed(alarm) else alarm.get("cause") or ""
+        return alarm.get("cause") or _fact(alarm.get("members") or "", zone)
     quantity, value = alarm["quantity"], alarm["value"]
     absolute = quantity in ("value", "estimate")
     figure = (
@@ -143,6 +137,7 @@ def alarm_cause(alarm: Record, unit: str, zone: tzinfo = UTC) -> str:
         if absolute
         else amount(value, unit_of(quantity, unit))
     )
+    figure += f" over {duration(alarm['over'])}" if alarm.get("over") else ""
     if alarm.get("limit") is None:
         return f"{quantity} {figure}"
     return f"{quantity} {figure}, limit {as_precise_as(alarm['limit'], None, unit_of(quantity, unit))}"
@@ -226,9 +221,7 @@ def _gap(event: Record, unit: str, zone: tzinfo) -> str:
 
 
 def _alarm(event: Record, unit: str, zone: tzinfo) -> str:
-    change = (
-        f"{event['name']} went from {event['previous']} to {event['level']} {why_changed(event)}".rstrip()
-    )
+    change = f"{event['name']} went from {event['previous']} to {event['level']}"
     return f"{change}: {alarm_cause(event, unit, zone)}".removesuffix(": ")
 
 

@@ -6,7 +6,17 @@ from typing import Any
 
 from msgspec import json
 
-from stillmark.engine.events import Alarm, E, Event, Exceedance, Forecast, ForecastWithdrawn, Jump, Stale, restored
+from stillmark.engine.events import (
+    Alarm,
+    E,
+    Event,
+    Exceedance,
+    Forecast,
+    ForecastWithdrawn,
+    Jump,
+    Stale,
+    restored,
+)
 from stillmark.times import BEGINNING, DAY, END
 
 _EVENT = "kind, channel, time, fields, key"

@@ -1,7 +1,6 @@
 """The lists that the site view and the channel view share: channels, alarms, forecasts and events."""
 
 from collections.abc import Container, Mapping
-from math import nan
 from typing import Any
 
 from stillmark.pipeline import views

@@ -30,9 +30,14 @@ def header(monitor: Monitor) -> dict[str, Any]:
 
 def notices(monitor: Monitor) -> list[str]:
     """Guards that are off."""
-    idle = [f"The rule {rule.name} on {rule.match} cannot raise: {why}." for rule, why in monitor.idle_rules()]
+    idle = [
+        f"The rule {rule.name} on {rule.match} cannot raise: {why}." for rule, why in monitor.idle_rules()
+    ]
     refused = monitor.store.outbox.refusals.items()
-    return [*idle[:MOST_NOTICES], *[f"So it is with {len(idle) - MOST_NOTICES:,} more."] * (len(idle) > MOST_NOTICES)] + [
+    return [
+        *idle[:MOST_NOTICES],
+        *[f"So it is with {len(idle) - MOST_NOTICES:,} more."] * (len(idle) > MOST_NOTICES),
+    ] + [
         f"{sink} has refused {wording.counted(count, 'event')} for good. The Stations view lists them."
         for sink, count in refused
         if count

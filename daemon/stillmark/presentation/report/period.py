@@ -58,7 +58,12 @@ def period_of(results: Results, start: int, end: int, match: str, now: int) -> P
     firsts = _first_readings(results, match)
     announced = [event for event in results.announced(min(end, now)) if matches(match, event.channel)]
     start, end = _bounds(
-        Site(results.store, results.plan, results.actions), firsts.values(), max([results.end, *(e.time for e in announced)]), start, end, now
+        Site(results.store, results.plan, results.actions),
+        firsts.values(),
+        max([results.end, *(e.time for e in announced)]),
+        start,
+        end,
+        now,
     )
     settings = results.site_at(end)
     then = results.plan if settings == results.plan.site else make_plan(results.store, settings)
@@ -205,5 +210,7 @@ def _bears_on(action: Action, match: str, start: int, end: int) -> bool:
 
 def _for_clients(action: Action) -> Action:
     """Of the settings, only those of the site: the broker, the routes and the users are no client's business."""
-    changes = (change for change in action.changes if re.split("[ :]", change)[0] in SiteSettings.model_fields)
+    changes = (
+        change for change in action.changes if re.split("[ :]", change)[0] in SiteSettings.model_fields
+    )
     return structs.replace(action, changes=tuple(changes))

@@ -63,7 +63,8 @@ def write_report(
     start: int = BEGINNING,
     end: int = END,
     match: str = "#",
-    cover: Cover = PLAIN, known_until: int | None = None,
+    cover: Cover = PLAIN,
+    known_until: int | None = None,
 ) -> list[str]:
     """The period includes both ends, and stops at `known_until`, which is otherwise now. Returns the findings."""
     now = micros(datetime.now(UTC))

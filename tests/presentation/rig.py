@@ -1,8 +1,10 @@
 """Stores with a history in them, and a headless browser."""
 
+import re
 import shutil
 import tomllib
 from contextlib import contextmanager
+from html import unescape
 
 import numpy as np
 
@@ -38,6 +40,25 @@ def fill(folder, records, config="", interval=HOUR, start=START):
         run = Import(store, Settings(**tomllib.loads(config)), wall_clock())
         run.load([Batch(list(records), np.concatenate(parts))])
         run.catch_up(lambda readings: None)
+
+
+def table(path, name):
+    """Of a report: each row's cells, as text."""
+    found = re.search(rf'<table id="{name}">.*?<tbody>(.*?)</tbody>', path.read_text(), re.DOTALL)
+    rows = (re.split(r"<t[dh]\b[^>]*>", row)[1:] for row in (found[1] if found else "").split("<tr>")[1:])
+    return [[_text(cell) for cell in row] for row in rows]
+
+
+def by_channel(path, name, column):
+    return {row[column]: row for row in table(path, name)}
+
+
+def findings(path):
+    return _text(re.search(r'<ul id="findings">(.*?)</ul>', path.read_text(), re.DOTALL)[1]).splitlines()
+
+
+def _text(html):
+    return unescape(re.sub("<[^>]*>", "", html)).strip()
 
 
 @contextmanager

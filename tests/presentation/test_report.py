@@ -1,38 +1,30 @@
-import re
-from html import unescape
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from stillmark.cli.report import report
 from stillmark.errors import InputError
 from stillmark.presentation.report import writer as reports
+from stillmark.times import SECOND
 from tests.outside import outside
-from tests.presentation.rig import CONFIG, HOSTILE, fill, site
+from tests.pipeline.bench import Bench
+from tests.presentation.rig import CONFIG, HOSTILE, HOUR, START, by_channel, fill, findings, site, table
 from tests.service.rig import stillmark
 
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
-    fill(folder, site(), CONFIG)
-    return folder
-
-
-def table(path, name):
-    """Each row's cells, as text."""
-    found = re.search(rf'<table id="{name}">.*?<tbody>(.*?)</tbody>', path.read_text(), re.DOTALL)
-    rows = (re.split(r"<t[dh]\b[^>]*>", row)[1:] for row in (found[1] if found else "").split("<tr>")[1:])
-    return [[unescape(re.sub("<[^>]*>", "", cell)).strip() for cell in row] for row in rows]
-
-
-def by_channel(path, name, column):
-    return {row[column]: row for row in table(path, name)}
-
-
-def findings(path):
-    found = re.search(r'<ul id="findings">(.*?)</ul>', path.read_text(), re.DOTALL)
-    return unescape(re.sub("<[^>]*>", "", found[1])).strip().splitlines()
+    bench, readings = Bench(folder, CONFIG), site()
+    bench.now = START + 1000 * HOUR
+    for name, values in readings.items():
+        times = (START + HOUR * np.arange(1000)) // SECOND
+        bench.send(
+            [(name, t, v) for t, v in zip(times.tolist(), values.tolist(), strict=True) if not np.isnan(v)]
+        )
+    bench.close()
+    return folder / "data"
 
 
 def test_the_whole_record(data, tmp_path):
@@ -93,6 +85,12 @@ def test_bad_usage(data, tmp_path, options, words):
     with pytest.raises(InputError, match=words):
         report(out=tmp_path, data=data, **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_imported_history_past_a_limit_is_no_clean_bill(tmp_path):
+    fill(tmp_path, {"dam/joint": site()["dam/joint"]}, CONFIG)
+    report(out=tmp_path, data=tmp_path)
+    assert "Past a limit, with no alarm announced: dam/joint." in findings(tmp_path / "report.html")
 
 
 def test_it_never_overwrites_another_kind_of_file(data):

@@ -23,7 +23,16 @@ class Finding(NamedTuple):
 
 def findings(period: Period) -> list[Finding]:
     """The most urgent first."""
-    parts = (_outlooks, _open_alarms, _cleared_alarms, _nearest, _changes, _sensors, _completeness)
+    parts = (
+        _outlooks,
+        _open_alarms,
+        _cleared_alarms,
+        _unannounced,
+        _nearest,
+        _changes,
+        _sensors,
+        _completeness,
+    )
     return [finding for part in parts for finding in part(period)]
 
 
@@ -69,6 +78,18 @@ def _cleared_alarms(period: Period) -> Iterator[Finding]:
     elif not on_limits:
         has_limits = any(period.site.rules(each.name, period.end) for each in period.reviews)
         yield Finding("normal", "No alarm on a limit was open." if has_limits else "No limits are set.")
+
+
+def _unannounced(period: Period) -> Iterator[Finding]:
+    """History that was imported raises nothing, and a limit may be passed too briefly to raise."""
+    alarmed = period.alarmed
+    past = {
+        each.name: each.nearest.level for each in period.reviews if each.nearest and each.name not in alarmed
+    }
+    if names := [name for name, level in past.items() if level != "normal"]:
+        yield Finding(
+            max(past.values(), key=LEVELS.index), f"Past a limit, with no alarm announced: {_some(names)}."
+        )
 
 
 def _nearest(period: Period) -> Iterator[Finding]:

@@ -52,6 +52,12 @@ class Period:
     """Those worth listing, in the order in which they happened."""
     actions: list[Action]
 
+    @property
+    def alarmed(self) -> set[str]:
+        """The channels with an alarm on a limit, their own or one that they share."""
+        alarms = (episode.worst for episode in self.episodes if not episode.of_sensor)
+        return {name for alarm in alarms for name in (alarm.channel, *(alarm.members or ()))}
+
 
 def period_of(results: Results, start: int, end: int, match: str, now: int) -> Period:
     """Both ends are included. An open start is the first reading; an open end, the last thing known."""

@@ -112,8 +112,9 @@ def write_report(
 
 
 def _notable(period: Period) -> dict[str, Review]:
-    """The channels with an alarm on a limit or an acceleration, the worst first; then those that jumped."""
-    alarmed = {each.raised.channel for each in period.episodes if not each.of_sensor} | period.outlooks.keys()
+    """The channels that passed a limit or are speeding up, the worst first; then those that jumped."""
+    alarmed = period.alarmed | period.outlooks.keys()
+    alarmed |= {each.name for each in period.reviews if each.nearest and each.nearest.level != "normal"}
     jumped = {event.channel for event in period.events if isinstance(event, Jump)}
     return {
         each.name: each

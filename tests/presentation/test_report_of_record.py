@@ -1,0 +1,107 @@
+"""The report says what was announced, and shows a period as it stood."""
+
+import re
+
+import numpy as np
+import pytest
+
+from stillmark.pipeline.results import stored_results
+from stillmark.presentation.report.writer import Cover, write_report
+from stillmark.times import BEGINNING, END, SECOND
+from tests.pipeline.bench import Bench
+from tests.presentation.rig import HOUR, START, by_channel, findings, table
+
+LIMITS = '[[alarms]]\nname = "high"\nmatch = "+"\nwatch = 5\ncritical = {}\n'
+
+
+class Site(Bench):
+    """Its readings come hour by hour, as its clock goes."""
+
+    def __init__(self, folder, config):
+        super().__init__(folder, config)
+        self.now = START
+
+    def live(self, hours, ahead=0, **records):
+        for i in range(hours):
+            self.wait(3600)
+            time = self.now // SECOND + 3600 * ahead
+            if readings := [(name, time, float(values[i])) for name, values in records.items()]:
+                self.send(readings)
+
+    def report(self, start=BEGINNING, end=END, annex=True):
+        path = self.folder / "report.html"
+        with stored_results(self.folder / "data") as results:
+            write_report(results, path, start, end, cover=Cover(annex=annex), known_until=self.now)
+        return path
+
+
+@pytest.fixture
+def site(tmp_path):
+    site = Site(tmp_path, LIMITS.format(15))
+    yield site
+    site.close()
+
+
+def noise(count, seed=0):
+    return np.random.default_rng(seed).normal(0, 0.2, count)
+
+
+def minute(event):
+    return event["time"][:16].replace("T", " ")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_its_alarms_are_those_that_were_published(site, seed):
+    rng = np.random.default_rng(seed)
+    for turn in range(8):
+        site.live(25, **{name: rng.choice([0, 10, 20]) + noise(25, turn) for name in "ab"})
+        if turn == 3:
+            site.restart(LIMITS.format(25))
+    published, raised = [], {}
+    for event in site.sent("alarm"):
+        if event["name"] == "high" and event["level"] == "normal":
+            published.append((event["channel"], minute(raised.pop(event["channel"])), minute(event)))
+        elif event["name"] == "high":
+            raised.setdefault(event["channel"], event)
+    published += [(name, minute(event), "still") for name, event in raised.items()]
+    rows = table(site.report(), "alarms")
+    assert len(published) > 1
+    assert sorted((row[1], row[3], re.match(r"still|.{16}", row[4])[0]) for row in rows) == sorted(published)
+
+
+def test_what_happens_later_leaves_a_period_as_it_was(site):
+    site.live(60, a=np.repeat([0, 20], 30) + noise(60), b=noise(60))
+    end = site.now
+    before = [table(site.report(end=end), name) for name in ("summary", "alarms", "actions")]
+    assert before[1][0][4:] == ["still critical", "no"]
+
+    site.wait(60)
+    site.act("acknowledge", channel="a")
+    site.act("retire", channel="b")
+    site.restart(
+        LIMITS.format(50)
+        + '[[channels]]\nmatch = "awaited"\n[[derived]]\nname = "twice"\nexpression = "2 * {a}"'
+    )
+    site.live(30, a=20 + noise(30), new=noise(30))
+    assert [table(site.report(end=end), name) for name in ("summary", "alarms", "actions")] == before
+    assert by_channel(site.report(), "summary", 1)["b *"][0] == "retired"
+
+
+def test_when_every_channel_falls_silent_it_says_so(site):
+    site.live(30, a=noise(30), b=noise(30))
+    site.live(12)
+    assert "The alarm stale is still open on 2 channels: a, b." in findings(site.report())
+    assert "No reading is missing." not in findings(site.report())
+
+
+def test_a_fast_clock_dates_nothing_after_the_report(site):
+    site.live(30, a=noise(30), b=noise(30))
+    for hour in range(12):
+        site.live(1, a=[0.1 * (hour % 3)])
+        site.send([("b", site.now // SECOND + 9 * 3600, 0.1 * (hour % 3))])
+    path = site.report()
+    assert sorted(row[0].partition(":")[0] for row in table(path, "sensor-alarms")) == sorted(
+        event["name"] for event in site.sent("alarm") if event["previous"] == "normal"
+    )
+    assert max(re.findall(r"2024-\d\d-\d\d \d\d:\d\d", path.read_text())) <= "2024-01-02 18:00"
+    assert site.now == START + 42 * HOUR

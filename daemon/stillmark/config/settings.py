@@ -22,6 +22,7 @@ from stillmark.config.connections import HttpSettings, MqttSettings, Webhook
 from stillmark.config.derived import DerivedChannel
 from stillmark.config.groups import Group
 from stillmark.config.kinds import KINDS
+from stillmark.config.lines import String, Track
 from stillmark.config.networks import NetworkSettings
 from stillmark.config.people import Route, User
 from stillmark.config.plan import PlanSettings
@@ -42,6 +43,8 @@ class SiteSettings(Section):
     channels: tuple[ChannelSettings, ...] = ()
     derived: tuple[DerivedChannel, ...] = ()
     points: tuple[Point, ...] = ()
+    strings: tuple[String, ...] = ()
+    tracks: tuple[Track, ...] = ()
     groups: tuple[Group, ...] = ()
     networks: tuple[NetworkSettings, ...] = ()
     alarms: tuple[AlarmRule, ...] = ()

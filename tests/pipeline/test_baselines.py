@@ -9,7 +9,7 @@ from stillmark.engine.records import Flag, blank_estimates
 from stillmark.errors import InputError, NeedsConfirmingError
 from stillmark.pipeline import views
 from stillmark.times import DAY, iso
-from tests.pipeline.bench import at, noise, series
+from tests.pipeline.bench import START, at, noise, series
 
 HOUR, WEEK, MONTH = 3600, 7 * 86_400, 30 * 86_400
 ALARM = '[[alarms]]\nname = "moved"\nmatch = "{}"\nquantity = "displacement"\nwarning = {}\n'
@@ -247,3 +247,39 @@ def test_no_earlier_reading_takes_a_raised_alarm_away(open_bench):
     bench.send(series("a", [30, 30, 30], first=-3))
     assert bench.history("a")["displacement"][-1] == pytest.approx(30, abs=0.5)
     assert bench.levels("moved") == ["warning"]
+
+
+@pytest.mark.parametrize("channel", ["p/east", "p"])
+@pytest.mark.parametrize(("past", "interval"), [(50, 600), (3, 600), (2, WEEK)])
+@pytest.mark.parametrize("dated", [False, True])
+def test_a_baseline_now_clears_a_displacement_alarm_at_once(open_bench, channel, past, interval, dated):
+    bench, count = open_bench(POINT + ALARM.format(channel, 10)), 60 + past
+    moves = {"p/east": step(count, 60, 30), "p/north": 0, "p/up": 0}
+    bench.send(
+        [
+            r
+            for k, name in enumerate(moves)
+            for r in series(name, moves[name] + 0.2 * noise(count, k), 0, interval)
+        ]
+    )
+    bench.act("baseline", channel=channel, start=iso(bench.now) if dated else None)
+    assert bench.levels("moved") == ["warning", "normal"]
+    later = [series(name, 30 * (k == 0) + 0.2 * noise(9, k), 0, interval) for k, name in enumerate(moves)]
+    shift = bench.now // 10**6 - START if dated else count * interval
+    bench.wait(10 * interval, listening=False)
+    bench.send([(name, time + shift + interval, value) for axis in later for name, time, value in axis])
+    assert bench.levels("moved") == ["warning", "normal"]
+
+
+def test_a_span_is_announced_as_it_begins_and_ends(open_bench):
+    bench = open_bench(ALARM.format("a", 10))
+    bench.send(series("a", step(60, 20, 30) - step(60, 40, 30) + 0.1 * noise(60)))
+    bench.act("exclude", channel="a", start=iso(bench.now + DAY), end=iso(bench.now + 2 * DAY))
+    seen = []
+    for hours in (1, 24, 1, 24):
+        bench.wait(hours * HOUR, listening=False)
+        bench.restart()
+        seen.append(
+            (len(bench.sent("suspended")), len(bench.sent("resumed")), bench.states["a/moved"]["suspended"])
+        )
+    assert seen == [(0, 0, False), (1, 0, True), (1, 0, True), (1, 1, False)]

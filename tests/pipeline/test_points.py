@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.pipeline.bench import noise, replayed, series
+from tests.pipeline.bench import at, noise, replayed, series
 
 POINT = '[[points]]\nname = "pit/p"\ncomponents = ["pit/p/e", "pit/p/n", "pit/p/u"]\n'
 RULE = '[[alarms]]\nname = "{}"\nmatch = "{}"\nquantity = "{}"\nwarning = {}\n'
@@ -68,3 +68,26 @@ def test_any_order_and_batching_give_the_same(open_bench, tmp_path):
     bench, given = open_bench(POINT), [r for r in readings((1, 2, 0)) if r[1] < 1_700_200_000]
     bench.send([given[i] for i in np.random.default_rng(0).permutation(len(given))], size=17)
     assert bench.exported()[0] == replayed(tmp_path / "replay", given, POINT)[0]
+
+
+def test_a_change_over_a_window_is_that_of_the_vector(open_bench):
+    rule = RULE.format("fast", "pit/p", "rate", 15) + 'over = "24h"\n'
+    bench, turned = open_bench(POINT + rule), 24 * np.maximum(DAYS - 14, 0)
+    path = {"e": np.minimum(10 * DAYS, 120), "n": turned, "u": 0 * DAYS}
+    given = [
+        series(f"pit/p/{axis}", path[axis] + 0.1 * noise(400, k), interval=3600)
+        for k, axis in enumerate("enu")
+    ]
+    bench.send([reading for axis in given for reading in axis[:330]])
+    bench.send(
+        [reading for cycle in zip(*(axis[330:360] for axis in given), strict=True) for reading in cycle],
+        size=3,
+    )
+    (raised,) = bench.sent("alarm")
+    assert raised["time"] in (at(351, 3600), at(352, 3600)), (
+        "15 mm to the north, and 1 mm further from the start"
+    )
+    bench.act("baseline", channel="pit/p", start=at(340, 3600))
+    assert bench.monitor.alarms.standing(bench.store.channels.ids["pit/p"])[0][1] == pytest.approx(
+        23, abs=0.5
+    )

@@ -191,7 +191,11 @@ class Limits:
         longest = max(
             micros(term.rule.over) if term.rule.over else 0 for term in self._watched[channel].terms
         )
-        return Window(longest, partial(self._recent, channel))
+        recipe, ids = self._watched[channel].recipe, self._store.channels.ids
+        # A point with a calibration of its own is in another unit than its components.
+        components = () if recipe.settings.calibrations else recipe.components
+        parts = [partial(self._recent, ids[name]) for name in components if name in ids]
+        return Window(longest, partial(self._recent, channel), parts)
 
     def _check_windowed(
         self, rows: Rows, window: Window, table: Rows, states: Rows, source: int, base: int = 0

@@ -8,6 +8,7 @@ from msgspec import Struct, json, structs
 
 from stillmark.config.alarms import LEVELS
 from stillmark.engine.events import Alarm, Event, Reminder, restored
+from stillmark.store.memory import Memory
 from stillmark.store.store import Store
 from stillmark.times import iso
 
@@ -52,6 +53,8 @@ class AlarmStates:
         self.alarms: dict[str, dict[str, AlarmState]] = {}
         self.raised = dict.fromkeys(LEVELS[1:], 0)
         """How many alarms are at each level, the shelved ones aside."""
+        self.suspended = Memory(store.db, "suspended")
+        """By channel: the action whose span now hides its movement."""
         self._counted: dict[tuple[str, str], str] = {}
         self._shelved = set[tuple[str, str]]()
         for channel, name, text in store.db.execute("SELECT channel, name, state FROM alarms"):
@@ -137,6 +140,7 @@ class AlarmStates:
             "raised": raised,
             "acknowledged": actions.record(seen) if seen else None,
             "shelved": shelf and actions.record(shelf),
+            "suspended": channel in self.suspended,
             "retired": bool(actions.in_force(channel, "retire")),
         }
 

@@ -3,55 +3,71 @@
 Each function returns the rows with that number as their `value`, for `checks` to test.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from stillmark.arrays import Rows
+from stillmark.arrays import Floats, Ints, Rows
 from stillmark.engine.edits import Span
 from stillmark.engine.events import Jump
-from stillmark.engine.records import Flag
+from stillmark.engine.records import Flag, blank_estimates
 from stillmark.times import DAY, END, SECOND
 
 Recent = Callable[[int, int], Rows]
 """A channel's rows from one time to another, with a few before them."""
 JITTER = 0.01
 """A reading that is within this share of the window from its start counts as being at the start."""
-_KEPT = np.dtype([("time", "i8"), ("value", "f8"), ("doubted", "?")])
 _DOUBTED = Flag.BLUNDER | Flag.JUMP_SUSPECTED
 _SPARE = 3
 """Readings kept before the window, for the median at its start."""
 
 
 class Window:
-    """A channel's recent readings, with what maintenance has added taken out."""
+    """A channel's recent readings, with what maintenance has added taken out.
 
-    def __init__(self, length: int, recent: Recent) -> None:
-        self._length, self._recent = length, recent
-        self._start, self._kept = END, np.empty(0, _KEPT)
+    A point's are the vectors of its `components`: its length alone would miss movement across the line to its start.
+    """
+
+    def __init__(self, length: int, recent: Recent, components: Sequence[Recent] = ()) -> None:
+        self._length, self._recent, self._components = length, recent, components
+        layout = [("time", "i8"), ("value", "f8", (len(components) or 1,)), ("doubted", "?")]
+        self._start, self._kept = END, np.empty(0, layout)
 
     def take(self, rows: Rows) -> Rows:
         """Take in the rows, in place of any of their times. Returns all readings up to the last of them."""
         first, last = int(rows["time"][0]), int(rows["time"][-1])
         if first - self._length < self._start:
-            self._kept = _kept(self._recent(first - self._length, first - 1))
+            self._kept = self._readings(self._recent(first - self._length, first - 1))
         self._start = first - self._length
         start, stop, later = np.searchsorted(self._kept["time"], (self._start, first, last + 1))
         before = self._kept[max(0, start - _SPARE) : stop]
-        self._kept = np.concatenate([before, _kept(rows), self._kept[later:]])
+        self._kept = np.concatenate([before, self._readings(rows), self._kept[later:]])
         return self._kept[: len(before) + len(rows)]
 
+    def _readings(self, rows: Rows) -> Rows:
+        kept = np.zeros(len(rows), self._kept.dtype)
+        kept["time"] = times = rows["time"]
+        parts = [_as_of(times, recent) for recent in self._components if len(rows)] or [rows]
+        for k, part in enumerate(parts):
+            kept["value"][:, k] = part["value"] - np.nan_to_num(part["offset"])
+            kept["doubted"] |= (part["flags"] & _DOUBTED != 0) | np.isnan(part["noise"])
+        return kept
 
-def _kept(rows: Rows) -> Rows:
-    kept = np.empty(len(rows), _KEPT)
-    kept["time"], kept["value"] = rows["time"], rows["value"] - np.nan_to_num(rows["offset"])
-    kept["doubted"] = (rows["flags"] & _DOUBTED != 0) | np.isnan(rows["noise"])
-    return kept
+
+def _as_of(times: Ints, recent: Recent) -> Rows:
+    """A channel's latest row at each time; a blank one if it has none yet."""
+    rows = np.concatenate([blank_estimates(1), recent(int(times[0]), int(times[-1]))])
+    return rows[np.searchsorted(rows["time"][1:], times, side="right")]
+
+
+def _size(vectors: Floats) -> Floats:
+    """A single number keeps its sign."""
+    return vectors[:, 0] if vectors.shape[1] == 1 else np.hypot.reduce(np.nan_to_num(vectors), axis=1)
 
 
 def totals(rows: Rows, readings: Rows, over: int) -> Rows:
     """The sum of the readings later than `over` ago."""
-    sums = np.append(0.0, np.cumsum(readings["value"]))
+    sums = np.append(0.0, np.cumsum(_size(readings["value"])))
     starts = np.searchsorted(readings["time"], rows["time"] - int((1 - JITTER) * over), side="left")
     result = rows.copy()
     # Rounded, since the sums' own rounding errors depend on how the readings were batched.
@@ -68,12 +84,15 @@ def changes(rows: Rows, readings: Rows, over: int) -> Rows:
     """
     times, values, doubted = readings["time"], readings["value"], readings["doubted"]
     medians = values.copy()
-    medians[1:-1] = np.median([values[:-2], values[1:-1], values[2:]], axis=0) if len(values) > 2 else []
+    medians[1:-1] = np.median([values[:-2], values[1:-1], values[2:]], axis=0) if len(values) > 2 else 0
     now = np.arange(len(values) - len(rows) - 1, len(values)).clip(0)
     then = (np.searchsorted(times, times[now] - int((1 - JITTER) * over), side="right") - 1).clip(0)
     days = np.maximum(times[now] - times[then], over) / DAY
-    plain = (values[now] - np.where(doubted[then] & (then < now), medians[then], values[then])) / days
-    confirmed = np.where(then > 0, (medians[now] - medians[then]) / days, 0.0)[:-1]
+    plain = (
+        _size(values[now] - np.where((doubted[then] & (then < now))[:, None], medians[then], values[then]))
+        / days
+    )
+    confirmed = np.where(then > 0, _size(medians[now] - medians[then]) / days, 0.0)[:-1]
     believed = np.where(doubted[now] | (then == 0), 0.0, plain)[1:]
     result = rows.copy()
     result["value"], result["noise"] = plain[1:], np.sqrt(2) * rows["noise"] / days[1:]

@@ -213,6 +213,18 @@ class Stale(Event, kind="stale"):
     last_reading: Time | None
 
 
+class Suspended(Event, kind="suspended"):
+    """A span of maintenance or exclusion now hides the channel's movement."""
+
+    state: str
+    end: Time
+    action: int
+
+
+class Resumed(Event, kind="resumed"):
+    action: int
+
+
 class Gap(Event, kind="gap"):
     start: Time
     end: Time

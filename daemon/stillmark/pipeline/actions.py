@@ -71,6 +71,8 @@ class Action(Struct, frozen=True, omit_defaults=True):
     """That estimate."""
     afresh: bool = False
     """The baseline is the first sound reading from its start on."""
+    shown_from: int | None = None
+    """The latest reading when a baseline was set for the present. It stands in until the baseline's start."""
     to: str | None = None
     changes: tuple[str, ...] = ()
     """Of the settings."""
@@ -152,7 +154,7 @@ class Actions:
     def record(self, action: Action) -> dict[str, Any]:
         """As it is shown. Times and values that differ between its channels are in each channel's own listing."""
         fields = to_builtins(structs.replace(action, parts=()))
-        times = {key: iso(fields[key]) for key in ("at", "start", "end") if key in fields}
+        times = {key: iso(fields[key]) for key in ("at", "start", "end", "shown_from") if key in fields}
         channels = {"channels": [part["channel"] for part in action.parts]} if action.parts else {}
         return fields | times | channels | {"undone": action.id in self.undone}
 
@@ -206,7 +208,9 @@ class Actions:
             self.in_force(channel, "enter") + self.in_force(channel, "correct"), key=lambda a: a.id
         )
         edits = Edits(
-            tuple(map(_baseline, self.in_force(channel, "baseline"))),
+            tuple(
+                baseline for action in self.in_force(channel, "baseline") for baseline in _baselines(action)
+            ),
             tuple(action.span for action in self.in_force(channel, "maintenance")),
             tuple(action.span for action in self.in_force(channel, "exclude"))
             + tuple(Span(time, time) for time in sorted(self.withdrawn(channel))),
@@ -217,7 +221,8 @@ class Actions:
             self.edits[channel] = edits
 
 
-def _baseline(action: Action) -> Baseline:
+def _baselines(action: Action) -> list[Baseline]:
     start, value = action.span.start, action.estimate if action.value is None else action.value
     period = None if action.end is None else action.end + 1 - start
-    return Baseline(start, value, action.reading, period, action.afresh)
+    stand_in = [] if action.shown_from is None else [Baseline(action.shown_from, value)]
+    return [*stand_in, Baseline(start, value, action.reading, period, action.afresh)]

@@ -10,11 +10,10 @@ from stillmark.engine.stage import Run
 from stillmark.errors import InputError, UnknownError
 from stillmark.formats.checks import checked
 from stillmark.pipeline.actions import Action, Details, Request
+from stillmark.pipeline.editing import CLOCKS_DIFFER
 from stillmark.pipeline.monitor import Monitor
 from stillmark.readings import Batch, Reason
 from stillmark.times import BEGINNING, SECOND, iso, micros
-
-CLOCKS_DIFFER = 300 * SECOND
 
 
 def enter(monitor: Monitor, request: Request, name: str, now: int) -> Details:

@@ -4,8 +4,10 @@ from stillmark.engine.events import Jump
 from stillmark.errors import InputError, NeedsConfirmingError, UnknownError
 from stillmark.pipeline.actions import Details, Request
 from stillmark.pipeline.monitor import Monitor
-from stillmark.times import BEGINNING, DAY, iso, micros
+from stillmark.times import BEGINNING, DAY, SECOND, iso, micros
 
+CLOCKS_DIFFER = 300 * SECOND
+"""A person's now and the daemon's."""
 WEEK, YEAR = 7 * DAY, 365 * DAY
 
 
@@ -27,8 +29,10 @@ def baseline(monitor: Monitor, request: Request, name: str, now: int) -> Details
         start = micros(request.start) if request.start else latest + 1 - micros(request.over)
         return _checked_span(request, start, start + micros(request.over) - 1, now)
     start = micros(request.start) if request.start else latest
-    if request.value is not None:
-        return {"start": start, "value": request.value}
+    # Set for now, it must show at once, and not only with the next reading.
+    early = {"shown_from": latest} if BEGINNING < latest < start and abs(start - now) <= CLOCKS_DIFFER else {}
+    if request.value is not None or early:
+        return {"start": start, "value": request.value} | early
     rows = monitor.store.estimates.read(channel, start, start)
     return {"start": start} | (
         {"reading": rows["value"].item(), "estimate": rows["estimate"].item()} if len(rows) else {}

@@ -17,9 +17,12 @@ from stillmark.store.channels import DERIVATION
 from stillmark.store.store import Store
 
 
-def make_plan(store: Store, site: SiteSettings) -> Plan:
+def make_plan(store: Store, site: SiteSettings, plan: Plan | None = None) -> Plan:
     measured = store.measured()
-    plan = Plan(site, measured)
+    if plan:
+        plan.meet(measured)
+    else:
+        plan = Plan(site, measured)
     if clashes := [name for name in measured if name in plan.maker]:
         raise InputError(
             f"{plan.maker[clashes[0]][1:]} makes {clashes[0]}, but a station's channel has that name"

@@ -23,11 +23,13 @@ from stillmark.pipeline.announcer import Announcer
 from stillmark.pipeline.dating import Dating, Misdated
 from stillmark.pipeline.idle_rules import IdleRule, idle_rules
 from stillmark.pipeline.intake import Intake, make_plan
+from stillmark.pipeline.plan import Plan
 from stillmark.pipeline.provisional import Provisional
 from stillmark.pipeline.results import note_progress, note_settings
 from stillmark.pipeline.retention import Retention
 from stillmark.pipeline.runner import LIVE_SLICE
 from stillmark.pipeline.settings_log import log_settings
+from stillmark.pipeline.suspensions import changes, suspended
 from stillmark.readings import READING, Batch, Message, Reason, Reject
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING, micros
@@ -65,10 +67,10 @@ class Monitor:
         self._more_to_settle = False
         self.configure(settings)
 
-    def configure(self, settings: Settings) -> None:
-        """Bad settings raise before anything has changed."""
+    def configure(self, settings: Settings, plan: Plan | None = None) -> None:
+        """Bad settings raise before anything has changed. Their plan may have been made on another thread."""
         store = self.store
-        plan, decoder = make_plan(store, settings), Decoder(settings.sources, store.format_memory)
+        plan, decoder = make_plan(store, settings, plan), Decoder(settings.sources, store.format_memory)
         self.settings, self.plan, self.decoder = settings, plan, decoder
         self._intake = Intake(store, plan, self.actions, self.announcer, settings.max_channels)
         self.nodes = self._intake.nodes
@@ -132,6 +134,10 @@ class Monitor:
             self.board.remind(micros(self.settings.remind_every))
         self._retention.prune(now)
         self._intake.baselines.tick(now)
+        for event in changes(self.board.suspended, suspended(self.plan, self.actions, now), now):
+            self.announcer.send(event)
+            for alarm in self.board.alarms.get(event.channel, ()):
+                self.board.refresh(event.channel, alarm)
 
     def finish(self, steady_now: float = inf) -> News:
         # Catching up must outrun the readings that keep arriving.

@@ -145,7 +145,7 @@ def _take_effect(monitor: Monitor, effect: Action, *, edits: bool) -> None:
     name, channel = effect.channel, monitor.store.channels.ids.get(effect.channel)
     if channel is not None and effect.kind not in _ON_ALARMS:
         if edits and effect.kind in EDITS:
-            monitor.nodes.edited(channel, effect.span.start)
+            monitor.nodes.edited(channel, effect.shown_from or effect.span.start)
         monitor.watch(channel)
     for alarm in monitor.board.alarms.get(name, ()):
         monitor.board.refresh(name, alarm)

@@ -7,7 +7,7 @@ import numpy as np
 from stillmark.alarms.checks import CHECK, ESTIMATED, at_rest, run_checks
 from stillmark.arrays import Floats, Rows
 from stillmark.config.calibration import CalibrationSettings
-from stillmark.config.channels import ChannelSettings
+from stillmark.config.channels import LABELS, ChannelSettings
 from stillmark.config.groups import Group
 from stillmark.config.settings import SiteSettings
 from stillmark.engine.cadence import PACE_SIZE, learn_paces, stale_limits
@@ -49,8 +49,9 @@ def warm_up(site: SiteSettings) -> None:
         run_checks(rehearsal.rows, nothing, nothing, np.zeros(1, CHECK), at_rest(1), ESTIMATED)
     # A channel's own ranges and calibration dates would turn the made-up readings away.
     uncalibrated = dict(CalibrationSettings())
-    for settings in {entry.model_copy(update={**uncalibrated, "match": "#"}) for entry in site.channels}:
-        if settings.has_covariates or settings.error_bound is not None:
+    merged = (site.merged(site.entries_for(entry.match), without=LABELS) for entry in site.channels)
+    for settings in {settings.model_copy(update=uncalibrated) for settings in merged}:
+        if settings.has_covariates or settings.error_bound is not None or settings.turn:
             rehearsal.run(Recipe(settings), _SWING + 0.1 * np.cos(_TICKS**2))
     for group in site.groups:
         _rehearse_group(group, rehearsal)

@@ -22,6 +22,7 @@ from stillmark.config.settings import Settings
 from stillmark.config.sources import Folder
 from stillmark.errors import InputError
 from stillmark.pipeline.monitor import Monitor
+from stillmark.pipeline.plan import Plan
 from stillmark.pipeline.warmup import warm_up
 from stillmark.service import folders, systemd
 from stillmark.service.clock import wall_clock
@@ -135,7 +136,7 @@ class Daemon:
         async with self._reloading:
             before = self._connection()
             try:
-                settings, tokens, sinks = await asyncio.to_thread(self._prepare)
+                settings, plan, tokens, sinks = await asyncio.to_thread(self._prepare)
             except InputError:
                 raise
             except Exception as error:
@@ -143,7 +144,7 @@ class Daemon:
                 raise InputError(f"the settings cannot be used: they end in {type(error).__name__}") from None
 
             def configure(monitor: Monitor) -> None:
-                monitor.configure(settings)
+                monitor.configure(settings, plan)
                 if self.dispatcher.configure(sinks):
                     monitor.board.refresh_all()
 
@@ -158,7 +159,7 @@ class Daemon:
         log.info("Settings reloaded", **{"needs_restart": waiting} if waiting else {})
         return waiting
 
-    def _prepare(self) -> tuple[Settings, access.Tokens, list[Sink]]:
+    def _prepare(self) -> tuple[Settings, Plan, access.Tokens, list[Sink]]:
         """All of a reload that can fail. Within a commit, a failure would stop the daemon."""
         settings, first = self._load(), self._first
         _check_secrets(settings)
@@ -174,7 +175,7 @@ class Daemon:
             rehearsal = Monitor(store, settings, wall_clock())
             rehearsal.tick(wall_clock(), 0.0)
             rehearsal.finish()
-        return settings, tokens, make_sinks(settings)
+        return settings, Plan(settings), tokens, make_sinks(settings)
 
     async def _reload_on_signal(self) -> None:
         try:

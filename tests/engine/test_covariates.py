@@ -190,6 +190,39 @@ def test_a_covariate_that_is_read_a_little_earlier():
     assert np.mean(abs(errors) < 2 * error(rows["sigma"], 0)) > 0.9
 
 
+SMOOTH = 10 + 6 * np.sin(TICKS * np.pi / 12) * (1 + 0.3 * np.sin(TICKS / 70)) + 5 * np.sin(TICKS / 90)
+
+
+@pytest.mark.parametrize("load", [AIR, SMOOTH], ids=["rough", "smooth"])
+@pytest.mark.parametrize(("noise", "early"), [(0.1, 0), (0.25, 0), (0.5, 0), (1, 0), (0, 0.1), (0.3, 0.3)])
+def test_sigma_allows_for_a_noisy_or_offset_covariate(load, noise, early):
+    site, truth, rng = Site(), 2 * load + DRIFT, np.random.default_rng(4)
+    site.feed(
+        "air", TIMES - int(early * HOUR), np.interp(TICKS - early, TICKS, load) + rng.normal(0, noise, COUNT)
+    )
+    rows = site.feed("crest", TIMES, truth + WHITE, covariates=["air"])
+    sigmas = error(rows["sigma"], 0)
+    assert np.mean(abs(error(rows["estimate"], truth)) < 2 * sigmas) > 0.9
+    assert rms(sigmas) < 1.2
+
+
+@pytest.mark.parametrize("record_load", [0, 40])
+@pytest.mark.parametrize(
+    "moves", [[10, 30, 110, 550], np.random.default_rng(5).lognormal(1.5, 1, 60)], ids=["collapse", "surge"]
+)
+def test_lurching_ground_stays_in_the_drift_and_leaves_the_effect_alone(moves, record_load):
+    load = AIR + np.interp(TICKS, [980, 1000 + len(moves), 1150], [0, record_load, 0])
+    moved = np.cumsum(np.pad(moves, (1000, COUNT - 1000 - len(moves))))
+    site = Site()
+    site.feed("air", TIMES, load)
+    rows = site.feed("crest", TIMES, 2 * load + moved + WHITE, covariates=["air"])
+    alone = site.feed("alone", TIMES, moved + WHITE)
+    end, lost = 1003 + len(moves), rows["drift"] - rows["drift"][990] - alone["estimate"]
+    assert abs(lost[end:]).max() < 0.1 * moved[-1]
+    assert rows["rate"][1000:end].max() >= 0.5 * alone["rate"][1000:end].max()
+    assert lost[1250:].std() < 1
+
+
 def test_a_stuck_sensor_is_told_and_not_learned_from():
     site, values = Site(), 2 * AIR + WHITE
     site.feed("air", TIMES, AIR)

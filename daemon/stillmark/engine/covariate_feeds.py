@@ -5,10 +5,10 @@ from functools import cache
 
 import numpy as np
 
-from stillmark.arrays import Floats, Ints
+from stillmark.arrays import Ints, Rows, joined
 from stillmark.config.models import ModelSettings
 from stillmark.engine.stage import History
-from stillmark.estimation.covariates.loads import SAMPLE_COLUMNS
+from stillmark.estimation.covariates.loads import SAMPLE
 from stillmark.estimation.covariates.terms import LoadTerms
 from stillmark.times import DAY, SECOND, micros
 
@@ -33,20 +33,24 @@ class Feeds:
             self.terms += [LoadTerms(1, []) for _ in covariate.lags]
             self._sources += [(covariate.channel, lag) for lag in (0, *map(micros, covariate.lags))]
 
-    def reader(self, history: History) -> Callable[[int | None, int, int], tuple[Floats, Ints]]:
-        """Fetches from a cursor on, for readings from one time to another. Channels in step share the look-up."""
+    def reader(self, history: History) -> Callable[[int | None, Ints], tuple[Rows, Ints]]:
+        """Fetches from a cursor on, for readings at some times. Channels in step share the look-up."""
 
         @cache
-        def between(cursor: int | None, first: int, last: int) -> tuple[Floats, Ints]:
+        def between(cursor: int | None, first: int, last: int) -> tuple[Rows, Ints]:
             tables = []
             for channel, lag in self._sources:
                 start = _run_in(history, channel, first - lag) if cursor is None else cursor - lag + 1
                 rows = history.estimates(channel, start, last - lag)
-                tables.append(np.column_stack([rows[name] for name in SAMPLE_COLUMNS]))
-                tables[-1][:, 0] += lag
-            return np.concatenate(tables), np.cumsum([len(table) for table in tables])
+                samples = np.empty(len(rows), SAMPLE)
+                for name in ("value", "estimate", "sigma", "noise", "weight"):
+                    samples[name] = rows[name]
+                samples["due"] = samples["time"] = rows["time"] + lag
+                samples["interval"] = rows["interval"] * SECOND
+                tables.append(samples)
+            return joined(tables, SAMPLE), np.cumsum([len(table) for table in tables])
 
-        return between
+        return lambda cursor, times: between(cursor, int(times[0]), int(times[-1]))
 
 
 def _run_in(history: History, channel: str, first: int) -> int:

@@ -37,13 +37,7 @@ class RecursiveLeastSquares:
         if not 0 < forgetting <= 1:
             raise InputError(f"forgetting must be above 0 and at most 1, not {forgetting}")
         self.n_parameters, self.forgetting = int(n_parameters), float(forgetting)
-        self._triangle = np.zeros((n_parameters, n_parameters + 1))
-        self._floors, self._solution, self._totals = (
-            np.zeros(n_parameters),
-            np.zeros(n_parameters),
-            np.zeros(3),
-        )
-        self._state = self._triangle, self._floors, self._solution, self._totals
+        self._state = self._triangle, _, self._solution, self._totals = new_state(self.n_parameters)
 
     def update(self, row: ArrayLike, value: float, weight: float = 1.0) -> float:
         """Take in one observation, and return it less its prediction. A row with a NaN counts as absent."""
@@ -51,7 +45,7 @@ class RecursiveLeastSquares:
             regressors, value = np.array(row, dtype=np.float64).reshape(self.n_parameters), float(value)
         except (TypeError, ValueError):
             regressors, value = self._regressors(row), float(one_each(value, 1, "the value")[0])
-        error = _update(regressors, value, float(weight), self.forgetting, *self._state)
+        error = add_row(regressors, value, float(weight), self.forgetting, *self._state)
         if error == math.inf:
             raise InputError("the row and the value must be finite, and the weight finite and not negative")
         return error
@@ -122,8 +116,27 @@ class RecursiveLeastSquares:
 _SAVED = ("version_and_forgetting", "triangle", "floors", "solution", "totals")
 
 
+def new_state(size: int) -> tuple[Floats, Floats, Floats, Floats]:
+    """The last four arguments of `add_row`, before any row."""
+    return np.zeros((size, size + 1)), np.zeros(size), np.zeros(size), np.zeros(3)
+
+
+@piece
+def leverage(r: Floats, row: Floats, scratch: Floats) -> float:
+    """row·(A'WA)⁻¹·row: the variance of a prediction, over that of an observation of weight 1."""
+    for j in range(len(r)):
+        scratch[j] = row[j]
+    total = 0.0
+    for j in range(len(r)):
+        solved = scratch[j] / r[j, j]
+        total += solved * solved
+        for k in range(j + 1, len(r)):
+            scratch[k] -= solved * r[j, k]
+    return total
+
+
 @kernel
-def _update(
+def add_row(
     row: Floats,
     value: float,
     weight: float,
@@ -201,4 +214,4 @@ def _update_many(
 ) -> None:
     """Replaces each value by its prediction error."""
     for i in range(values.size):
-        values[i] = _update(rows[i], values[i], weights[i], forgetting, r, floors, x, totals)
+        values[i] = add_row(rows[i], values[i], weights[i], forgetting, r, floors, x, totals)

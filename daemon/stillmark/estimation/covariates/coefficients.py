@@ -1,4 +1,4 @@
-"""Solves the normal equations, choosing the kind of drift and the size of each term by marginal likelihood."""
+"""Solves the normal equations, choosing the model of the drift and the size of each term by marginal likelihood."""
 
 from typing import NamedTuple
 
@@ -6,24 +6,21 @@ import numpy as np
 
 from stillmark.arrays import Floats, Ints
 from stillmark.estimation.covariates.drift import Bank
-
-FREE, SMALLEST, FIRST_GUESS = 1e8, 3.0, 30.0
-"""Prior variances of a term's effect over its range, in units of the noise's variance."""
-_ROUNDS = 10
-_FAMILY_WEIGHT = 0.2
-"""How many well-determined coefficients a term's family counts for, when its own size is judged."""
+from stillmark.estimation.covariates.parameters import DIFFUSE_PRIOR, FAMILY_WEIGHT, LEAST_PRIOR, PRIOR_ROUNDS
 
 
 class Solution(NamedTuple):
-    kind: int
+    model: int
     coefficients: Floats
-    covariance: Floats
-    """In units of the noise's variance."""
+    triangle: Floats
+    """[R | z] of the equations and the priors, from which recursive least squares goes on."""
+    variances: Floats
     priors: Floats
+    """Of each term's effect over its range. Like the variances, they are in units of the noise's."""
 
 
 def solve(bank: Bank, count: int, scales: Floats, priors: Floats, families: Ints, free: int) -> Solution:
-    """Improve on `priors` by MacKay's fixed point. The first `free` terms keep a vague prior.
+    """Improve on `priors` by the fixed point of MacKay (1992). The first `free` terms keep a vague prior.
 
     A term whose scale is 0 has never varied. Its coefficient is 0, and nothing about it grows with time.
     """
@@ -31,30 +28,32 @@ def solve(bank: Bank, count: int, scales: Floats, priors: Floats, families: Ints
     normal = np.empty((len(bank.products), columns, columns))
     below, across = np.tril_indices(columns)
     normal[:, below, across] = normal[:, across, below] = bank.products
-    units = np.divide(1, scales, out=np.zeros(len(scales)), where=scales > 0)
+    units = np.divide(1, scales, out=np.full(len(scales), 1e-80), where=scales > 0)
     freedom = max(count - 1, 1)
 
     matrices, sides = _with_prior(normal, units * np.sqrt(priors))
     explained = np.einsum("ki,ki->k", sides, np.linalg.solve(matrices, sides[:, :, None])[:, :, 0])
     deviance = freedom * np.log(_unexplained(normal[:, -1, -1], explained))
-    kind = int(np.argmin(deviance + np.linalg.slogdet(matrices).logabsdet + bank.log_variances))
+    model = int(np.argmin(deviance + np.linalg.slogdet(matrices).logabsdet + bank.log_variances))
 
-    for left in range(_ROUNDS, -1, -1):
+    for left in range(PRIOR_ROUNDS, -1, -1):
         sigmas = units * np.sqrt(priors)
-        matrix, side = _with_prior(normal[kind], sigmas)
+        matrix, side = _with_prior(normal[model], sigmas)
         covariance = np.linalg.inv(matrix)
         mean = np.linalg.solve(matrix, side)
         if left:
-            noise = _unexplained(normal[kind, -1, -1], side @ mean) / freedom
+            noise = _unexplained(normal[model, -1, -1], side @ mean) / freedom
             priors = _resized(priors, priors * mean**2 / noise, 1 - covariance.diagonal(), families)
-            priors[:free] = FREE
-    return Solution(kind, sigmas * mean, (covariance + covariance.T) / 2 * np.outer(sigmas, sigmas), priors)
+            priors[:free] = DIFFUSE_PRIOR
+    root = np.linalg.cholesky(matrix).T
+    triangle = np.column_stack([root / sigmas, root @ mean])
+    return Solution(model, sigmas * mean, triangle, covariance.diagonal() * sigmas**2, priors)
 
 
 def _with_prior(normal: Floats, sigmas: Floats) -> tuple[Floats, Floats]:
     """The equations for coefficients counted in their prior sigmas, which are never singular."""
     matrix = normal[..., :-1, :-1] * np.outer(sigmas, sigmas)
-    return matrix * (1 + 1e-13 * np.eye(len(sigmas))) + np.eye(len(sigmas)), normal[..., -1, :-1] * sigmas
+    return matrix * (1 + 1e-11 * np.eye(len(sigmas))) + np.eye(len(sigmas)), normal[..., -1, :-1] * sigmas
 
 
 def _unexplained(total: Floats, explained: Floats) -> Floats:
@@ -68,5 +67,7 @@ def _resized(priors: Floats, squares: Floats, determined: Floats, families: Ints
         np.bincount(families, determined + 0.01) + 1e-300
     )
     return np.clip(
-        (squares + _FAMILY_WEIGHT * shared[families]) / (determined + _FAMILY_WEIGHT), SMALLEST, FREE
+        (squares + FAMILY_WEIGHT * shared[families]) / (determined + FAMILY_WEIGHT),
+        LEAST_PRIOR,
+        DIFFUSE_PRIOR,
     )

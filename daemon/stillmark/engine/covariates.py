@@ -20,7 +20,7 @@ from stillmark.engine.records import ESTIMATE, Flag
 from stillmark.engine.stage import Run, Stage
 from stillmark.estimation.covariates.effect_error import SUMS, error_share
 from stillmark.estimation.covariates.loads import Record
-from stillmark.estimation.covariates.parameters import LAPSE_SIGMAS, LAPSE_STRIDES
+from stillmark.estimation.covariates.parameters import LAPSE_SIGMAS, LAPSE_STRIDES, LEARNING_SIGMAS
 from stillmark.estimation.covariates.regression import READING, Regression
 from stillmark.times import DAY, micros
 
@@ -36,7 +36,7 @@ _OWN = np.dtype([
         "suspected",  # a suspicion was reported, and awaits its sequel
     )),
 ])  # fmt: skip
-_CONTEXT = np.dtype([(name, "f8") for name in ("stride", "noise", "lapse_start", "lapse_end")])
+_CONTEXT = np.dtype([(name, "f8") for name in ("least", "noise", "lapse_start", "lapse_end")])
 _JUMP, _SUSPECTED, _STUCK = np.uint32(Flag.JUMP), np.uint32(Flag.JUMP_SUSPECTED), np.uint32(Flag.STUCK)
 _WARMING_UP, _MISSING = np.uint32(Flag.WARMING_UP), np.uint32(Flag.COVARIATE_MISSING)
 _EXTRAPOLATED, _BLUNDER = np.uint32(Flag.EXTRAPOLATED), np.uint32(Flag.BLUNDER)
@@ -152,7 +152,10 @@ def _combine(states: Rows, slots: Ints, rows: Rows, readings: Rows, corrected: R
             row["residual"] = row["drift"] - state["expected"]
         row["flags"] &= ~_JUMP
         row["flags"] |= stuck | _MISSING * reading["missing"] | _EXTRAPOLATED * reading["extrapolated"]
-        context[i]["stride"], context[i]["noise"] = state["stride"], row["noise"]
+        # The largest step that an error in the effect could make.
+        learning = LEARNING_SIGMAS * row["noise"] / np.sqrt(state["count"])
+        least = min(LAPSE_STRIDES * state["stride"], learning if state["lapse_end"] < np.inf else np.inf)
+        context[i]["least"], context[i]["noise"] = least, row["noise"]
         context[i]["lapse_start"], context[i]["lapse_end"] = state["lapse_start"], state["lapse_end"]
 
 
@@ -191,10 +194,15 @@ def _guess_effect(state: Record, row: Record) -> None:
 
 def _from_plain(event: Event, state: Record, context: Record, reading: Record) -> Event | None:
     """While a covariate is missing, a jump counts if the effect has never made one nearly as large."""
-    if isinstance(event, Jump) and reading["missing"] and context["lapse_end"] == np.inf:
-        if abs(event.size) > LAPSE_STRIDES * context["stride"] and state["told"] < event.onset:
-            state["told_plain"] = event.time
-            return event
+    in_lapse = reading["missing"] and context["lapse_end"] == np.inf
+    if (
+        isinstance(event, Jump)
+        and in_lapse
+        and abs(event.size) > context["least"]
+        and state["told"] < event.onset
+    ):
+        state["told_plain"] = event.time
+        return event
     return event if isinstance(event, Stuck) else None
 
 
@@ -204,7 +212,8 @@ def _from_corrected(event: Event, state: Record, context: Record, reading: Recor
         return None if isinstance(event, Stuck) else event
     after_lapse, suspected = event.onset <= context["lapse_end"] <= event.time, state["suspected"]
     since = min(context["lapse_start"], event.onset) if after_lapse else event.onset
-    news = state["told_plain"] < since and abs(event.size) > after_lapse * LAPSE_SIGMAS * context["noise"]
+    least = max(context["least"], after_lapse * LAPSE_SIGMAS * context["noise"])
+    news = state["told_plain"] < since and abs(event.size) > least
     state["suspected"] = isinstance(event, JumpSuspected) and (news or suspected)
     if isinstance(event, JumpSuspected):
         return event if news else None

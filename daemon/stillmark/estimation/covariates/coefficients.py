@@ -6,7 +6,14 @@ import numpy as np
 
 from stillmark.arrays import Floats, Ints
 from stillmark.estimation.covariates.drift import Bank
-from stillmark.estimation.covariates.parameters import DIFFUSE_PRIOR, FAMILY_WEIGHT, LEAST_PRIOR, PRIOR_ROUNDS
+from stillmark.estimation.covariates.parameters import (
+    DIFFUSE_PRIOR,
+    FAMILY_WEIGHT,
+    FIRST_PRIOR,
+    LEAST_PRIOR,
+    PRIOR_ROUNDS,
+)
+from stillmark.estimation.covariates.terms import FAMILY, LOAD, MEAN
 
 
 class Solution(NamedTuple):
@@ -19,8 +26,8 @@ class Solution(NamedTuple):
     """Of each term's effect over its range. Like the variances, they are in units of the noise's."""
 
 
-def solve(bank: Bank, count: int, scales: Floats, priors: Floats, families: Ints, free: int) -> Solution:
-    """Improve on `priors` by the fixed point of MacKay (1992). The first `free` terms keep a vague prior.
+def solve(bank: Bank, count: int, terms: Ints, scales: Floats, priors: Floats, reach: float) -> Solution:
+    """Improve on `priors` by the fixed point of MacKay (1992). `reach` is the readings' range, squared.
 
     A term whose scale is 0 has never varied. Its coefficient is 0, and nothing about it grows with time.
     """
@@ -30,6 +37,8 @@ def solve(bank: Bank, count: int, scales: Floats, priors: Floats, families: Ints
     normal[:, below, across] = normal[:, across, below] = bank.products
     units = np.divide(1, scales, out=np.full(len(scales), 1e-80), where=scales > 0)
     freedom = max(count - 1, 1)
+    # Huge means of opposite signs can mimic a noisy load's quick changes, at the cost of a wandering drift.
+    most = np.where(terms[:, MEAN] > 0, max(reach, FIRST_PRIOR), DIFFUSE_PRIOR)
 
     matrices, sides = _with_prior(normal, units * np.sqrt(priors))
     explained = np.einsum("ki,ki->k", sides, np.linalg.solve(matrices, sides[:, :, None])[:, :, 0])
@@ -43,8 +52,10 @@ def solve(bank: Bank, count: int, scales: Floats, priors: Floats, families: Ints
         mean = np.linalg.solve(matrix, side)
         if left:
             noise = _unexplained(normal[model, -1, -1], side @ mean) / freedom
-            priors = _resized(priors, priors * mean**2 / noise, 1 - covariance.diagonal(), families)
-            priors[:free] = DIFFUSE_PRIOR
+            resized = _resized(priors, priors * mean**2 / noise, 1 - covariance.diagonal(), terms[:, FAMILY])
+            priors = np.where(
+                terms[:, FAMILY] <= terms[:, LOAD].max(), DIFFUSE_PRIOR, np.minimum(resized, most)
+            )
     root = np.linalg.cholesky(matrix).T
     triangle = np.column_stack([root / sigmas, root @ mean])
     return Solution(model, sigmas * mean, triangle, covariance.diagonal() * sigmas**2, priors)

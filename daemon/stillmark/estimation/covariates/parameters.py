@@ -59,5 +59,6 @@ STRIDE_MEMORY = 50.0         # Design: readings over which a load's usual change
 STUDENT_FREEDOM = 5.0        # Convention: of the t likelihood that weighs a doubted covariate
 LARGEST_PRIOR_ODDS = 3.0     # Design: log odds for or against a load's doubted readings, from its past
 LAPSE_STRIDES = 3.0          # Design: with a load missing, a jump must be this many of the effect's largest changes
+LEARNING_SIGMAS = 40.0       # Tuned: over √n, the largest step that a model of n readings makes by its own error
 LAPSE_SIGMAS = 3.0           # Tuned: how wrong the moving means may come out of a lapse
 # fmt: on

@@ -21,7 +21,6 @@ from stillmark.estimation.covariates import parameters as p
 from stillmark.estimation.covariates.coefficients import solve
 from stillmark.estimation.covariates.loads import AS_READ, CLEANED, PERSISTENT, Record
 from stillmark.estimation.covariates.terms import (
-    FAMILY,
     LoadTerms,
     effect_errors,
     fill_regressors,
@@ -56,7 +55,7 @@ READING = np.dtype([
 
 _FACTS = np.dtype([("pace", "f8", (PACE_SIZE,)), *((name, "f8") for name in (
     "start", "time",
-    "origin",  # the first value
+    "origin", "reach",  # the first value, and the furthest from it that was learned from
     "count", "refit_at",  # readings learned from
     "seen",  # readings separated, learned from or not
     "frozen",
@@ -137,7 +136,8 @@ class Regression:
         facts, count = state.facts, int(state.facts["count"])
         state.loads["scale"] = state.loads["high"] - state.loads["low"]
         scales = term_scales(self._terms, state.loads, facts["time"] - facts["start"], preset=self._preset)
-        solution = solve(state.bank, count, scales, state.priors, self._terms[:, FAMILY], len(state.loads))
+        reach = facts["reach"] ** 2 / (facts["noise"] + 1e-200)
+        solution = solve(state.bank, count, self._terms, scales, state.priors, reach)
         filtered = drift.DESIGN @ state.bank.states[solution.model, :, :-1]
         facts["offset"] += filtered @ (solution.coefficients - state.coefficients)
         facts["model"], state.coefficients[:], state.triangle[:], state.variances[:], state.priors[:] = (
@@ -201,11 +201,11 @@ def _take(state: State, terms: Ints, reading: Record, doubted: float, work: Floa
     facts = state.facts
     miss, variance, leverage = _innovate(state, terms, reading, -1, work)
     sure, known = doubted < variance / 4, facts.count >= p.FIRST_READINGS and facts.noise > 0
-    if known and leverage > p.UNKNOWN_LEVERAGE * variance and not (reading.plausible or facts.frozen):
-        # Where the effect is unknown, β would take any blunder for it.
-        if facts.refused < p.FIRST_READINGS:
-            facts.refused += 1
-            return
+    # Where the effect is unknown, β would take any blunder for it.
+    unknown = known and leverage > p.UNKNOWN_LEVERAGE * variance and not facts.frozen
+    if unknown and not reading.plausible and facts.refused < p.FIRST_READINGS:
+        facts.refused += 1
+        return
     square = miss * miss / (variance + leverage + doubted)
     surprising, share = known and square > p.SURPRISE**2 * facts.noise, 1.0
     if sure and known:
@@ -279,7 +279,7 @@ def _learn(state: State, miss: float, variance: float, work: Floats) -> None:
         rls = (state.triangle, state.floors, state.coefficients, state.totals)
         recursive.add_row(regressors, innovations[size], 1 / variance, 1.0, *rls)
         facts.offset += _effect(state, filtered) - before
-        facts.count += 1
+        facts.count, facts.reach = facts.count + 1, max(facts.reach, abs(row[size]))
     drift.update(state.bank, row[: size + 1], not facts.frozen, scratch)
     # It rises slowly, since a gap or a step makes one prediction poor.
     facts.scatter, facts.refused = min(facts.noise * variance, 1.1 * facts.scatter + facts.noise / 10), 0

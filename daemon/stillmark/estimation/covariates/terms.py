@@ -93,8 +93,7 @@ def effect_errors(
         # An effect that is not yet known may be large.
         lost += error * error
         doubted += (gain * gain + variances[j] * noise) * value_error(load, time) ** 2
-        # A filter that takes the share K of a noisy reading is left with K times its variance.
-        usual += max(gain * gain, gain * lasting) * (
+        usual += max(gain * gain, lasting * lasting) * (
             load["noise"] ** 2 + load["stride"] ** 2 * load["usual_age"] / load["interval"]
         )
     return lost, doubted, usual

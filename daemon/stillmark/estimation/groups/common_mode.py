@@ -4,6 +4,7 @@ import numpy as np
 
 from stillmark.arrays import Floats, Ints
 from stillmark.compiled import kernel, piece
+from stillmark.estimation.statistics import mad_sigma, median
 
 FEWEST = 3
 """With fewer members in an epoch, one member's own movement cannot be told from the group's."""
@@ -21,29 +22,17 @@ def new_places(members: int) -> Floats:
 
 
 @piece
-def _median(numbers: Floats, count: int) -> float:
-    """Sorts the first `count` numbers by insertion, which suits a group and compiles at once."""
-    for i in range(1, count):
-        number, j = numbers[i], i
-        while j and numbers[j - 1] > number:
-            numbers[j], j = numbers[j - 1], j - 1
-        numbers[j] = number
-    return (numbers[(count - 1) // 2] + numbers[count // 2]) / 2
-
-
-@piece
 def _centre(group: Floats, moves: Floats, count: int) -> float:
     """One step of Tukey's biweight from the median."""
-    median, total, weights = _median(moves, count), 0.0, 0.0
+    middle, total, weights = median(moves, count), 0.0, 0.0
     for k in range(count):
-        moves[k] -= median
-        weight = max(1 - (moves[k] / (_REACH * group[SCATTER] + 1e-300)) ** 2, 0.0) ** 2
-        total, weights, moves[k] = total + weight * moves[k], weights + weight, abs(moves[k])
+        weight = max(1 - ((moves[k] - middle) / (_REACH * group[SCATTER] + 1e-300)) ** 2, 0.0) ** 2
+        total, weights = total + weight * (moves[k] - middle), weights + weight
     group[EPOCHS] += 1
     # The median member's own deviation is zero, which shrinks the median deviation of a small group.
-    scatter = 1.4826 * _median(moves, count) * count / (count - 1)
+    scatter = mad_sigma(moves, count, middle, moves) * count / (count - 1)
     group[SCATTER] += (scatter - group[SCATTER]) / min(group[EPOCHS], _MEMORY)
-    return median + total / weights if weights > 0 else median
+    return middle + total / weights if weights > 0 else middle
 
 
 @kernel

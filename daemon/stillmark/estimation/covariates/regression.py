@@ -21,6 +21,7 @@ from stillmark.estimation.covariates import parameters as p
 from stillmark.estimation.covariates.coefficients import solve
 from stillmark.estimation.covariates.loads import AS_READ, CLEANED, PERSISTENT, Record
 from stillmark.estimation.covariates.terms import (
+    LOAD,
     LoadTerms,
     effect_errors,
     fill_regressors,
@@ -324,10 +325,21 @@ def _settle_dispute(state: State, terms: Ints, j: int, reading: Record, work: Fl
             believed |= without > p.SURPRISE**2
         elif min(with_it, without) > p.SURPRISE**2 and odds < p.SURPRISE and not facts.refused:
             return  # The reading fits neither, so the next must tell.
-        else:
+        elif not believed or _has_effect(state, terms, j):
             # Far out of range the model is unsure enough to excuse anything, so it must also predict as well.
             odds = odds if with_it < without + p.SURPRISE**2 else -np.inf
             believed = odds + load.prior_odds > 0
             if abs(odds) > 2:
                 load.prior_odds += (p.LARGEST_PRIOR_ODDS * np.sign(odds) - load.prior_odds) / 5
     loads.settle(load, AS_READ if believed else CLEANED)
+
+
+@piece
+def _has_effect(state: State, terms: Ints, j: int) -> bool:
+    for i in range(len(terms)):
+        if (
+            terms[i, LOAD] == j
+            and state.coefficients[i] ** 2 > p.SURPRISE**2 * state.variances[i] * state.facts.noise
+        ):
+            return True
+    return False

@@ -1,9 +1,11 @@
-"""How long the page keeps a person waiting, in headless Chromium: python -m tests.benchmarks.page_speed
+"""How long the page keeps a person waiting, in headless Chromium: python -m tests.benchmarks.page_speed [CHANNELS]
 
 The peer is the same Plotly in the same browser, given every reading, as a notebook or a dashboard gives them.
 """
 
 import json
+import re
+import sys
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -12,12 +14,14 @@ from time import perf_counter
 import numpy as np
 
 from stillmark.pipeline.results import stored_results
-from stillmark.presentation.report.writer import write_report
+from stillmark.presentation.report.writer import Cover, write_report
 from stillmark.times import DAY
 from tests.presentation.rig import HOUR, START, chromium, fill
-from tests.service.rig import Daemon, Embedded
+from tests.service.rig import Daemon, Embedded, Peer
 
-DECADE, CHANNELS, REPORTED, RUNS = 525_960, 10_000, 300, 3
+CHANNELS = int(sys.argv[1]) if sys.argv[1:] else 10_000
+DECADE, REPORTED, RUNS = 525_960, 300, 3
+PRISMS = (CHANNELS - REPORTED) // 2
 ONE_HOUR = "from=2020-06-01T12:00Z&to=2020-06-01T13:00Z"
 TIMED = """async ([act, done]) => {
     const painted = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
@@ -42,27 +46,66 @@ def go(page, address, done):
     return timed(page, f"(location.hash = '{address}')", done)
 
 
-def build(folder):
+def settings():
+    """Every prism has a position and a limit, and about one channel in twenty is past its limit."""
+    placed = [(f"site/{i:05}/+", i % 100, i // 100) for i in range(PRISMS)]
+    placed += [(f"dam/{i:03}", i % 30 * 3, -10 - i // 30 * 3) for i in range(REPORTED)]
+    entries = (f'[[channels]]\nmatch = "{name}"\neast = {x}\nnorth = {y}\n' for name, x, y in placed)
+    rules = (
+        f'[[alarms]]\nname = "move"\nmatch = "{match}"\nquantity = "displacement"\nwatch = 7\ncritical = 12\n'
+        for match in ("site/#", "dam/#")
+    )
+    string = '[[strings]]\nname = "dam/I1"\nsegments = "ipi/{01..20}"\nreads = "mm/m"\nlength = 1\n'
+    return "".join(['timezone = "Europe/Zurich"\n[[channels]]\nunit = "mm"\n', *entries, *rules, string])
+
+
+def build(folder, config):
     rng = np.random.default_rng(1)
     decade = rng.normal(0, 1, DECADE) + 10 * (np.arange(DECADE) > DECADE // 2)
     decade[rng.integers(0, DECADE, 500)] += 25
-    fill(folder, {"decade": decade}, interval=HOUR // 6, start=START - 3653 * DAY)
-    fill(folder, {f"site/{i:05}": rng.normal(0, 1, 40) for i in range(CHANNELS - REPORTED - 1)})
-    fill(folder, {f"dam/{i:03}": rng.normal(0, 1, 1100).cumsum() / 9 for i in range(REPORTED)})
+    fill(folder, {"decade": decade}, config, interval=HOUR // 6, start=START - 3653 * DAY)
+    prisms = (f"site/{i:05}/{axis}" for i in range(PRISMS) for axis in ("east", "north"))
+    records = {name: rng.normal(0, 0.2, 40) + np.linspace(0, rng.normal(0, 3.5), 40) for name in prisms}
+    records |= {f"dam/{i:03}": rng.normal(0, 1, 1100).cumsum() / 9 for i in range(REPORTED)}
+    records |= {f"ipi/{i:02}": rng.normal(0, 0.01, 1100).cumsum() for i in range(1, 21)}
+    for i in range(0, REPORTED, 7):
+        records[f"dam/{i:03}"][i : i + 72] = np.nan
+    fill(folder, records, config)
     return decade
 
 
-def page_rows(page):
-    everything, listed = says("shown", f"{DECADE:,} readings"), says("total", f"{CHANNELS:,} channels")
+def chart_rows(page):
+    everything = says("shown", f"{DECADE:,} readings")
     runs = []
     for _ in range(RUNS):
-        go(page, "channel=site/00000", says("shown", "40 readings"))
+        go(page, "channel=site/00000/east", says("shown", "40 readings"))
         opened = go(page, "channel=decade", everything)
         zoom_in = go(page, f"channel=decade&{ONE_HOUR}", says("shown", "7 readings"))
         runs.append((opened, zoom_in, go(page, "channel=decade", everything)))
-    site = go(page, "", listed)
-    typing = "Object.assign(search, {value: 'site 0777'}).dispatchEvent(new Event('input'))"
-    return *map(median, zip(*runs, strict=True)), site, timed(page, typing, f"!{listed}")
+    return map(median, zip(*runs, strict=True))
+
+
+def view_rows(page):
+    """Each act follows the one before. What a view last showed is wiped first, so that its return is timed."""
+    dozen = "&".join(f"show=dam/{i:03}" for i in range(1, 14) if i != 7)
+    acts = {
+        "Show the site view": ("", "total", "the worst first"),
+        "Turn its page": ("offset=50", "channels", "51–100"),
+        "Filter it by level": ("level=watch", "total", "the worst first"),
+        "Search it": ("search=site+00077", "total", "2 channels"),
+        "Draw the plan of them all": ("view=plan", "placed", "placed"),
+        "Draw a string's profiles": ("view=profiles", "profile-choices", "Dates"),
+        "Draw twelve channels on one chart": (f"view=comparison&{dozen}", "shown", "13,200 readings"),
+        "Draw one against another": ("view=comparison&show=dam/001&against=dam/002", "shown", "1,100 pairs"),
+        "Show the rejects of 100 stations": ("view=stations", "rejects", "of 100"),
+    }
+
+    def run(address, element, words):
+        page.evaluate("id => document.getElementById(id)?.replaceChildren()", element)
+        return go(page, address, says(element, words))
+
+    runs = [[run(*act) for act in acts.values()] for _ in range(RUNS)]
+    return [(task, median(times), None) for task, times in zip(acts, zip(*runs, strict=True), strict=True)]
 
 
 def peer_rows(page, values):
@@ -81,36 +124,51 @@ def peer_rows(page, values):
 
 
 def report_rows(page, folder, path):
-    began = perf_counter()
-    with stored_results(folder) as results:
-        write_report(results, path, match="dam/#")
-    written = perf_counter()
-    page.goto(path.as_uri())
-    page.wait_for_selector("figure.drawn")
-    return written - began, perf_counter() - written, path.stat().st_size / 1e6
+    rows = []
+    for annex in (True, False):
+        began = perf_counter()
+        with stored_results(folder) as results:
+            write_report(results, path, match="dam/#", cover=Cover(annex=annex))
+        written, size = perf_counter(), f"{path.stat().st_size / 1e6:.0f} MB"
+        page.goto(path.as_uri())
+        page.wait_for_selector("figure.drawn")
+        opened = perf_counter()
+        if not annex:
+            pages = len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4")))
+            size += f", {pages} pages"
+        task = "Write it with its annex" if annex else f"Write a report of {REPORTED} channels and a string"
+        rows[:0] = (
+            (f"{task} ({size})", written - began, None),
+            ("Open it, up to the first plot", opened - written, None),
+        )
+    return rows
 
 
 def main():
     with TemporaryDirectory() as scratch, Embedded() as broker, chromium() as browser:
-        daemon = Daemon(scratch, broker.url)
-        decade = build(daemon.data)
+        daemon = Daemon(scratch, broker.url, config := settings())
+        decade = build(daemon.data, config)
         page = browser.new_page(viewport={"width": 1440, "height": 900})
-        with daemon.start():
-            page.goto(f"http://127.0.0.1:{daemon.port}/#channel=site/00000")
-            opening, zoom_in, zoom_out, site, search = page_rows(page)
+        with daemon.start(), Peer(broker.port, "none") as stations:
+            for i in range(100):
+                stations.publish(f"sensors/broken/{i}", "{", wait=False)
+            daemon.wait_for_rest(rejects=100)
+            channels = daemon.get("status")["channels"]
+            page.goto(f"http://127.0.0.1:{daemon.port}/#channel=site/00000/east")
+            opening, zoom_in, zoom_out = chart_rows(page)
+            views = view_rows(page)
             page.goto(f"http://127.0.0.1:{daemon.port}/healthz")
             page.add_script_tag(url="/static/plotly.js")
             peer_opening, peer_in, peer_out = peer_rows(page, decade)
-        write, opened, size = report_rows(page, daemon.data, Path(scratch) / "report.html")
+        reports = report_rows(page, daemon.data, Path(scratch) / "report.html")
+    print(f"With {channels:,} channels:\n")
     print("| Task | Stillmark | Plotly with every reading | Ratio |\n|---|---|---|---|")
     for task, ours, peer in (
         (f"Open ten years of ten-minute readings ({DECADE:,})", opening, peer_opening),
         ("Zoom in to an hour", zoom_in, peer_in),
         ("Zoom out to ten years", zoom_out, peer_out),
-        (f"Show the site view of {CHANNELS:,} channels", site, None),
-        ("Search them", search, None),
-        (f"Write a report of {REPORTED} channels ({size:.0f} MB)", write, None),
-        ("Open it, up to the first plot", opened, None),
+        *views,
+        *reports,
     ):
         print(f"| {task} | {ours:.2f} s |", f"{peer:.2f} s | {peer / ours:.1f} |" if peer else "| |")
 

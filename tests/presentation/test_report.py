@@ -44,7 +44,7 @@ def test_the_whole_record(data, tmp_path):
     assert summary["absent"][0] == "no data"
     least, _, last, change, rate, nearest = summary["wall/P1/north"][2:8]
     assert (least, last, change, rate) == ("−10.9 mm", "−10.9 mm", "−10.9 mm", "−0.262 mm/day")
-    assert nearest == "−10.9 mm, 72% of critical"
+    assert nearest == "72% of critical"
     assert by_channel(path, "alarms", 1)["dam/joint"][4:] == ["still warning", "no"]
     jumps = [row for row in table(path, "events") if row[1:3] == ["dam/joint", "Jump"]]
     assert [row[0] for row in jumps] == ["2024-01-21 21:00"]

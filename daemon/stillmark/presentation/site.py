@@ -39,9 +39,10 @@ class Site:
         return self.recipe(name).unit("" if channel is None else self.store.channels.units[channel])
 
     def moves(self, name: str) -> bool:
-        """False for a load, such as a temperature: nobody asks for its displacement."""
-        settings = self.recipe(name).settings
-        return settings.report_changes and not settings.summed
+        """False for a load, such as a temperature, or a bearing: nobody asks for its displacement."""
+        recipe = self.recipe(name)
+        is_direction = self.plan.is_aside(name) and not recipe.tracked
+        return recipe.settings.report_changes and not recipe.settings.summed and not is_direction
 
     def rules(self, name: str, time: int) -> list[AlarmRule]:
         """Those in force at the time."""

@@ -60,8 +60,8 @@ def _open_alarms(period: Period) -> Iterator[Finding]:
         seen = (
             f"acknowledged by {episode.acknowledged.author}" if episode.acknowledged else "not acknowledged"
         )
-        text = f"{alarm.channel}: the alarm {alarm.name} is at {alarm.level} since {since}{f' ({cause})' * bool(cause)}"
-        yield Finding(alarm.level, f"{text}, {seen}.")
+        text = f"{alarm.channel}: the alarm {alarm.name} is at {alarm.level} since {since}, {seen}"
+        yield Finding(alarm.level, f"{text}: {cause}." if cause else f"{text}.")
     if others := still[NAMED:]:
         text = f"{wording.counted(len(others), 'more alarm')} still open, on {_channels(others)}."
         yield Finding(others[0].latest.level, text)

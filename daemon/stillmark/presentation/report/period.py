@@ -120,6 +120,8 @@ def _channels(site: Site, firsts: dict[str, int], match: str, end: int) -> list[
     then = site.then or site.plan
     since = site.plan.maker.keys() - then.maker.keys()
     reported = [name for name, first in firsts.items() if first <= end and name not in since]
+    # By-products, such as a point's bearing or an inferred value, come and go by design.
+    reported = [name for name in reported if not site.plan.is_aside(name) or site.rules(name, end)]
     return list({*reported, *(name for name in then.expected() if matches(match, name))})
 
 

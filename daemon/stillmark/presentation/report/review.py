@@ -34,6 +34,7 @@ class Review:
     """Its `quantity`, with the `least`, the `greatest`, the `last` and the `change`; and its `rate` at the end."""
     nearest: Gauge | None = None
     """The nearest that it came to a limit then in force."""
+    nearest_quantity: str = ""
     nearest_figure: str = ""
 
     @property
@@ -121,6 +122,6 @@ def _hold_against_limits(site: Site, found: Review, rows: Rows) -> None:
                     value, sigma if quantity != "rate" else None, wording.unit_of(quantity, found.unit)
                 )
                 own = wording.as_precise_as(value, 10 * sigma, found.unit) if quantity == "estimate" else own
-                figures[gauges.against(rule, value, found.unit, sigma)] = own
+                figures[gauges.against(rule, value, found.unit, sigma)] = quantity, own
     if nearest := gauges.worst(figures):
-        found.nearest, found.nearest_figure = nearest, figures[nearest]
+        found.nearest, (found.nearest_quantity, found.nearest_figure) = nearest, figures[nearest]

@@ -67,7 +67,7 @@ export class Panel {
     for (const limit of rising.filter(({ value }) => low <= value && value <= high)) {
       const line = this.#stroke(limit);
       this.shapes.push({ type: "line", xref: "paper", x0: 0, x1: 1, y0: limit.value, y1: limit.value, line });
-      const isCrowded = limit.value - labelled < (high - low) / 7;
+      const isCrowded = limit.value - labelled < (high - low) / 5;
       [labelled, xshift] = [limit.value, isCrowded && xshift < 200 ? xshift + 140 : 4];
       const place = { xref: "paper", x: 0, xanchor: "left", xshift, y: limit.value };
       this.labels.push({ ...place, ...this.#label(limit), bgcolor: this.colour.paper });

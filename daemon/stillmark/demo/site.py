@@ -89,6 +89,13 @@ DAM_SENSORS = (
     ),
 )
 SENSORS = PLAIN_SENSORS + DAM_SENSORS
+_POSITIONS = {
+    "dam/crest": (120, 210),
+    "dam/piezometer": (135, 170),
+    "bridge/joint": (230, 60),
+    "wall/prism": (310, 95),
+    "slope/extensometer": (390, 190),
+}
 LAST_GASP = b'{"value": 18'
 """The piezometer's last message, cut short."""
 
@@ -99,14 +106,15 @@ def settings(*, covariates: bool) -> dict[str, Any]:
     return {
         "channels": [
             *({"match": sensor.channel, "unit": sensor.unit} for sensor in SENSORS),
+            *({"match": name, "east": east, "north": north} for name, (east, north) in _POSITIONS.items()),
             {"match": "dam/piezometer", "stale_after": "10s"},
-            {"match": "dam/air", "track": False},
-            {"match": "dam/level", "track": False},
+            {"match": "dam/air", "kind": "temperature", "track": False},
+            {"match": "dam/level", "kind": "reservoir_level", "track": False},
             {"match": "dam/crest", "covariates": ["dam/level", "dam/air"] if covariates else []},
         ],
         "alarms": [
             {"name": "opening", "match": "bridge/joint", "watch": 26, "warning": 35},
-            {"name": "bulge", "match": "wall/prism", "watch": 5, "warning": 8},
+            {"name": "bulge", "match": "wall/prism", "quantity": "displacement", "watch": 2, "critical": 4},
             {"name": "deflection", "match": "dam/crest", "warning": 28, "critical": 35},
             {"name": "speed", "match": "slope/extensometer", **speed},
         ],

@@ -62,6 +62,7 @@ SAME = {
     "AM and PM after hours": table("%Y,%m,%d,%I,%p", header="Year,Month,Day,Hour,Half,gap,level"),
     "day of the year": table("%Y,%j,%-H%M", header="Year_RTM,Day_RTM,Hour_Minute_RTM,gap,level"),
     "day of the year and hour": table("%Y,%j,%H", header="year,julian day,hour,gap,level"),
+    "hhmm with a point": table("%Y,%j,%-H%M.0", header="Year,DOY,Time,gap,level"),
     "decimal day": table(lambda t: f"{t:%Y},{int(f'{t:%j}') + t.hour / 24:.7f}", header="year,doy,gap,level"),
     "letters": table("%y %m %d %H %M", " ", header="#YYYY,MM,DD,hh,mm,gap,level"),
     "German calendar": table("%d,%b,%Y,%H:%M", header="Tag,Monat,Jahr,Zeit,gap,level"),
@@ -157,6 +158,16 @@ def test_an_hour_beside_a_whole_time_is_not_added_again(tmp_path):
     times = [ROWS[0][0] + timedelta(hours=i) for i in range(23_500)]
     result = read(saved(tmp_path, "time,hour,x\n" + "".join(f"{t:%F %T},{t.hour},1.5\n" for t in times)))
     assert result.times == [at(t.isoformat()) for t in times]
+
+
+def test_an_odd_time_of_day_is_never_taken_for_unix_seconds(tmp_path):
+    text = "Year,DOY,Time,x\n2024,122,1000,1\n2024,122,1100,2\n"
+    assert read(saved(tmp_path, text + "Total,244,12100,3\n")).times == [
+        at("2024-05-01T10"),
+        at("2024-05-01T11"),
+    ]
+    with pytest.raises(InputError, match="no time of day"):
+        read(saved(tmp_path, text.replace("1100", "1199")))
 
 
 def test_months(tmp_path):

@@ -8,6 +8,7 @@ from stillmark.formats.messages import Decoder
 from stillmark.formats.payloads.sparkplug import Payload
 from stillmark.readings import Message
 from tests.formats.helpers import NOW, Result
+from tests.service.rig import Peer, wait_for
 
 
 class Host:
@@ -92,3 +93,13 @@ def test_compressed_payloads(compress):
         ["malformed"],
         ["too_large"],
     ]
+
+
+@pytest.mark.parametrize("broker", ["mosquitto"], indirect=True)
+def test_the_request_reaches_the_node(broker, daemon):
+    daemon.config.write_text('[[sources]]\ntopic = "spBv1.0/#"\nformat = "sparkplug"\nrebirth = true')
+    daemon.start()
+    with Peer(broker.port, "spBv1.0/g/NCMD/n") as node:
+        node.publish("spBv1.0/g/DDATA/n/d", data(7).SerializeToString())
+        ((_, request),) = wait_for(lambda: node.heard)
+    assert [metric.name for metric in Payload.FromString(request).metrics] == ["Node Control/Rebirth"]

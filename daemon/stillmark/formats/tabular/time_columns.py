@@ -84,10 +84,16 @@ def find_date(sheet: Sheet, samples: Samples, settings: FileSettings) -> Parts:
         choices = timed or unix or [name for name in dated if name in named]
         return {"date": choices[0] if choices else max(dated, key=lambda name: len(set(samples[name])))}
     # Beside a date in numbers, a `time` such as 1430 is the time of day.
-    if days := [name for name in counted if not _clock_part(name, samples[name])]:
-        return {"date": days[0]}
-    if calendar := _calendar(samples):
-        return calendar
+    calendar = _calendar(samples)
+    days = [name for name in counted if not _clock_part(name, samples[name])]
+    if calendar.keys() & {"day", "day_of_year"}:
+        days = [
+            name
+            for name in days
+            if not names_clock(name) or plain_numbers(samples[name]).max(initial=0) > 1e6
+        ]
+    if days or calendar:
+        return {"date": days[0]} if days else calendar
     first = next((name for name in samples if samples[name]), "")
     if counted:
         if any(_named(part, samples, {}) for part in ("year", "day", "day_of_year")):
@@ -142,7 +148,7 @@ def find_clock(
     others = {name: cells for name, cells in samples.items() if cells and name not in parts.values()}
     dates = list(zip(*(samples[name] for name in parts.values()), strict=False))
     # A logger also notes when each maximum came.
-    for name in sorted(others, key=lambda name: not _CLOCK_NAME.fullmatch(plain(name))):
+    for name in sorted(others, key=lambda name: not names_clock(name)):
         if holds_clocks(others[name]):
             return {"time": name}
     for name, cells in others.items():
@@ -153,11 +159,15 @@ def find_clock(
                 )
             return {part: name}
         is_spare = holds_dates(cells) or (len(set(dates)) == len(dates) and _runs_on(cells))
-        if strict and _CLOCK_NAME.fullmatch(plain(name)) and not is_spare:
+        if strict and names_clock(name) and not is_spare:
             raise InputError(
                 f"{sheet}: {quoted(cells[-1])} in column {name!r} is no time of day: write 14:30, or {ADVICE}"
             )
     return {}
+
+
+def names_clock(header: str) -> bool:
+    return _CLOCK_NAME.fullmatch(plain(header).removesuffix("rtm")) is not None
 
 
 def _runs_on(cells: list[str]) -> bool:
@@ -167,8 +177,7 @@ def _runs_on(cells: list[str]) -> bool:
 
 
 def _clock_part(name: str, cells: list[str]) -> str | None:
-    word = plain(name).removesuffix("rtm")
-    if not _CLOCK_NAME.fullmatch(word):
+    if not names_clock(name):
         return None
     if mostly(lambda cell: _WITHOUT_COLONS.fullmatch(cell) is not None, cells):
         return "time"
@@ -176,11 +185,15 @@ def _clock_part(name: str, cells: list[str]) -> str | None:
         return None
     if spelt := re.search("hhmm(ss)?", re.sub(r"\W", "", name.lower().replace("hour_minute", "hhmm"))):
         return spelt[0]
-    if word == "hour" and numbers.max() <= 24:
-        return word
+    if plain(name) == "hour" and numbers.max() <= 24:
+        return "hour"
     if numbers.max() < 1:
         return "fraction"
-    if (length := max(map(len, cells))) <= 2 and numbers.max() <= 24:
+    if (
+        (length := max(len(re.split("[.,]", cell)[0]) for cell in cells)) <= 2
+        and numbers.max() <= 24
+        and not (numbers % 1).any()
+    ):
         return "hour"
     part = "hhmm" if length <= 4 else "hhmmss"
     return part if not (numbers % 1).any() and np.isfinite(unpacked(numbers, part)).all() else None

@@ -23,7 +23,7 @@ from stillmark.formats.tabular.dates import (
     parse_stamps,
     without_excel_date,
 )
-from stillmark.formats.tabular.numbers import Style, parse_numbers, plain_numbers
+from stillmark.formats.tabular.numbers import Style, parse_numbers, plain_numbers, sample
 from stillmark.formats.tabular.sheet import Samples, Sheet, stripped
 from stillmark.formats.tabular.time_columns import AM_PM, SUBDIVISIONS, Parts
 from stillmark.formats.vocabulary import plain
@@ -112,8 +112,12 @@ class Timeline:
             return not (times[times < LATEST] % length).any()
 
         if self._unit not in serials.UNIX_UNITS and is_coarser_than(DAY):
+            named = [name for name in samples if time_columns.names_clock(name) and name != self.name]
+            # A row of totals must not decide how the clock counts.
+            dated = frame[named].filter(self._dates(frame).times < LATEST) if named else ()
+            clean = samples | {column.name: sample(column) for column in dated}
             self._parts |= time_columns.find_clock(
-                self._sheet, samples, self._parts, self._settings, strict=strict
+                self._sheet, clean, self._parts, self._settings, strict=strict
             )
         for part, (_, whole) in SUBDIVISIONS.items():
             found = {} if part in self._parts else time_columns.find_subdivision(part, samples, self._parts)

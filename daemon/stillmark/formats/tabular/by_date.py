@@ -13,18 +13,18 @@ from stillmark.formats.tabular.numbers import is_numeric, sample
 from stillmark.formats.tabular.sheet import LINE, Chunk, Sheet, unnamed
 from stillmark.formats.vocabulary import CHANNEL, POSITION, SERIAL, STATION, plain, unit_in, without_unit
 
-_COMPACT = re.compile(r"(?:[A-Za-z]{1,5}[_ ]?)?((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d(?:T\d{4,6})?)")
+_COMPACT = re.compile(r"(?:[A-Za-z]{1,5}[_ ]?)?((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(T\d{4,6})?")
 _NAME = re.compile(f"{STATION.pattern}|{CHANNEL.pattern}|{SERIAL.pattern}|p?id|code|nr?|no")
 
 
 def date_in(header: str) -> str:
     """
     >>> date_in("D_20240115"), date_in("15.01.2024 (mm)"), date_in("Level")
-    ('20240115', '15.01.2024', '')
+    ('2024-01-15', '15.01.2024', '')
     """
     text = without_unit(header)
     if compact := _COMPACT.fullmatch(text):
-        return compact[1]
+        return "".join(compact.groups()) if compact[4] else "-".join(compact.groups()[:3])
     if re.fullmatch(r"[^\W\d]{3,9}[ .-]+\d{4}", text):
         text = f"1 {text}"
     return text if len(text) <= 60 and looks_like_date(text) else ""

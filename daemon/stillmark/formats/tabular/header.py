@@ -70,6 +70,11 @@ def find_header(rows: Sequence[Sequence[str]], where: str, line: int | None = No
     else:
         width = len(rows[best])
         above = [i for i in filled if i <= best or (i == best + 1 and not has_data(rows[i]))]
+    return _header_at(rows, best, above, width, where)
+
+
+def _header_at(rows: Sequence[Sequence[str]], best: int, above: list[int], width: int, where: str) -> Header:
+    """With the rows that belong to it. `above` are all those that come before the data."""
     cells = [cell.lstrip("#% ") or cell if index == 0 else cell for index, cell in enumerate(rows[best])]
     used = [best]
     if best - 1 in above and _repeated(cells):
@@ -80,8 +85,9 @@ def find_header(rows: Sequence[Sequence[str]], where: str, line: int | None = No
         cells = ["time", cells[0]]  # OpenBDLM writes the series' name and its start.
     names, units = _names(cells, width, where), {}
     below = [index for index in above if index > used[-1]]
+    first = next((row for row in rows[above[-1] + 1 :] if any(row)), [])
     # Above a series, any rows of text describe its columns. In another table they may be its first rows.
-    is_series = any(map(names_time, cells)) and _is_dated(rows[filled[min(len(above), len(filled) - 1)]])
+    is_series = any(map(names_time, cells)) and "date" in map(kind_of, first[:50])
     below = list(takewhile(lambda i: _describes(rows[i]) or (is_series and not has_data(rows[i])), below))
     start = max(used + below) + 1
     if (stated := next((index for index in below if are_units(rows[index])), None)) is not None:
@@ -165,10 +171,6 @@ def _row_of_dates(rows: Sequence[Sequence[str]], filled: list[int]) -> int | Non
 
 def has_data(row: Sequence[str]) -> bool:
     return not _is_comment(row) and any(kind_of(cell) in ("date", "number") for cell in row[:50])
-
-
-def _is_dated(row: Sequence[str]) -> bool:
-    return "date" in map(kind_of, row[:50])
 
 
 def _is_widths(row: Sequence[str]) -> bool:

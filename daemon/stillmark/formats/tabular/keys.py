@@ -114,7 +114,7 @@ class Keys:
             return True
         if name not in self._measured or self._measured == [name]:
             return False
-        if _takes_turns(self._frame[name], 10):
+        if _takes_turns(self._frame[name], rounds=3, fewest=10):
             return True
         if not mostly(str.isdigit, cells):
             return False
@@ -141,7 +141,7 @@ class Keys:
         column = (
             self._frame.sort(self.columns, maintain_order=True)[name] if self.columns else self._frame[name]
         )
-        return column.n_unique() > 2 and _takes_turns(column, 6)
+        return column.n_unique() > 2 and _takes_turns(column)
 
     def _hidden_by_shared_times(self, numbers: list[str]) -> str | None:
         known = [*self._times, *self.columns]
@@ -163,13 +163,15 @@ class Keys:
             lambda cell: re.fullmatch(r"(?!.*\d\.\d{3})\S*\d\S*|[A-Z]", cell) is not None, self._samples[name]
         )
         readings = [other for other in self._measured if other not in self.columns][:10]
-        return is_code or _takes_turns(labels, 4) or any(self._sorts(name, other) for other in readings)
+        return (
+            is_code or _takes_turns(labels, fewest=4) or any(self._sorts(name, other) for other in readings)
+        )
 
     def _numbered_in_turn(self) -> str | None:
         """Whole numbers near the left edge that come round and sort the readings, as addresses on a bus do."""
         numbers = [name for name in self._measured if name not in self.columns][:10]
         for name in numbers[:-1][:2]:
-            comes_round = all(map(str.isdigit, self._samples[name])) and _takes_turns(self._frame[name], 6)
+            comes_round = all(map(str.isdigit, self._samples[name])) and _takes_turns(self._frame[name])
             if comes_round and any(self._sorts(name, other) for other in numbers if other != name):
                 return name
         return None
@@ -208,11 +210,11 @@ def is_identifier(header: str, cells: list[str]) -> bool:
     return bool(is_named or is_padded) and all(map(str.isdigit, cells))
 
 
-def _takes_turns(column: pl.Series, fewest: int) -> bool:
+def _takes_turns(column: pl.Series, *, rounds: int = 2, fewest: int = 6) -> bool:
     """Whether its values come round and round, as those of sensors that are read one after another."""
     cells = column.drop_nulls()
     count = cells.n_unique()
-    if count < 2 or len(cells) < max(count * (3 if fewest >= 10 else 2), fewest):
+    if count < 2 or len(cells) < max(count * rounds, fewest):
         return False
     recurs, stays = (float(np.mean((cells[step:] == cells[:-step]).to_numpy())) for step in (count, 1))
     return recurs > 0.7 and stays < 0.2

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from contextlib import ExitStack
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 
@@ -186,7 +187,7 @@ def test_a_shared_client_id_is_named(open_site, tmp_path):
     site.daemon.start()
     with ForkedDaemon(tmp_path / "twin", site.broker.url, 'mqtt.client_id = "twin"').launch():
         wait_for(lambda: "client_id" in site.warnings())
-    assert "has our client id, twin" in site.daemon.log
+    assert "our client id, twin" in site.daemon.log
 
 
 def test_another_clients_drops_are_not_taken_for_ours(open_site):
@@ -272,6 +273,38 @@ def test_a_broker_that_discards_what_we_publish_is_named(open_site):
     site.daemon.start()
     wait_for(lambda: site.warnings() == {"echo"})
     assert "discards" in site.daemon.command("status").stdout
+    site.meddler.up = lambda packet: [packet]
+    wait_for(lambda: not site.warnings())
+
+
+def test_a_broker_that_hangs_up_on_what_it_denies(open_site):
+    denied = {SUBSCRIBE, PUBLISH}
+
+    def up(packet):
+        if packet.kind in denied and (packet.kind == PUBLISH or b"sensors/#" not in packet.body):
+            raise ConnectionError
+        return [packet]
+
+    site = open_site()
+    site.meddler.up = up
+    site.daemon.start(ready=False)
+    wait_for(lambda: "let this user write stillmark/#" in site.daemon.log)
+    denied.remove(PUBLISH)
+    site.peer.send("a", [1.0])
+    assert site.hears("a", 1) == [1]
+    assert '"mqtt": "3.1.1"' not in site.daemon.log
+    assert "client_id" not in site.warnings()
+
+
+def test_a_sparkplug_node_is_asked_for_its_birth(open_site):
+    site = open_site('[[sources]]\ntopic = "spBv1.0/#"\nformat = "sparkplug"\nrebirth = true')
+    site.daemon.start()
+    with Peer(site.broker.port, "spBv1.0/site/NCMD/#") as node:
+        data = Path(__file__).parents[1] / "formats/payloads/sparkplug_ddata.bin"
+        node.publish("spBv1.0/site/DDATA/node/device", data.read_bytes())
+        wait_for(lambda: node.heard)
+    assert node.heard[0][0] == "spBv1.0/site/NCMD/node"
+    assert b"Node Control/Rebirth" in node.heard[0][1]
 
 
 def test_after_a_restore_the_broker_keeps_no_stale_alarm(open_site, tmp_path):

@@ -61,7 +61,7 @@ class MqttSettings(Section):
     """The root of the topics that the daemon publishes to."""
     publish: Literal["channel", "batch"] = "channel"
     """One retained estimate to a message, or arrays of estimates on one topic."""
-    max_rate: Annotated[float, Field(ge=1)] | None = None
+    max_rate: Annotated[float, Field(ge=5)] | None = None
     """The most messages to publish in a second. If unset: 80 for AWS IoT and Azure Event Grid, else no limit."""
 
     @field_validator("protocol", mode="before")

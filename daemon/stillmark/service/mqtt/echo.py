@@ -8,8 +8,8 @@ from stillmark.pipeline.monitor import Monitor
 from stillmark.service.clock import wall_clock
 from stillmark.times import iso
 
-BEATS = 3
-"""How many status messages to send before judging."""
+BEATS, AGAIN_AFTER = 3, 30
+"""How many status messages to send before judging, and before asking again while something is amiss."""
 
 
 class _Status(Struct):
@@ -27,7 +27,10 @@ class Echo:
     def __init__(self, prefix: str, instance: str) -> None:
         self._status, self._alarms, self._instance = f"{prefix}/status", f"{prefix}/alarm/", instance
         self.filters = [self._status, f"{self._alarms}#"]
-        self.heard_us, self._others = False, 0
+        self.start()
+
+    def start(self) -> None:
+        self.is_open, self.heard_us, self._others = True, False, 0
         self.raised: set[tuple[str, str]] = set()
         """The channel and name of each alarm that the broker retains as raised."""
 

@@ -74,8 +74,11 @@ class Link:
         """By optional subscription: how often in a row the connection ended on asking for it."""
         self._resumed = True
         """False from when the broker is found to have lost the session until that is recorded."""
-        self._short_lives, self._opened, self._to_blame = 0, 0.0, False
         self.problem: str | None = NOT_YET
+        self._opened, self._to_blame = 0.0, False
+        """Of the latest connection: when it began, and whether a message of ours may have ended it."""
+        self._short_lives = self._mute_lives = 0
+        """Connections in a row that ended soon, and that ended with nothing answered."""
 
     def take_listened(self) -> float:
         """The seconds since the last call for which the broker is known to have been within earshot."""
@@ -142,17 +145,8 @@ class Link:
             self._wire = wire  # a resumed session's messages come before the subscriptions are answered
             async with client:
                 self._resumed &= wire.terms.resumed
-                await self._subscribe(session, wire)
-                expiry = wire.terms.session_expiry
-                await session.change(partial(self._losses.subscribed, resumed=self._resumed, expiry=expiry))
-                self._resumed = True
-                before, self._agreed = self._agreed, offer
-                if offer.is_modest and offer != before:
-                    return  # The better offers may have failed by chance, so they get a second try.
-                if not wire.speaks_mqtt5:
-                    wire.terms.qos, wire.terms.retain = min(wire.terms.qos, offer.qos), offer.retain
-                await self._ask_if_allowed(wire, [BROKER_DROPS] * wire.speaks_mqtt5 + heard.filters)
-                self._note_terms(wire.terms)
+                if not await self._set_up(session, offer, wire, heard):
+                    return
                 self.connections, self.subscribed, self.problem = self.connections + 1, True, None
                 log.info(
                     "Listening", broker=settings.address, mqtt=offer.protocol, topics=list(session.topics)
@@ -168,6 +162,21 @@ class Link:
             self._to_blame = self._publisher.detach()
             self._inbox.connection_lost()
             wire.close()
+
+    async def _set_up(self, session: Session, offer: Offer, wire: Wire, heard: echo.Echo) -> bool:
+        """False if better offers, which may have failed by chance, should get a second try."""
+        await self._subscribe(session, wire)
+        expiry = wire.terms.session_expiry
+        await session.change(partial(self._losses.subscribed, resumed=self._resumed, expiry=expiry))
+        self._resumed = True
+        before, self._agreed = self._agreed, offer
+        if offer not in (before, dialling.offers(session.settings)[0]) and (before or offer.is_modest):
+            return False
+        if not wire.speaks_mqtt5:
+            wire.terms.qos, wire.terms.retain = min(wire.terms.qos, offer.qos), offer.retain
+        await self._ask_if_allowed(wire, [BROKER_DROPS] * wire.speaks_mqtt5 + heard.filters)
+        self._note_terms(wire.terms)
+        return True
 
     def _receiver(self, session: Session, heard: echo.Echo) -> OnMessage:
         own = (f"{session.settings.prefix}/{word}" for word in ("estimate", "event/", "alarm/", "status"))
@@ -230,7 +239,11 @@ class Link:
                 self._listened += min(monotonic() - began, 2 * HEARTBEAT)
             if self._is_idle:
                 self._losses.caught_up_at = wall_clock()
-            if beat == echo.BEATS:
+            if beat % echo.AGAIN_AFTER == 0 and {"echo", "prefix"} & self.warnings.keys():
+                heard.start()
+                await self._ask_if_allowed(wire, heard.filters)
+            elif beat % echo.AGAIN_AFTER == echo.BEATS and heard.is_open:
+                heard.is_open = False
                 wire.unsubscribe([topic for topic in heard.filters if topic not in self._hang_ups])
                 await self._judge_echo(session, heard)
             if monotonic() - self._opened > SHORT_LIFE:
@@ -262,31 +275,31 @@ class Link:
             await session.change(heard.clear_unknown)
 
     def _note_terms(self, terms: Terms) -> None:
-        self.terms, expiry = terms, terms.session_expiry
-        self._warn(
-            "retain",
-            None if terms.retain else "The broker retains nothing: a new subscriber gets no alarm's state",
-        )
-        self._warn("qos", None if terms.qos else "The broker lacks QoS 1: subscribers can miss events")
-        kept = (
-            expiry is not None and f"The broker keeps readings for only {duration(expiry)} while we are away"
-        )
-        self._warn("session_expiry", kept or None)
+        self.terms = terms
+        for kind, is_amiss, text in (
+            ("retain", not terms.retain, "retains nothing: a new subscriber gets no alarm's state"),
+            ("qos", not terms.qos, "lacks QoS 1: subscribers can miss events"),
+            (
+                "session_expiry",
+                terms.session_expiry is not None,
+                f"keeps readings for only {duration(terms.session_expiry or 0)} while we are away",
+            ),
+        ):
+            self._warn(kind, f"The broker {text}" if is_amiss else None)
 
     def _explain_loss(self, session: Session, error: Exception) -> str:
         text = str(error) or type(error).__name__
         brief = monotonic() - self._opened < SHORT_LIFE and text == HUNG_UP and not self._to_blame
         self._short_lives = self._short_lives + 1 if brief else 0
-        if "taken over" in text or self._short_lives >= SHORT_LIVES:
-            sure = (
-                "Another client"
-                if "taken over" in text
-                else "The connection keeps closing. Probably another client"
-            )
+        self._mute_lives = 0 if self._publisher.greeted else self._mute_lives + 1
+        if self._mute_lives >= SHORT_LIVES:
+            advice = f"let this user write {session.settings.prefix}/#"
+            return f"the broker takes nothing that we publish ({text}): {advice}"
+        if (said := "taken over" in text) or self._short_lives >= SHORT_LIVES:
             self._warn(
                 "client_id",
-                f"{sure} has our client id, {session.identifier}, and gets part of the readings:"
-                " stop the daemon that runs on a copy of this store, or set mqtt.client_id",
+                f"Another client {'has' if said else 'may have'} our client id, {session.identifier}, and gets part"
+                " of the readings: stop the daemon that runs on a copy of this store, or set mqtt.client_id",
             )
         return f"the connection was lost ({self.warnings.get('client_id', text)})"
 

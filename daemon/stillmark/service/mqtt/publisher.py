@@ -41,7 +41,7 @@ class Publisher:
         self._retry_at, self._pause = inf, FIRST_PAUSE
         self._sizes, self._pace = Sizes(), Pace(inf)
         self._timer: asyncio.TimerHandle | None = None
-        self._greeted = False
+        self.greeted = False
         """Whether the broker has answered anything on this connection."""
         self.answers = self.published = self.refused = 0
 
@@ -86,7 +86,7 @@ class Publisher:
 
     def attach(self, wire: Wire) -> None:
         """Entries wait until a status message has been answered, so that a break can be laid at their door."""
-        self._wire, self._greeted = wire, False
+        self._wire, self.greeted = wire, False
         self._sizes.largest_packet = wire.terms.largest_packet
 
     def detach(self) -> bool:
@@ -149,14 +149,14 @@ class Publisher:
         elif delivery.queue and not (retried and delivery.is_event):
             self._settled.delivered.append((delivery.queue, delivery.entry))
         if delivery.then:
-            self._greeted = True
+            self.greeted = True
             delivery.then()
         if before >= ENOUGH_IN_HAND > self._in_hand[delivery.queue]:
             self._on_hunger()
 
     def _send(self) -> None:
         for name, queue in self._queues.items():
-            while queue and (wire := self._wire) and (self._greeted or name is None):
+            while queue and (wire := self._wire) and (self.greeted or name is None):
                 delivery = queue[0]
                 if delivery.sent == delivery.acknowledged and not self._fit(delivery):
                     self._finish(queue.popleft())

@@ -57,6 +57,8 @@ class Dispatcher:
             Escalation.forget(self._store, name)
         # A removed sink is remembered until its alarm has been cleared.
         self._store.memory["sinks"], self._sinks = [*named, *self._removed], named
+        for name, queue in list(self.queues.items()):
+            queue.sink = named.get(name, queue.sink)
         self._escalations = {s.name: Escalation(self._store, s) for s in sinks if s.escalates_after}
         return bool(self._escalations)
 
@@ -72,7 +74,6 @@ class Dispatcher:
                     if name not in running:
                         self.queues[name] = SinkQueue(sink, worker)
                         running[name] = tasks.create_task(self.queues[name].run(), name=name)
-                    self.queues[name].sink = sink
                 await self._review(worker)
                 await asyncio.sleep(_TICK)
 

@@ -48,7 +48,7 @@ def whole(site):
 
 
 def table(path):
-    return pd.read_csv(path, parse_dates=["time"])
+    return pd.read_csv(path, parse_dates=["time"], float_precision="round_trip")
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx"])

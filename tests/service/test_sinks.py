@@ -9,7 +9,7 @@ import pytest
 from stillmark.config.settings import Settings
 from stillmark.errors import InputError, OperationError
 from stillmark.service.sinks import dispatcher, queue
-from stillmark.service.sinks.notify import send_file
+from stillmark.service.sinks.notify import route_named, send_file
 from tests.benchmarks.faults.forked import ForkedDaemon, command
 from tests.service.receivers import Hook, Mailbox
 from tests.service.rig import LOOPBACK, START, wait_for
@@ -263,6 +263,18 @@ def test_one_bad_address_does_not_flood_the_others(daemon, move, mailbox):
     daemon.wait_for_rest()
     assert len(mailbox.mail) == 1
     assert "only some of its recipients" in daemon.get("undelivered")[0]["cause"]
+
+
+def test_people_hear_of_a_forecast_again_when_the_time_left_has_halved(broker):
+    sink, told = route_named(Settings(notify=[{"url": f"json://{LOOPBACK}:1"}]), "json"), {}
+
+    def is_news(day, failure, kind="forecast"):
+        times = {"time": f"2027-01-{day:02}T00:00:00Z", "failure_time": f"2027-01-{failure:02}T00:00:00Z"}
+        return sink.is_news({"kind": kind, "channel": "a", **times}, told)
+
+    assert [day for day in range(1, 17) if is_news(day, 17)] == [1, 9, 13, 15, 16]
+    assert [is_news(18, 30), is_news(19, 31), is_news(20, 22)] == [True, False, True]
+    assert [is_news(20, 22, "forecast_withdrawn"), is_news(21, 30)] == [True, True]
 
 
 def test_a_file_is_sent_to_a_route(broker, mailbox, tmp_path):

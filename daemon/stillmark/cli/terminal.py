@@ -18,6 +18,9 @@ SHOWN_REJECTS = 10
 
 def progress_bar() -> Progress:
     console = Console(stderr=True)
+    console.quiet = (
+        not console.is_terminal
+    )  # Older releases of rich end even a disabled bar with a blank line.
     columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
 

@@ -14,6 +14,7 @@ from stillmark.service.sinks.escalation import Escalation
 from stillmark.service.sinks.queue import SinkQueue
 from stillmark.service.sinks.sink import Record, Sink
 from stillmark.service.worker import Worker
+from stillmark.store.memory import Memory
 from stillmark.store.store import Store
 from stillmark.times import DAY
 
@@ -55,10 +56,12 @@ class Dispatcher:
         for name in self._removed:
             self._store.outbox.abandon(name, "it was taken out of the settings", wall_clock())
             Escalation.forget(self._store, name)
+            Memory(self._store.db, f"told/{name}").clear()
         # A removed sink is remembered until its alarm has been cleared.
         self._store.memory["sinks"], self._sinks = [*named, *self._removed], named
         for name, queue in list(self.queues.items()):
             queue.sink = named.get(name, queue.sink)
+        self._told = {name: Memory(self._store.db, f"told/{name}") for name in named}
         self._escalations = {s.name: Escalation(self._store, s) for s in sinks if s.escalates_after}
         return bool(self._escalations)
 
@@ -115,7 +118,9 @@ class Dispatcher:
         event = json.decode(body)
         for name, sink in self._sinks.items():
             escalation = self._escalations.get(name)
-            if _concerns(name, event) and (not escalation or escalation.follows(event)) and sink.wants(event):
+            if not _concerns(name, event) or (escalation and not escalation.follows(event)):
+                continue
+            if sink.wants(event) and sink.is_news(event, self._told[name]):
                 self._add(name, event, body)
 
     def _observe(self, body: bytes) -> None:

@@ -3,9 +3,11 @@
 import asyncio
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import MutableMapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from stillmark.config.alarms import LEVELS, STALE
 from stillmark.config.people import Route, named_routes
@@ -81,6 +83,21 @@ class NotifySink(Sink):
             and matches(route.match, event["channel"])
             and not is_settled_soon(event)
         )
+
+    def is_news(self, event: Record, told: MutableMapping[str, Any]) -> bool:
+        """A forecast is revised dozens of times. People hear of it again when the time left has halved."""
+        channel = event["channel"]
+        if event["kind"] == "forecast_withdrawn":
+            told.pop(channel, None)
+        elif event["kind"] in ("forecast", "group_forecast"):
+            now, failure = (
+                datetime.fromisoformat(event[key]).timestamp() for key in ("time", "failure_time")
+            )
+            then, expected = told.get(channel, (now, now))
+            if now < expected and failure - now > (expected - then) / 2:
+                return False
+            told[channel] = now, failure
+        return True
 
     def sequence(self, event: Record) -> str:
         """Whatever waits goes in one message."""

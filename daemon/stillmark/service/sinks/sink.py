@@ -1,7 +1,7 @@
 """What every way of telling someone offers. `queue.py` does the rest: order, retries and what is refused."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -47,6 +47,10 @@ class Sink(ABC):
     @abstractmethod
     async def send(self, notices: Sequence[Notice]) -> None:
         """Returns once they have arrived, or raises DeliveryError. It must not block the event loop."""
+
+    def is_news(self, event: Record, told: MutableMapping[str, Any]) -> bool:
+        """Asked of each event that it wants. `told` is the sink's own to write in, and outlives a restart."""
+        return True
 
     def sequence(self, event: Record) -> str:
         """Events of one sequence arrive in order. No sequence waits for another."""

@@ -283,3 +283,17 @@ def test_a_span_is_announced_as_it_begins_and_ends(open_bench):
             (len(bench.sent("suspended")), len(bench.sent("resumed")), bench.states["a/moved"]["suspended"])
         )
     assert seen == [(0, 0, False), (1, 0, True), (1, 0, True), (1, 1, False)]
+
+
+def test_work_stays_out_of_a_derived_channel_once_retention_has_deleted_it(open_bench):
+    config = 'retention = "5d"\n[[derived]]\nname = "twice"\nexpression = "2 * {a}"\n'
+    bench = open_bench(config)
+    bench.send(series("a", step(600, 100, 30) + 0.1 * noise(600), interval=HOUR))
+    bench.act("maintenance", channel="a")
+    bench.wait(1)
+    assert len(bench.history("a")) < 200
+    bench.restart(config + '[[channels]]\nmatch = "a"\nforecast = false')
+    bench.settle()
+    assert [bench.history(name)["displacement"][-1] for name in ("a", "twice")] == pytest.approx(
+        [0, 0], abs=0.6
+    )

@@ -16,6 +16,7 @@ from stillmark.engine.events import Accelerating, Forecast
 from stillmark.pipeline.actions import SPANS
 from stillmark.pipeline.monitor import Monitor
 from stillmark.pipeline.records import as_records, further_fields
+from stillmark.pipeline.suspensions import suspended
 from stillmark.times import BEGINNING, END
 
 STATES = (
@@ -146,14 +147,8 @@ def entries(monitor: Monitor, names: list[str], known: Mapping[str, Condition]) 
 
 def running_spans(monitor: Monitor) -> dict[str, dict[str, Any]]:
     """By channel: the maintenance or exclusion that now blinds it, or one of the channels that it is made of."""
-    spans: dict[str, dict[str, Any]] = {}
-    for name, action in monitor.actions.running(monitor.board.now).items():
-        span = monitor.actions.record(action) | {"state": SPANS[action.kind]}
-        for follower in monitor.plan.made_from([name]):
-            if not monitor.plan.is_aside(follower):
-                spans.setdefault(follower, span)
-        spans[name] = span
-    return spans
+    spans = suspended(monitor.plan, monitor.actions, monitor.board.now)
+    return {name: monitor.actions.record(span) | {"state": SPANS[span.kind]} for name, span in spans.items()}
 
 
 def unit(monitor: Monitor, channel: int) -> str:

@@ -259,6 +259,8 @@ _WORDINGS: dict[str, Callable[[Record, str, tzinfo], str]] = {
     "reminder": lambda e, unit, zone: (
         f"{e['name']} is still at {e['level']}, unacknowledged since {when(e['since'], zone)}"
     ),
+    "suspended": lambda e, unit, zone: f"{e['state']} until {when(e['end'], zone)}: movement may go unseen",
+    "resumed": lambda event, unit, zone: "it is watched again",
     "session_lost": lambda e, unit, zone: (
         f"the broker kept no readings from {when(e['start'], zone)} to {when(e['end'], zone)}:"
         " have the stations send them again"

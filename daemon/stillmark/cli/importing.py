@@ -10,6 +10,7 @@ from rich.progress import Progress
 
 from stillmark.cli.client import Client
 from stillmark.config.settings import Settings
+from stillmark.errors import InputError
 from stillmark.formats.files import read_files
 from stillmark.pipeline.importing import Import, Packer, Receipt
 from stillmark.pipeline.offline import Tally
@@ -33,8 +34,10 @@ def into_running(
     files: list[Path], settings: Settings, bar: Progress, config: Path | None, http: str | None
 ) -> tuple[Tally, str]:
     with Store.reading(settings.data) as store:
-        address, packer = store.memory.get("http"), Packer(store)
-    client, tally = Client(config, http or address, data=settings.data), Tally()
+        address, packer = http or store.memory.get("http"), Packer(store)
+    if address is None:
+        raise InputError(f"the data folder {settings.data} is in use, and not by a daemon: try again later")
+    client, tally = Client(config, address, data=settings.data), Tally()
     held: list[int] = []
     for batch in _read(files, settings, packer.memory, bar):
         tally.add_rejects(batch.rejects)

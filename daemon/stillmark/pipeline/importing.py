@@ -28,6 +28,7 @@ class Import:
         site = settings.site if settings.site.model_fields_set else noted_settings(store)
         plan = make_plan(store, site)
         with store.transaction():
+            store.memory.pop("http", None)  # No daemon answers for the store now.
             note_settings(store, site)
             note_progress(store, behind=True)
         self._actions = Actions(store.db)

@@ -33,27 +33,32 @@ def channel_id(monitor: Monitor, name: str) -> int:
 def perform(monitor: Monitor, request: Request, now: int) -> Action:
     """A bad request raises before anything has changed."""
     monitor.board.now = now
-    undone = _to_undo(monitor, request) if request.kind == "undo" else None
-    if undone:
-        parts = tuple({"channel": part["channel"]} for part in undone.parts)
-        details: Details = {"channel": undone.channel, "action": undone.id, "parts": parts}
-    else:
-        details = _details(monitor, request, now)
     signed: Details = {"kind": request.kind, "at": now, "author": request.author, "comment": request.comment}
-    effects = (undone or Action(0, **signed, **details)).by_channel()
-    if undone and undone.kind in EDITS:
-        effects = [replace(e, channel=monitor.actions.renamed.get(e.channel, e.channel)) for e in effects]
+    if request.kind == "undo":
+        return _undo(monitor, _to_undo(monitor, request), signed)
+    fields = signed | _details(monitor, request, now)
+    effects = Action(0, **fields).by_channel()
     if request.kind == "enter":
         by_hand.take_in(monitor, effects[0])
-    for effect in effects:
-        _check_not_pruned(monitor, effect)
-    action = monitor.actions.add(**signed, **details)
-    if (undone or action).kind == "rename":
-        renaming.move(monitor, undone or action, back=bool(undone))
-    for effect in effects:
-        _take_effect(
-            monitor, effect, edits=bool(undone) or effect.kind != "enter" or effect.reading is not None
-        )
+    _check_not_pruned(monitor, effects)
+    action = monitor.actions.add(**fields)
+    if action.kind == "rename":
+        renaming.move(monitor, action, back=False)
+    # A new reading has had its effect. One that takes the place of a withdrawn reading is an edit.
+    if action.kind != "enter" or action.reading is not None:
+        _take_effect(monitor, effects)
+    return action
+
+
+def _undo(monitor: Monitor, undone: Action, signed: Details) -> Action:
+    renamed = monitor.actions.renamed if undone.kind in EDITS else {}
+    effects = [replace(part, channel=renamed.get(part.channel, part.channel)) for part in undone.by_channel()]
+    _check_not_pruned(monitor, effects)
+    parts = tuple({"channel": part["channel"]} for part in undone.parts)
+    action = monitor.actions.add(**signed, channel=undone.channel, action=undone.id, parts=parts)
+    if undone.kind == "rename":
+        renaming.move(monitor, undone, back=True)
+    _take_effect(monitor, effects)
     return action
 
 
@@ -131,24 +136,25 @@ def _to_undo(monitor: Monitor, request: Request) -> Action:
     return action
 
 
-def _check_not_pruned(monitor: Monitor, effect: Action) -> None:
-    cut = monitor.store.pruned(monitor.store.channels.ids.get(effect.channel, -1))
-    if effect.kind in ("baseline", "maintenance") and effect.span.start < cut:
-        raise InputError(
-            f"retention has deleted the readings of {effect.channel} before {iso(cut)}:"
-            " set a baseline from then on instead"
-        )
+def _check_not_pruned(monitor: Monitor, effects: list[Action]) -> None:
+    for effect in effects:
+        cut = monitor.store.pruned(monitor.store.channels.ids.get(effect.channel, -1))
+        if effect.kind in ("baseline", "maintenance") and effect.span.start < cut:
+            raise InputError(
+                f"retention has deleted the readings of {effect.channel} before {iso(cut)}:"
+                " set a baseline from then on instead"
+            )
 
 
-def _take_effect(monitor: Monitor, effect: Action, *, edits: bool) -> None:
-    """A reading that was merely entered has had its effect, and `edits` nothing."""
-    name, channel = effect.channel, monitor.store.channels.ids.get(effect.channel)
-    if channel is not None and effect.kind not in _ON_ALARMS:
-        if edits and effect.kind in EDITS:
-            monitor.nodes.edited(channel, effect.shown_from or effect.span.start)
-        monitor.watch(channel)
-    for alarm in monitor.board.alarms.get(name, ()):
-        monitor.board.refresh(name, alarm)
+def _take_effect(monitor: Monitor, effects: list[Action]) -> None:
+    for effect in effects:
+        name, channel = effect.channel, monitor.store.channels.ids.get(effect.channel)
+        if channel is not None and effect.kind not in _ON_ALARMS:
+            if effect.kind in EDITS:
+                monitor.nodes.edited(channel, effect.shown_from or effect.span.start)
+            monitor.watch(channel)
+        for alarm in monitor.board.alarms.get(name, ()):
+            monitor.board.refresh(name, alarm)
 
 
 def _acknowledge(monitor: Monitor, request: Request, name: str, now: int) -> Details:

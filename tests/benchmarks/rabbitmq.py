@@ -16,7 +16,7 @@ from tests.benchmarks.faults.forked import ForkedDaemon
 from tests.benchmarks.faults.station import PLATEAU
 from tests.benchmarks.faults.trial import Trial
 from tests.service import test_brokers
-from tests.service.rig import Peer, is_open, wait_for
+from tests.service.rig import Peer, is_open, retained, wait_for
 from tests.service.test_brokers import ALARM, HIGH, Site
 from tests.service.test_transport import PASSWORD, carries_readings, keys, leaks, problem  # noqa: F401
 
@@ -129,6 +129,14 @@ def test_the_shortened_session_is_said_and_a_lost_one_is_noticed(open_site):
     wait_for(lambda: site.peer.events("session_lost"))
     assert [event["seconds"] for event in site.peer.events("session_shortened")] == [86_400]
     assert len(site.peer.events("session_lost")) == 1
+
+
+def test_a_wildcard_gets_no_retained_message_as_the_manual_says(broker):
+    with Peer(broker.port) as peer:
+        peer.publish("kept/state", {"level": "critical"}, retain=True)
+    with Peer(broker.port, "kept/state") as exact:
+        wait_for(lambda: exact.heard)
+    assert retained(broker.port, "kept/#") == {}
 
 
 def test_kills_lose_nothing(broker, tmp_path):

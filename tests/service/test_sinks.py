@@ -9,7 +9,7 @@ import pytest
 from stillmark.config.settings import Settings
 from stillmark.errors import InputError, OperationError
 from stillmark.service.sinks import dispatcher, queue
-from stillmark.service.sinks.notify import route_named, send_file
+from stillmark.service.sinks.notify import route_named, send_report
 from tests.benchmarks.faults.forked import ForkedDaemon, command
 from tests.service.receivers import Hook, Mailbox
 from tests.service.rig import LOOPBACK, START, wait_for
@@ -278,17 +278,17 @@ def test_people_hear_of_a_forecast_again_when_the_time_left_has_halved(broker):
 
 
 def test_a_file_is_sent_to_a_route(broker, mailbox, tmp_path):
-    report = tmp_path / "report.html"
+    report = tmp_path / "Süd #2, 100% (final).html"
     report.write_text("<h1>December</h1>")
     settings = Settings(notify=[{"name": "client", "url": mailbox.url("client")}])
     with pytest.raises(OperationError, match="refused the connection"):
-        send_file(settings, "client", "December", "All is well.", report)
+        send_report(settings, "client", "December", "All is well.", report)
     mailbox.start()
-    send_file(settings, "client", "December", "All is well.", report)
+    send_report(settings, "client", "December", "All is well.", report)
     (attached,) = mailbox.mail[0].iter_attachments()
     assert (attached.get_filename(), attached.get_payload(decode=True)) == (report.name, report.read_bytes())
     with pytest.raises(InputError, match="the routes are client"):
-        send_file(settings, "clint", "", "", report)
+        send_report(settings, "clint", "", "", report)
 
 
 @pytest.mark.parametrize("url", [SECRET, f"nosuch://{SECRET}@{LOOPBACK}", f"json://:{SECRET}@"])

@@ -73,12 +73,10 @@ def report(
             findings = write_report(results, path, first, last, match, cover)
     print(*findings, f"Wrote {path}", sep="\n")
     if send:
-        from stillmark.service.sinks.notify import send_file
+        from stillmark.service.sinks.notify import send_report
 
         period = f" from {start}" * bool(start) + f" to {end}" * bool(end)
-        send_file(
-            settings, send, cover.title + period, "\n".join([*findings, "The report is attached."]), path
-        )
+        send_report(settings, send, cover.title + period, "\n".join(findings), path)
         print(f"Sent it to {send}")
 
 

@@ -258,6 +258,7 @@ _WORDINGS: dict[str, Callable[[Record, str, tzinfo], str]] = {
     ),
     "reminder": lambda e, unit, zone: (
         f"{e['name']} is still at {e['level']}, unacknowledged since {when(e['since'], zone)}"
+        + (f": {alarm_cause(e, unit, zone)}" if e.get("value") is not None else "")
     ),
     "suspended": lambda e, unit, zone: f"{e['state']} until {when(e['end'], zone)}: movement may go unseen",
     "resumed": lambda event, unit, zone: "it is watched again",

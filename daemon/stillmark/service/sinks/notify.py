@@ -44,10 +44,14 @@ def route_named(settings: Settings, name: str) -> "NotifySink":
     return NotifySink(name, routes[name], settings)
 
 
-def send_file(settings: Settings, route: str, title: str, text: str, path: Path) -> None:
+def send_report(settings: Settings, route: str, title: str, text: str, path: Path) -> None:
     """Blocks until the route has taken it. A route that cannot carry a file gets the text alone."""
     try:
-        route_named(settings, route).tell(title, text, attachment=path)
+        sink = route_named(settings, route)
+        if sink.carries_files:
+            sink.tell(title, f"{text}\nThe report is attached.", attachment=path)
+        else:
+            sink.tell(title, text)
     except DeliveryError as error:
         raise OperationError(f"cannot send {path} to the route {route}: {error}") from None
 
@@ -72,6 +76,7 @@ class NotifySink(Sink):
                 " Apprise's manual, and write special characters in a password as %XX"
             )
         self._service, self._apprise = service, apprise.Apprise(service, asset)
+        self.carries_files = service.attachment_support
         self._thread = ThreadPoolExecutor(1, self.name)
 
     def wants(self, event: Record) -> bool:
@@ -123,7 +128,7 @@ class NotifySink(Sink):
             title,
             _TYPES[level],
             body_format="text",
-            attach=str(attachment) if attachment and self._service.attachment_support else None,
+            attach=str(attachment) if attachment else None,
             log_callback=lambda entry, service: said.append(entry.message),
             log_level=logging.DEBUG,
         )

@@ -15,6 +15,7 @@ import numpy as np
 
 from stillmark.pipeline.results import stored_results
 from stillmark.presentation.report.writer import Cover, write_report
+from stillmark.service.clock import wall_clock
 from stillmark.times import DAY
 from tests.presentation.rig import HOUR, START, chromium, fill
 from tests.service.rig import Daemon, Embedded, Peer
@@ -66,11 +67,12 @@ def build(folder, config):
     fill(folder, {"decade": decade}, config, interval=HOUR // 6, start=START - 3653 * DAY)
     prisms = (f"site/{i:05}/{axis}" for i in range(PRISMS) for axis in ("east", "north"))
     records = {name: rng.normal(0, 0.2, 40) + np.linspace(0, rng.normal(0, 3.5), 40) for name in prisms}
-    records |= {f"dam/{i:03}": rng.normal(0, 1, 1100).cumsum() / 9 for i in range(REPORTED)}
+    fill(folder, records, config, start=wall_clock() - 39 * HOUR)
+    records = {f"dam/{i:03}": rng.normal(0, 1, 1100).cumsum() / 9 for i in range(REPORTED)}
     records |= {f"ipi/{i:02}": rng.normal(0, 0.01, 1100).cumsum() for i in range(1, 21)}
     for i in range(0, REPORTED, 7):
         records[f"dam/{i:03}"][i : i + 72] = np.nan
-    fill(folder, records, config)
+    fill(folder, records, config, start=wall_clock() - 1099 * HOUR)
     return decade
 
 

@@ -3,11 +3,13 @@
 import csv
 import json
 import re
+from datetime import datetime
 from urllib.parse import quote
 
 import numpy as np
 import pytest
 
+from stillmark.config.sources import zone
 from tests.presentation.rig import CONFIG, HOSTILE, fill, site
 from tests.service.rig import Daemon, Embedded, Peer
 
@@ -275,6 +277,65 @@ def test_html_in_names_units_and_messages_stays_text_on_a_phone(page, served):
     expect(page.locator("#chart")).to_contain_text("estimate (<a href='//x'>u</a></script>)")
     expect(act(page, page.get_by_role("button", name="Acknowledge"))).to_contain_text(HOSTILE)
     is_harmless_and_fits()
+
+
+@pytest.mark.parametrize(
+    "name", ["Europe/Zurich", "America/St_Johns", "Australia/Lord_Howe", "+05:30", "UTC"]
+)
+def test_the_browser_reads_the_sites_clock_as_python_does(page, served, name):
+    page.goto(f"{served.address}healthz")
+    times = [1_704_067_200 + 1800 * 7 * i for i in range(2600)]
+    there_and_back = """async ([zone, times]) => {
+        const clock = await import("/static/clock.js");
+        clock.setZone(zone);
+        return times.map((t) => clock.wallTime(1000 * t)).map((text) => [text, clock.wallTime(clock.fromWallTime(text))]);
+    }"""
+    expected = [f"{datetime.fromtimestamp(time, zone(name)):%Y-%m-%dT%H:%M:%S}.000" for time in times]
+    assert page.evaluate(there_and_back, [name, times]) == [[text, text] for text in expected]
+
+
+PIT = """
+[[users]]
+name = "client"
+role = "viewer"
+token = "only-for-looking-0123456789"
+[[users]]
+name = "duty"
+role = "operator"
+token = "for-the-duty-engineer-0123456789"
+[[channels]]
+match = "silent/+"
+stale_after = "1s"
+[[alarms]]
+name = "evacuate"
+match = "pit/+"
+critical = 5
+at_least = 2
+"""
+
+
+def test_movement_outranks_silence_alarms_page_and_rights_show(page, tmp_path):
+    with Embedded() as broker, Daemon(tmp_path, broker.url, PIT) as daemon, Peer(broker.port) as station:
+        daemon.start()
+        for name in ("pit/1", "pit/2"):
+            station.send(name, [9.0, 9.1, 9.0, 9.1])
+        for i in range(30):
+            station.send(f"silent/{i:02}", [1.0], wait=False)
+        alarms = page.get_by_label("Open alarms")
+        page.set_extra_http_headers({"Authorization": "Bearer only-for-looking-0123456789"})
+        page.goto(f"http://127.0.0.1:{daemon.port}/")
+        expect(page.locator("#tally")).to_have_text("1 critical30 sensor alarms")
+        expect(alarms.locator("li").first).to_contain_text(re.compile("critical.*evacuate.*pit/1, pit/2"))
+        expect(alarms.get_by_role("button")).to_have_count(0)
+        alarms.get_by_role("link", name="Next").click()
+        expect(alarms).to_contain_text("21–31 of 31")
+
+        page.set_extra_http_headers({"Authorization": "Bearer for-the-duty-engineer-0123456789"})
+        page.goto(f"http://127.0.0.1:{daemon.port}/#channel=evacuate")
+        expect(alarms.locator("li")).to_have_count(1)
+        alarms.get_by_role("button", name="Acknowledge").click()
+        page.locator("dialog").get_by_role("button", name="Acknowledge").click()
+        expect(alarms).to_contain_text("by duty")
 
 
 def test_a_new_daemon_shows_how_to_start_then_follows_a_channel_then_is_missed(page, tmp_path):

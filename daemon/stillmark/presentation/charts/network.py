@@ -57,7 +57,7 @@ class _Drawing:
             sheet.bar(sheet.scale, "m")
         culprits = [index for fault in result.blunders for index in (fault.culprit, *fault.ties)]
         for look, ends in (("sight", lines), ("blunder", self._lines(culprits))):
-            sheet.lines(look, (self._places[[a, b]] for a, b in ends))
+            sheet.lines(look, (self._places[[a, b]].tolist() for a, b in ends))
 
     def _lines(self, observations: Iterable[int]) -> list[tuple[int, int]]:
         rows = self._result.network.observations[list(observations)]
@@ -104,7 +104,7 @@ class _Drawing:
                     " (" + ", ".join(f"d{a} {v:+.1f}" for a, v in figures if np.isfinite(v)) + " mm)"
                 )
             if 1 < abs(arrow) < self._sheet.margin:
-                self._sheet.arrow(style, self._places[point], arrow)
+                self._sheet.arrows(style, self._places[[point]], arrows[[point]])
 
     def finish(self, moved: Bools) -> str:
         sheet, network, unfixed = self._sheet, self._result.network, self._result.unfixed

@@ -15,7 +15,8 @@ from stillmark.presentation.catalogue import Position
 from stillmark.presentation.charts.sheet import LINE, Sheet
 from stillmark.presentation.gauges import brief
 
-MOST_NAMES = 300
+MOST_LINKS, MOST_NAMES = 600, 300
+"""Of the worst instruments. A plan of fewer channels gives the others theirs."""
 _DOT, _TRIANGLE = "m-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0 -7 0", "m0 -7l7 12h-14z"
 _PAUSE = "m-5 -5h4v10h-4zm6 0h4v10h-4z"
 _KEY = {
@@ -112,7 +113,12 @@ def draw_plan(
     places = sheet.places(ground).tolist()
     sheet.bar(sheet.scale, "m")
     _draw_vectors(sheet, shown, places)
-    for each, place in reversed(list(zip(shown, places, strict=True))):
+    crowd = defaultdict(list)
+    for each, place in zip(shown[MOST_LINKS:], places[MOST_LINKS:], strict=True):
+        crowd[each.state].append(place)
+    for state, some in reversed(crowd.items()):
+        sheet.crowd(state, _KEY[state][0], some)
+    for each, place in reversed(list(zip(shown[:MOST_LINKS], places, strict=False))):
         sheet.mark(each.state, _KEY[each.state][0], place, _hint(each), _link(each))
     for each, place in zip(shown[:MOST_NAMES], places, strict=False):
         sheet.name(each.name, place, if_room=True)
@@ -144,15 +150,12 @@ def as_geojson(site: SiteSettings, shown: list[Instrument]) -> dict[str, Any]:
 
 def _draw_vectors(sheet: Sheet, shown: list[Instrument], places: list[complex]) -> None:
     """At one scale, which the longest sets."""
-    moved = [(each, place) for each, place in zip(shown, places, strict=True) if abs(each.vector) > 0]
-    if not moved:
-        return
-    longest = max((each for each, _ in moved), key=lambda each: abs(each.vector))
-    scale = 0.9 * sheet.margin / abs(longest.vector)
-    sheet.bar(scale, f"{longest.unit} of displacement".lstrip())
-    for each, place in moved:
-        if abs(arrow := scale * each.vector.conjugate()) > 3:
-            sheet.arrow("vector", place, arrow)
+    vectors = np.nan_to_num([each.vector for each in shown])
+    if longest := np.abs(vectors).max():
+        scale, unit = 0.9 * sheet.margin / longest, shown[np.abs(vectors).argmax()].unit
+        sheet.bar(scale, f"{unit} of displacement".lstrip())
+        visible = np.abs(scale * vectors) > 3
+        sheet.arrows("vector", np.array(places)[visible], scale * vectors[visible].conjugate())
 
 
 def _hint(instrument: Instrument) -> str:

@@ -3,8 +3,9 @@
 Places on the sheet are complex numbers: x to the right, and y down. The looks are those of `sheet.css`.
 """
 
+import cmath
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 
 import numpy as np
@@ -46,8 +47,8 @@ class Sheet:
             f'width="{size.real:.1f}" height="{size.imag:.1f}" preserveAspectRatio="none"/>'
         )
 
-    def lines(self, look: str, ends: Iterable[Places]) -> None:
-        if steps := "".join(f"M{_at(a)}L{_at(b)}" for a, b in ends if np.isfinite(a + b)):
+    def lines(self, look: str, ends: Iterable[Sequence[complex]]) -> None:
+        if steps := "".join(f"M{_at(a)}L{_at(b)}" for a, b in ends if cmath.isfinite(a + b)):
             self._add(look, f'<path class="{look}" d="{steps}"/>')
 
     def ellipse(self, centre: complex, major: float, minor: float, heading: complex) -> None:
@@ -56,14 +57,20 @@ class Sheet:
             f'transform="translate({_at(centre)}) rotate({np.angle(heading, deg=True):.1f})"/>'
         )
 
-    def arrow(self, look: str, tail: complex, arrow: complex) -> None:
-        barb = -arrow / abs(arrow) * min(7, abs(arrow)) * np.exp(0.45j * np.array([1, -1]))
-        tip = tail + arrow
-        steps = f"M{_at(tail)}L{_at(tip)}M{_at(tip + barb[0])}L{_at(tip)}L{_at(tip + barb[1])}"
-        self._add(look, f'<path class="{look}" d="{steps}"/>')
+    def arrows(self, look: str, tails: Places, arrows: Places) -> None:
+        tips, barbs = tails + arrows, -arrows * np.minimum(7 / np.abs(arrows), 1)
+        ends = (tails, tips + barbs * np.exp(0.45j), tips + barbs * np.exp(-0.45j))
+        self.lines(look, np.concatenate([np.column_stack([end, tips]) for end in ends]).tolist())
+
+    def crowd(self, look: str, outline: str, places: Sequence[complex]) -> None:
+        """Marks too many to tell apart, as one shape."""
+        self._add(
+            look, f'<path class="{look}" d="{"".join(f"M{_at(place)}{outline}" for place in places)}"/>'
+        )
 
     def mark(self, look: str, outline: str, place: complex, hint: str = "", link: str = "") -> None:
-        self._labels.reserve(place - 5 + 5j, 10)
+        for corner in (-5 + 5j, -5 + 1j):
+            self._labels.reserve(place + corner, 10)
         mark = _mark(look, outline, place)
         self._add(look, f'<a href="{escape(link)}"><title>{_clean(hint)}</title>{mark}</a>' if link else mark)
 

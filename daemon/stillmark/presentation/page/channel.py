@@ -50,6 +50,8 @@ class Window(NamedTuple):
 
 def view(monitor: Monitor, name: str, window: Window, alarms: int, events: int) -> dict[str, Any]:
     """`alarms` and `events` are offsets. The events and the jumps are those of the chart's span."""
+    if name in monitor.board.alarms and name not in monitor.store.channels.ids:
+        return {"is_alarm_only": True}
     number, site, known = channel_id(monitor, name), lists.site_of(monitor), views.conditions(monitor)
     (entry,) = lists.channels(monitor, [name], known)
     interval, unit = float(monitor.store.last_known(number)["interval"]), entry["unit"]

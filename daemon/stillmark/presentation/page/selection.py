@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from stillmark.pipeline.views import ORDINARY, STATES, Condition, folded
@@ -44,6 +44,10 @@ class Selection:
             if key != but_for and getattr(self.filters, key):
                 found = list(filter(test, found))
         return found
+
+    def others(self) -> list[str]:
+        """The chosen names with alarms, even if they are no channels, as that of a rule with `at_least` is not."""
+        return replace(self, names=list(self.conditions)).chosen()
 
     def counts(self) -> dict[str, list[tuple[str, int]]]:
         """For each filter, the channels that each choice would give, with the other filters as they are."""

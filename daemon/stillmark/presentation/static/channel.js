@@ -27,7 +27,10 @@ function caption({ count, blunders, thinned }) {
 
 export async function update(status, signal) {
   try {
-    render(await get("page/channel", { ...picked("channel", "alarms", "events"), ...timeline.chosenSpan() }, signal), status.time);
+    const channel = await get("page/channel", { ...picked("channel", "alarms", "events"), ...timeline.chosenSpan() }, signal);
+    // A message links to its alarm's name, which for an alarm on several channels has no view of its own.
+    if (channel.is_alarm_only) location.replace(hash({ search: name }));
+    else render(channel, status.time);
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     byId("channel-body").hidden = true;

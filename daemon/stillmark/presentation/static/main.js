@@ -7,7 +7,7 @@ import { setZone, wallTime, zone } from "./clock.js";
 import * as comparison from "./comparison.js";
 import { get, Poller, Refusal } from "./daemon.js";
 import { byId, h, preferences, show } from "./dom.js";
-import { count, level, moment, stateName } from "./parts.js";
+import { count, level, moment, plural, stateName } from "./parts.js";
 import * as profiles from "./profiles.js";
 import * as site from "./site.js";
 import * as stations from "./stations.js";
@@ -52,14 +52,14 @@ async function update(signal) {
 
 function showStatus() {
   const { tally, connected, starting, broker, problem, time } = status;
-  const entry = ([state, number]) => h("a", { href: hash({ level: state }) }, level(state, `${count(number)} ${stateName(state)}`));
+  const counted = ([state, number]) => (state === "silent" ? plural(number, stateName(state)) : `${count(number)} ${state}`);
+  const entry = (pair) => h("a", { href: hash({ level: pair[0] }) }, level(pair[0], counted(pair)));
   const health = connected ? "Live" : starting ? "Starting" : "No broker";
   document.body.classList.toggle("viewer", status.user.role === "viewer");
   showTabs();
   show(byId("tally"), tally.length ? tally.map(entry) : h("span", { class: "quiet" }, "No open alarms"));
   show(byId("pulse"), `${health}, ${wallTime(time).slice(11, 19)} ${zone}`);
-  const news = tally.map(([state, number]) => `${number} ${stateName(state)}`);
-  document.title = [...(connected ? [] : [health]), ...news, title].join(" · ");
+  document.title = [...(connected ? [] : [health]), ...tally.map(counted), title].join(" · ");
   document.body.classList.remove("out-of-date");
   if (connected) warn();
   else if (starting) warn("Starting.", "Stillmark is compiling, which is slow only the first time. Readings follow.", "calm");

@@ -110,7 +110,7 @@ async def site(request: web.Request) -> web.Response:
     asked = query(request, SiteQuery)
     selection = await _selection(request, asked)
     chosen, counts = await asyncio.to_thread(lambda: (selection.chosen(), selection.counts()))
-    known, among = selection.conditions, set(chosen) if any(selection.filters) else None
+    known, among = selection.conditions, {*chosen, *selection.others()} if any(selection.filters) else None
     offset = min(asked.offset, max(len(chosen) - 1, 0) // max(asked.limit, 1) * asked.limit)
     shown = (await asyncio.to_thread(views.ranked, chosen, known, offset + asked.limit))[offset:]
 

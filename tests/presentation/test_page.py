@@ -288,7 +288,8 @@ def test_the_browser_reads_the_sites_clock_as_python_does(page, served, name):
     there_and_back = """async ([zone, times]) => {
         const clock = await import("/static/clock.js");
         clock.setZone(zone);
-        return times.map((t) => clock.wallTime(1000 * t)).map((text) => [text, clock.wallTime(clock.fromWallTime(text))]);
+        const shown = times.map((time) => clock.wallTime(1000 * time));
+        return shown.map((text) => [text, clock.wallTime(clock.fromWallTime(text))]);
     }"""
     expected = [f"{datetime.fromtimestamp(time, zone(name)):%Y-%m-%dT%H:%M:%S}.000" for time in times]
     assert page.evaluate(there_and_back, [name, times]) == [[text, text] for text in expected]

@@ -1,7 +1,9 @@
 """A site as the page and the report both see it: by channels' names, whether or not they have reported."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import tzinfo
+from typing import Any
 
 import numpy as np
 
@@ -37,6 +39,10 @@ class Site:
     def unit(self, name: str) -> str:
         channel = self.store.channels.ids.get(name)
         return self.recipe(name).unit("" if channel is None else self.store.channels.units[channel])
+
+    def unit_in(self, record: Mapping[str, Any]) -> str:
+        """Of an event's figures. One on several channels has its first member's."""
+        return self.unit(next(iter(record.get("members") or ()), record["channel"]))
 
     def moves(self, name: str) -> bool:
         """False for a load, such as a temperature, or a bearing: nobody asks for its displacement."""

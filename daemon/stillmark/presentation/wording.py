@@ -129,7 +129,7 @@ def alarm_cause(alarm: Record, unit: str, zone: tzinfo = UTC) -> str:
     if alarm["name"] == STUCK:
         return "its readings vary again" if alarm["level"] == "normal" else "it repeats one value"
     if alarm.get("value") is None:
-        return alarm.get("cause") or _fact(alarm.get("members") or "", zone)
+        return alarm.get("cause") or ""
     quantity, value = alarm["quantity"], alarm["value"]
     absolute = quantity in ("value", "estimate")
     figure = (
@@ -138,9 +138,9 @@ def alarm_cause(alarm: Record, unit: str, zone: tzinfo = UTC) -> str:
         else amount(value, unit_of(quantity, unit))
     )
     figure += f" over {duration(alarm['over'])}" if alarm.get("over") else ""
-    if alarm.get("limit") is None:
-        return f"{quantity} {figure}"
-    return f"{quantity} {figure}, limit {as_precise_as(alarm['limit'], None, unit_of(quantity, unit))}"
+    if alarm.get("limit") is not None:
+        figure += f", limit {as_precise_as(alarm['limit'], None, unit_of(quantity, unit))}"
+    return f"{quantity} {figure}" + (f", on {_fact(alarm['members'], zone)}" if alarm.get("members") else "")
 
 
 def why_changed(alarm: Record) -> str:

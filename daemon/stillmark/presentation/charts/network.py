@@ -104,7 +104,7 @@ class _Drawing:
                     " (" + ", ".join(f"d{a} {v:+.1f}" for a, v in figures if np.isfinite(v)) + " mm)"
                 )
             if 1 < abs(arrow) < self._sheet.margin:
-                self._sheet.arrows(style, self._places[[point]], arrows[[point]])
+                self._sheet.arrows(style, self._places[[point]], np.array([arrow]))
 
     def finish(self, moved: Bools) -> str:
         sheet, network, unfixed = self._sheet, self._result.network, self._result.unfixed

@@ -1,6 +1,7 @@
 """The lists that the site view and the channel view share: channels, alarms, forecasts and events."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
+from datetime import tzinfo
 from typing import Any
 
 from stillmark.pipeline import views
@@ -46,7 +47,7 @@ def attention(
         "total": total,
         "offset": offset,
         "outlooks": [worded(monitor, outlook.record()) for outlook in shown],
-        "alarms": [_worded_alarm(monitor, alarm) for alarm in alarms],
+        "alarms": [_with_text(monitor, alarm, wording.alarm_cause) for alarm in alarms],
     }
 
 
@@ -62,17 +63,13 @@ def events(
 
 
 def worded(monitor: Monitor, event: dict[str, Any]) -> dict[str, Any]:
-    listed, unit = _listing(monitor, event["channel"])
-    text = wording.describe(event, unit, site_of(monitor).zone)
-    return event | {"title": wording.title(event), "text": text, "listed": listed}
+    return _with_text(monitor, event, wording.describe) | {"title": wording.title(event)}
 
 
-def _worded_alarm(monitor: Monitor, alarm: dict[str, Any]) -> dict[str, Any]:
-    listed, unit = _listing(monitor, alarm["channel"])
-    return alarm | {"text": wording.alarm_cause(alarm, unit, site_of(monitor).zone), "listed": listed}
-
-
-def _listing(monitor: Monitor, name: str) -> tuple[bool, str]:
-    """Whether it has a page, and its unit. A group's or a network's name is no channel."""
-    number = monitor.store.channels.ids.get(name)
-    return (False, "") if number is None else (monitor.is_listed(number), views.unit(monitor, number))
+def _with_text(
+    monitor: Monitor, record: dict[str, Any], words: Callable[[wording.Record, str, tzinfo], str]
+) -> dict[str, Any]:
+    """A group's or a network's name is no channel, and so is not `listed`."""
+    site, number = site_of(monitor), monitor.store.channels.ids.get(record["channel"])
+    text = words(record, site.unit_in(record), site.zone)
+    return record | {"text": text, "listed": number is not None and monitor.is_listed(number)}

@@ -55,7 +55,7 @@ def _open_alarms(period: Period) -> Iterator[Finding]:
     site, still = period.site, [each for each in period.episodes if each.is_open and not each.of_sensor]
     for episode in still[:NAMED]:
         alarm = episode.latest
-        cause = wording.alarm_cause(alarm.record(), site.unit(alarm.channel), site.zone)
+        cause = wording.alarm_cause(alarm.record(), site.unit_in(alarm.record()), site.zone)
         since = wording.when(alarm.time, site.zone, seconds=False)
         seen = (
             f"acknowledged by {episode.acknowledged.author}" if episode.acknowledged else "not acknowledged"

@@ -31,7 +31,7 @@ function alarmItem(alarm, named) {
   const offer = (label, action) => actionButton(label, { ...action, channel, alarm: name }, `${label} ${which}`);
   const by = (action) => [`by ${action.author}`, action.comment && `: ${action.comment}`];
   return h("li", { "data-key": which, class: shelved && "void" },
-    h("div", { class: "line" }, level(alarm.level), h("b", null, name), named && subject(alarm)),
+    h("div", { class: "line" }, level(alarm.level), h("b", null, name), named && channel !== name && subject(alarm)),
     alarm.text && h("div", null, prose(alarm.text.replace(`${alarm.quantity} `, "$&was "))),
     acknowledged && h("div", { class: "quiet" }, "✓ Acknowledged ", moment(acknowledged.at), " ", by(acknowledged)),
     shelved && h("div", { class: "quiet" }, "Shelved until ", moment(shelved.end), " ", by(shelved)),

@@ -5,7 +5,7 @@ import msgspec
 
 from stillmark.config.sources import FileSettings
 from stillmark.formats.files import read_files
-from stillmark.pipeline.importing import Packer, Parcel, deliver
+from stillmark.pipeline.importing import Packer, Upload, deliver
 from tests.pipeline.bench import at, noise
 
 
@@ -37,8 +37,8 @@ def test_a_file_imported_into_a_running_daemon_is_converted_too(open_bench):
     bench, file = open_bench(), Path(__file__).parents[1] / "formats/cases/unit_changes.csv"
     bench.commit(lambda: bench.store.memory.update(client="this"))
     (batch,) = read_files([file], FileSettings(), {})
-    (parcel,) = Packer(bench.store).parcels(batch)
-    parcel = msgspec.json.decode(msgspec.json.encode(parcel), type=Parcel)
-    bench.commit(lambda: deliver(bench.monitor, parcel, bench.now))
+    (upload,) = Packer(bench.store).uploads(batch)
+    upload = msgspec.json.decode(msgspec.json.encode(upload), type=Upload)
+    bench.commit(lambda: deliver(bench.monitor, upload, bench.now))
     bench.settle()
     assert bench.history("crack")["value"].tolist() == [12.1, 12.2, 12.1, 12.2, 12.1, 12.2]

@@ -4,14 +4,14 @@ import json
 
 import pytest
 
-from stillmark.pipeline.importing import PARCEL
+from stillmark.pipeline.importing import UPLOAD
 from tests.service.rig import stillmark, wait_for
 
 pytestmark = pytest.mark.parametrize("broker", ["embedded"], indirect=True)
 
 
 def test_import_enter_and_correct(daemon, tmp_path):
-    count, table = PARCEL + 100, tmp_path / "history.csv"
+    count, table = UPLOAD + 100, tmp_path / "history.csv"
     rows = (f"{1_700_000_000 + 600 * k},{k % 7}\n" for k in range(count))
     table.write_text("time,weir\n,l/s\n" + "".join(rows) + "1600000000,1e99\n")
     daemon.start()
@@ -35,5 +35,5 @@ def test_import_enter_and_correct(daemon, tmp_path):
     assert (
         b'stillmark_suspended{channel="weir",state="maintenance"} 1' in daemon.request("GET", "/metrics")[1]
     )
-    for parcel in ({}, {"store": "other", "names": [], "rows": "", "units": {}, "memory": "gA=="}):
-        assert daemon.request("POST", "/api/import", json.dumps(parcel))[0] == 400
+    for upload in ({}, {"store": "other", "names": [], "rows": "", "units": {}, "memory": "gA=="}):
+        assert daemon.request("POST", "/api/import", json.dumps(upload))[0] == 400

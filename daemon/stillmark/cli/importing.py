@@ -41,8 +41,8 @@ def into_running(
     held: list[int] = []
     for batch in _read(files, settings, packer.memory, bar):
         tally.add_rejects(batch.rejects)
-        for parcel in packer.parcels(batch):
-            receipt = convert(client.post("import", **to_builtins(parcel)), Receipt)
+        for upload in packer.uploads(batch):
+            receipt = convert(client.post("import", **to_builtins(upload)), Receipt)
             tally.readings += receipt.readings
             held += receipt.actions
             tally.repeats += receipt.repeats

@@ -1,4 +1,4 @@
-"""Loads history into a daemon's own store: directly if it is stopped, and in parcels if it runs."""
+"""Loads history into a daemon's own store: directly if it is stopped, and in uploads if it runs."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -18,7 +18,7 @@ from stillmark.pipeline.results import note_progress, note_settings, noted_setti
 from stillmark.readings import READING, Batch, Reject
 from stillmark.store.store import Store
 
-PARCEL = 20_000
+UPLOAD = 20_000
 
 
 class Import:
@@ -50,7 +50,7 @@ class Import:
             self._store.memory["imported"] = True
 
 
-class Parcel(Struct, frozen=True):
+class Upload(Struct, frozen=True):
     """Readings from files, on their way to a running daemon. Few enough to keep no live reading waiting."""
 
     store: str
@@ -78,10 +78,10 @@ class Packer:
         self._store = store.memory.get("client", "")
         self._sent = {key: msgpack.encode(value) for key, value in self.memory.items()}
 
-    def parcels(self, batch: Batch) -> Iterator[Parcel]:
+    def uploads(self, batch: Batch) -> Iterator[Upload]:
         by_channel = batch.rows.take(np.argsort(batch.rows["channel"], kind="stable"))
-        for start in range(0, len(by_channel), PARCEL):
-            rows = by_channel[start : start + PARCEL]
+        for start in range(0, len(by_channel), UPLOAD):
+            rows = by_channel[start : start + UPLOAD]
             present, rows["channel"] = np.unique(rows["channel"], return_inverse=True)
             names = [batch.names[channel] for channel in present]
             units = {name: batch.units[name] for name in names if name in batch.units}
@@ -92,28 +92,28 @@ class Packer:
                 ((names[c], time, value) for c, time, value, _ in rows.tolist()) if batch.other_units else ()
             )
             others = tuple((key, batch.other_units[key]) for key in keys if key in batch.other_units)
-            yield Parcel(self._store, names, rows.tobytes(), units, msgpack.encode(news), others)
+            yield Upload(self._store, names, rows.tobytes(), units, msgpack.encode(news), others)
 
 
-def deliver(monitor: Monitor, parcel: Parcel, now: int) -> Receipt:
+def deliver(monitor: Monitor, upload: Upload, now: int) -> Receipt:
     store = monitor.store
-    if parcel.store != store.memory.get("client"):
+    if upload.store != store.memory.get("client"):
         raise InputError(
             "the daemon at this address has another data folder: give the right one's with --http"
         )
     try:
         rows, memory = (
-            np.frombuffer(parcel.rows, READING).copy(),
-            msgpack.decode(parcel.memory, type=dict[str, Any]),
+            np.frombuffer(upload.rows, READING).copy(),
+            msgpack.decode(upload.memory, type=dict[str, Any]),
         )
     except ValueError as error:
-        raise InputError(f"this is no parcel of readings: {error}") from None
-    if len(rows) > PARCEL or not np.isin(rows["channel"], np.arange(len(set(parcel.names)))).all():
-        raise InputError(f"a parcel holds up to {PARCEL:,} readings, of the channels that it names")
+        raise InputError(f"this is no upload of readings: {error}") from None
+    if len(rows) > UPLOAD or not np.isin(rows["channel"], np.arange(len(set(upload.names)))).all():
+        raise InputError(f"an upload holds up to {UPLOAD:,} readings, of the channels that it names")
     store.format_memory.update(memory)
     monitor.board.now, logged = now, len(monitor.actions.log)
     batch = checked(
-        Batch(parcel.names, rows, [], parcel.units, dict(parcel.other_units)), lambda _: ("import", b"")
+        Batch(upload.names, rows, [], upload.units, dict(upload.other_units)), lambda _: ("import", b"")
     )
     admitted = monitor.take(set_aside_ahead(store, batch, now), live=False)
     return Receipt(

@@ -19,7 +19,7 @@ from stillmark.config.sources import zone
 from stillmark.errors import InputError, NeedsConfirmingError, OperationError, UnknownError
 from stillmark.pipeline import views
 from stillmark.pipeline.actions import Request
-from stillmark.pipeline.importing import Parcel, deliver
+from stillmark.pipeline.importing import Upload, deliver
 from stillmark.pipeline.operations import channel_id, perform
 from stillmark.pipeline.records import as_records, further_fields
 from stillmark.presentation.catalogue import Catalogue
@@ -34,7 +34,7 @@ from stillmark.times import BEGINNING, END, iso, micros
 
 STUCK_AFTER = 120.0
 """Seconds without a commit, after which the daemon calls itself unhealthy."""
-LARGEST_PARCEL = 16 << 20
+LARGEST_UPLOAD = 16 << 20
 Model = TypeVar("Model", bound=BaseModel)
 routes = web.RouteTableDef()
 
@@ -222,10 +222,10 @@ async def act(request: web.Request) -> web.Response:
 @routes.post("/api/import")
 async def import_(request: web.Request) -> web.Response:
     try:
-        parcel = json.decode(await request.clone(client_max_size=LARGEST_PARCEL).read(), type=Parcel)
+        upload = json.decode(await request.clone(client_max_size=LARGEST_UPLOAD).read(), type=Upload)
     except DecodeError as error:
-        raise InputError(f"this is no parcel of readings: {error}") from None
-    return answer(await request.app[BACKEND].worker.change(lambda m: deliver(m, parcel, wall_clock())))
+        raise InputError(f"this is no upload of readings: {error}") from None
+    return answer(await request.app[BACKEND].worker.change(lambda m: deliver(m, upload, wall_clock())))
 
 
 @routes.post("/api/reload")

@@ -47,7 +47,7 @@ class Site:
         state, after, readings, events = derivation.initial.copy(), BEGINNING, [], []
         for horizon in (*horizons, END):
             series = {name: self.estimates(name, after + 1, horizon) for name in derivation.inputs}
-            made = derivation.derive(state, series, self, after, END)
+            made = derivation.derive(state, series, self, after, horizon)
             assert all(after < reading[1] <= made.cursor for reading in made.readings)
             readings, events, after = readings + made.readings, events + made.events, made.cursor
         return sorted(readings), events

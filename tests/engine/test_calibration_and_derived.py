@@ -37,7 +37,8 @@ class Past(dict):
 def calibrated(by_day, history=None, **settings):
     rows = series(by_day)
     run = Run(rows, np.full(len(rows), 0.5), np.zeros(len(rows), int), ["p"], Past(history or {}))
-    Calibration(CalibrationSettings(**settings)).run(np.empty((1, 0)), run)
+    stage = Calibration(CalibrationSettings(**settings))
+    stage.run(stage.initial[None].copy(), run)
     return run.rows["value"].tolist(), run.stated_sigma.tolist(), [reject.reason for reject in run.rejects]
 
 
@@ -83,10 +84,10 @@ def derived(expression, inputs, cuts=(END,), **settings):
         BEGINNING,
         [],
     )
+    state = rule.initial.copy()
     for complete in cuts:
-        result = rule.derive(
-            rule.initial, {name: series(rows) for name, rows in inputs.items()}, None, cursor, complete
-        )
+        offered = {name: Past(inputs).estimates(name, cursor + 1, complete) for name in inputs}
+        result = rule.derive(state, offered, None, cursor, complete)
         cursor, readings = result.cursor, readings + result.readings
     return {time // DAY: value for _, time, value, _ in readings}
 

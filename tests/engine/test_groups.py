@@ -48,8 +48,7 @@ def test_a_silent_member_is_inferred_in_each_epoch_that_it_misses(member, stagge
     epochs, values, sigmas = series(readings, f"m{member}/inferred")
     assert len(readings) == len(epochs)
     assert not events
-    # The last member of an epoch is not waited for once it is silent, so it is inferred as it returns.
-    assert epochs.tolist() in (list(range(600, 640)), list(range(600, 641)))
+    assert epochs.tolist() == list(range(600, 640))
     misses = values - table[epochs, member]
     assert abs(misses / sigmas).max() < 4
     assert sigmas.max() < 0.5 * np.std(

@@ -76,6 +76,8 @@ def _summary(settings: "Settings") -> list[str]:
     for kind, entries in (
         ("point", settings.points),
         ("group", settings.groups),
+        ("string", settings.strings),
+        ("track", settings.tracks),
         ("network", settings.networks),
     ):
         rows += [(kind, entry.name) for entry in entries]

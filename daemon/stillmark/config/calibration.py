@@ -23,7 +23,7 @@ class Correction(Section):
     """Adds `factor × (channel − zero)` to the calibrated value."""
 
     channel: Name
-    """The thermometer's or barometer's channel. Its latest reading at or before this one is used."""
+    """The thermometer's or barometer's channel. Its reading of the same cycle is used, or else its latest."""
     factor: float
     """In this channel's unit for each unit of the other."""
     zero: float

@@ -1,6 +1,5 @@
 """Channels computed from other channels."""
 
-from datetime import timedelta
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -18,8 +17,9 @@ class DerivedChannel(Section):
     """Arithmetic on channels, each in braces: `"{dam/crest} - {dam/reference}"`."""
     unit: str = ""
     """The unit of the result."""
-    max_age: Duration = timedelta(hours=1)
-    """The first channel in the expression sets the times. Each other gives its latest reading up to this old."""
+    max_age: Duration | None = None
+    """A channel with no reading in the cycle gives its latest, up to this old. If unset, only one that reads less
+    often does, for an hour."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

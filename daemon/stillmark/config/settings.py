@@ -77,7 +77,7 @@ class SiteSettings(Section):
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
-        for section in ("derived", "points", "groups", "networks"):
+        for section in ("derived", "points", "groups", "strings", "tracks", "networks"):
             names = Counter(entry.name for entry in getattr(self, section))
             if repeated := [name for name, count in names.items() if count > 1]:
                 raise ValueError(f"two entries of [[{section}]] are named {repeated[0]!r}")

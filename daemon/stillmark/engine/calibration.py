@@ -5,7 +5,9 @@ from numpy.polynomial.polynomial import polyder, polyval
 
 from stillmark.arrays import Bools, Floats, Ints
 from stillmark.config.calibration import CalibrationSettings, Correction, DatedCalibration
-from stillmark.engine.stage import History, Run, Stage, latest_at
+from stillmark.engine.epochs import in_epoch, times_before
+from stillmark.engine.stage import History, Run, Stage
+from stillmark.estimation.epochs import REACH
 from stillmark.readings import MAX_MAGNITUDE, Reason
 from stillmark.times import BEGINNING, micros
 
@@ -20,6 +22,8 @@ class Calibration(Stage):
             [micros(sheet.since) if sheet.since else BEGINNING for sheet in sheets], np.int64
         )
         self.inputs = tuple(dict.fromkeys(c.channel for sheet in sheets for c, _ in _corrections(sheet)))
+        if self.inputs:
+            self.initial = np.array([-np.inf])  # the time of the last reading
 
     def run(self, states: Floats, run: Run) -> None:
         settings = self._settings
@@ -30,11 +34,11 @@ class Calibration(Stage):
         if settings.raw_range:
             _keep_within(run, settings.raw_range, "`raw_range`")
         if settings.calibrations:
-            self._calibrate(run)
+            self._calibrate(states, run)
         if settings.valid_range:
             _keep_within(run, settings.valid_range, "`valid_range`")
 
-    def _calibrate(self, run: Run) -> None:
+    def _calibrate(self, states: Floats, run: Run) -> None:
         # A raw value among calibrated ones would read as a huge step.
         run.reject(
             run.rows["time"] < self._starts[0], Reason.MISSING_INPUT, "earlier than the first calibration"
@@ -42,6 +46,7 @@ class Calibration(Stage):
         if not len(run.rows):
             return
         times, raw = run.rows["time"], run.rows["value"]
+        before = times_before(states[:, 0], run.slots, times) if self.inputs else raw
         in_force = np.searchsorted(self._starts, times, side="right") - 1
         value, slope = np.empty(len(raw)), np.empty(len(raw))
         lacking: dict[str, Bools] = {}
@@ -50,7 +55,7 @@ class Calibration(Stage):
             with np.errstate(over="ignore", invalid="ignore"):
                 value[here], slope[here] = _convert(sheet, raw[here])
             for correction, sign in _corrections(sheet):
-                shift = _shift(correction, times[here], run.history)
+                shift = _shift(correction, times[here], before[here], run.history)
                 value[here] += sign * shift
                 lacking.setdefault(correction.channel, np.zeros(len(raw), bool))[here] |= np.isnan(shift)
         kept = np.arange(len(raw))
@@ -87,11 +92,17 @@ def _corrections(sheet: DatedCalibration) -> list[tuple[Correction, int]]:
     ]
 
 
-def _shift(correction: Correction, times: Ints, history: History) -> Floats:
+def _shift(correction: Correction, times: Ints, before: Floats, history: History) -> Floats:
     """Uses the other channel's reading and not its estimate, which would lag a real swing that the sensor felt."""
     max_age = micros(correction.max_age)
-    series = history.estimates(correction.channel, int(times.min()) - max_age, int(times.max()))
-    return correction.factor * (latest_at(series, times, max_age, "value") - correction.zero)
+    series = history.estimates(
+        correction.channel, int(times.min()) - max(max_age, REACH), int(times.max()) + REACH
+    )
+    index = in_epoch(series["time"], times, before)
+    ages = np.abs(times - np.append(series["time"], np.inf)[index])
+    return correction.factor * (
+        np.where(ages <= max_age, np.append(series["value"], np.nan)[index], np.nan) - correction.zero
+    )
 
 
 def _among(values: Floats, sentinels: tuple[float, ...]) -> Bools:

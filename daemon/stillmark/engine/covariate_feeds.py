@@ -10,6 +10,7 @@ from stillmark.config.models import ModelSettings
 from stillmark.engine.stage import History
 from stillmark.estimation.covariates.loads import SAMPLE
 from stillmark.estimation.covariates.terms import LoadTerms
+from stillmark.estimation.epochs import REACH
 from stillmark.times import DAY, SECOND, micros
 
 _RUN_IN = 4096
@@ -41,11 +42,11 @@ class Feeds:
             tables = []
             for channel, lag in self._sources:
                 start = _run_in(history, channel, first - lag) if cursor is None else cursor - lag + 1
-                rows = history.estimates(channel, start, last - lag)
+                rows = history.estimates(channel, start, last - lag + REACH)
                 samples = np.empty(len(rows), SAMPLE)
                 for name in ("value", "estimate", "sigma", "noise", "weight"):
                     samples[name] = rows[name]
-                samples["due"] = samples["time"] = rows["time"] + lag
+                samples["time"] = rows["time"] + lag
                 samples["interval"] = rows["interval"] * SECOND
                 tables.append(samples)
             return joined(tables, SAMPLE), np.cumsum([len(table) for table in tables])

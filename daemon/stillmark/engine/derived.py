@@ -1,15 +1,23 @@
 """Channels computed from the readings of others."""
 
 from collections.abc import Callable, Mapping
+from datetime import timedelta
 
 import numpy as np
 
-from stillmark.arrays import Floats, Rows
+from stillmark.arrays import Bools, Floats
 from stillmark.config.derived import DerivedChannel
 from stillmark.config.expression import Call, Expression
-from stillmark.engine.stage import Derivation, Derived, History, Output, latest_at
-from stillmark.readings import MAX_MAGNITUDE
-from stillmark.times import micros
+from stillmark.engine.epochs import ByEpoch, Epochs
+from stillmark.engine.events import EpochFailed, Event
+from stillmark.engine.stage import History, Output
+from stillmark.readings import MAX_MAGNITUDE, Reading
+from stillmark.times import SECOND, micros
+
+_HELD = 3600 * SECOND
+"""For how long the reading of a channel that is not due counts, unless `max_age` is set."""
+_FAILURES_TO_TELL = 3
+"""Epochs in a row. One or two are a passing train."""
 
 
 def along(east: Floats, north: Floats, azimuth: Floats) -> Floats:
@@ -43,34 +51,50 @@ def evaluate(expression: Expression, values: Mapping[str, Floats]) -> Floats:
     return np.asarray(stack[0])
 
 
-class DerivedChannelRule(Derivation):
-    """Gives a reading at each time of the expression's first channel at which the others are fresh.
+class DerivedChannelRule(ByEpoch):
+    """Gives a reading in each epoch in which the expression's first channel has one.
 
     It works on calibrated readings and not on estimates: a disturbance that two sensors share then cancels
     exactly, and the result has the independent noise that its own tracker expects.
     """
 
     def __init__(self, settings: DerivedChannel) -> None:
-        self._channel, self._expression = settings.name, settings.parsed
+        self._channel, self._expression, self._max_age = settings.name, settings.parsed, settings.max_age
         self.name = f"derived {settings.name}"
         self.definition = settings.model_dump_json(exclude={"unit"})
-        self.inputs = self._expression.channels
         self.outputs = {settings.name: Output(settings.unit, vital=True)}
-        self.lookback = micros(settings.max_age)
+        super().__init__(self._expression.channels, np.zeros(1))  # the epochs in a row that gave nothing
 
-    def derive(
-        self, state: Floats, series: Mapping[str, Rows], history: History, after: int, complete: int
-    ) -> Derived:
-        times = series[self.inputs[0]]["time"]
-        times = times[(times > after) & (times <= complete)]
-        if not len(times):
-            return Derived([], [], after)
-        values = {
-            name: latest_at(series[name], times, self.lookback, "value")
-            - latest_at(series[name], times, self.lookback, "offset")
-            for name in self.inputs
-        }
-        result = evaluate(self._expression, values)
-        usable = (np.abs(result) <= MAX_MAGNITUDE) & np.isfinite(list(values.values())).all(axis=0)
-        pairs = zip(times[usable].tolist(), result[usable].tolist(), strict=True)
-        return Derived([(self._channel, time, value, np.nan) for time, value in pairs], [], int(times[-1]))
+    def use(self, state: Floats, epochs: Epochs, history: History) -> tuple[list[Reading], list[Event]]:
+        times, present, missed = epochs.times, epochs.present, ~np.isnan(epochs.missed)
+        ages = times[:, None] - epochs.latest("time")
+        if self._max_age is None:
+            usable = present | (~missed & (ages <= _HELD))
+        else:
+            usable = ages <= micros(self._max_age) + ages[:, :1]
+        usable[:, 0] = present[:, 0]
+        result = evaluate(self._expression, dict(zip(self.inputs, epochs.values().T, strict=True)))
+        made = usable.all(axis=1) & (np.abs(result) <= MAX_MAGNITUDE)
+        pairs = zip(times[made].tolist(), result[made].tolist(), strict=True)
+
+        # For each epoch, how many have failed since the last reading was made.
+        failures = state[0] + np.cumsum(failed := ~made & (present | missed)[:, 0])
+        failures -= np.maximum.accumulate(np.where(made, failures, 0))
+        state[0] = failures[-1]
+        events: list[Event] = [
+            EpochFailed(self._channel, int(times[i]), reason=self._reason(usable[i], ages[i], missed[i]))
+            for i in np.flatnonzero(failed & (failures == _FAILURES_TO_TELL))
+        ]
+        return [(self._channel, time, value, np.nan) for time, value in pairs], events
+
+    def _reason(self, usable: Bools, ages: Floats, missed: Bools) -> str:
+        if usable.all():
+            return "the arithmetic has no answer, as with a division by zero"
+        lacking = int(np.argmin(usable))
+        name, age = self.inputs[lacking], ages[lacking]
+        if np.isnan(age):
+            return f"{name} has never reported"
+        last = f"its last reading is {timedelta(seconds=round(age / SECOND))} old"
+        if missed[lacking] and (self._max_age is None or not lacking):
+            return f"{name} has no reading in this cycle: {last}"
+        return f"{name} reads too seldom: {last}, which is more than `max_age`"

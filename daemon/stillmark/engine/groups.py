@@ -1,18 +1,18 @@
 """Watches a group of channels: steps that they take together, their common mode, and silent members."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from math import ceil, nan
 
 import numpy as np
 
-from stillmark.arrays import Floats, Ints, Rows, joined
+from stillmark.arrays import Floats, Ints, Rows
 from stillmark.config.groups import Group
+from stillmark.engine.epochs import ByEpoch, Epochs
 from stillmark.engine.events import Event, GroupJump, Jump
 from stillmark.engine.inference import Inference
-from stillmark.engine.records import ESTIMATE, Flag
-from stillmark.engine.stage import Derivation, Derived, History, Output
+from stillmark.engine.records import Flag
+from stillmark.engine.stage import History, Output
 from stillmark.estimation.groups.common_mode import follow_common_mode, new_places
-from stillmark.estimation.groups.epochs import Epochs, cut_epochs, new_roster
 from stillmark.readings import Reading
 
 ONSET, SIZE, TOLD = range(3)
@@ -21,9 +21,9 @@ _TOGETHER = 3.5
 """Onsets this many intervals apart are one step: a small step's onset is not known more closely."""
 
 
-class GroupWatch(Derivation):
+class GroupWatch(ByEpoch):
     def __init__(self, group: Group, members: tuple[str, ...]) -> None:
-        self._group, self.inputs = group, members
+        self._group = group
         self.name, self.definition = f"group {group.name}", group.model_dump_json()
         self._inference = Inference(members) if group.infer and len(members) > 1 else None
         inferred = [f"{member}/inferred" for member in members if self._inference]
@@ -35,42 +35,22 @@ class GroupWatch(Derivation):
         self.outputs = outputs
 
         jumps = np.tile([nan, nan, 0.0], (len(members), 1))
-        parts = [new_roster(len(members)), new_places(len(members)), jumps]
-        self._ends = np.cumsum([part.size for part in parts])
-        self.initial = np.concatenate([*parts, self._inference.initial if self._inference else []], axis=None)
+        parts = [new_places(len(members)), jumps]
+        self._parts = np.cumsum([part.size for part in parts])
+        own_state = np.concatenate([*parts, self._inference.initial if self._inference else []], axis=None)
+        super().__init__(members, own_state)
 
-    def derive(
-        self, state: Floats, series: Mapping[str, Rows], history: History, after: int, complete: int
-    ) -> Derived:
-        roster, places, jumps, models = np.split(state, self._ends)
-        rows, members = self._merged(series, after, complete)
-        times, values = rows["time"], rows["value"].copy()
-        roster = roster.reshape(len(self.inputs) + 1, -1)
-        epochs = cut_epochs(roster, members, times.astype(np.float64), values, rows["weight"].copy())
-        if not len(epochs.stops):
-            return Derived([], [], after)
-        ends, used = times[epochs.stops - 1].tolist(), epochs.stops[-1]
-
+    def use(self, state: Floats, epochs: Epochs, history: History) -> tuple[list[Reading], list[Event]]:
+        places, jumps, models = np.split(state, self._parts)
         readings: list[Reading] = []
         if self._group.remove_common_mode:
-            readings += self._split(places.reshape(-1, 3), members[:used], rows[:used], epochs.stops)
+            readings += self._split(places.reshape(-1, 3), epochs.members, epochs.rows, epochs.stops)
         if self._inference:
-            for epoch, member in np.argwhere(~np.isnan(epochs.missed)).tolist():
+            ends = epochs.times.tolist()
+            for epoch, member in np.argwhere(~np.isnan(epochs.missed + epochs.intervals)).tolist():
                 if inferred := self._inference.infer(models, member, epochs, epoch, history):
                     readings.append((f"{self.inputs[member]}/inferred", ends[epoch], *inferred))
-        events = list(self._steps(jumps.reshape(-1, 3), members, rows[:used], epochs, history))
-        return Derived(readings, events, ends[-1])
-
-    def _merged(self, series: Mapping[str, Rows], after: int, complete: int) -> tuple[Rows, Ints]:
-        """All the members' usable rows in time order, and the member of each."""
-        parts = [series[name] for name in self.inputs]
-        rows, members = (
-            joined(parts, ESTIMATE),
-            np.repeat(np.arange(len(parts)), [len(part) for part in parts]),
-        )
-        usable = np.flatnonzero((rows["time"] > after) & (rows["time"] <= complete))
-        order = usable[np.argsort(rows["time"][usable], kind="stable")]
-        return rows.take(order), members[order]
+        return readings, list(self._steps(jumps.reshape(-1, 3), epochs, history))
 
     def _split(self, places: Floats, members: Ints, rows: Rows, stops: Ints) -> Iterator[Reading]:
         common, values = np.empty(len(stops)), rows["value"].copy()
@@ -84,9 +64,8 @@ class GroupWatch(Derivation):
         for member, time, value in zip(members.tolist(), rows["time"].tolist(), local.tolist(), strict=True):
             yield names[member], time, value, nan
 
-    def _steps(
-        self, jumps: Floats, members: Ints, rows: Rows, epochs: Epochs, history: History
-    ) -> Iterator[Event]:
+    def _steps(self, jumps: Floats, epochs: Epochs, history: History) -> Iterator[Event]:
+        rows, members = epochs.rows, epochs.members
         jumped = np.flatnonzero(rows["flags"] & Flag.JUMP.value)
         in_epoch = np.searchsorted(epochs.stops, jumped, side="right")
         for epoch in dict.fromkeys(in_epoch.tolist()):
@@ -102,7 +81,7 @@ class GroupWatch(Derivation):
         """The event, if this member's jump makes enough of them. Those that come later join it in silence."""
         onset, intervals = jumps[member, ONSET], epochs.intervals[epoch]
         stepped = np.abs(jumps[:, ONSET] - onset) <= _TOGETHER * np.fmax(intervals, intervals[member])
-        reporting = int(np.count_nonzero(stepped | (epochs.times[epoch] >= onset - intervals)))
+        reporting = int(np.count_nonzero(stepped | (epochs.latest("time", epoch) >= onset - intervals)))
         told = jumps[stepped, TOLD].any()
         if not told and stepped.sum() < max(2, ceil(self._group.step_share * reporting - 1e-9)):
             return None

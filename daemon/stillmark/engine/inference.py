@@ -3,8 +3,8 @@
 import numpy as np
 
 from stillmark.arrays import Floats, Rows
+from stillmark.engine.epochs import Epochs
 from stillmark.engine.stage import History
-from stillmark.estimation.groups.epochs import Epochs
 from stillmark.estimation.groups.stand_in import COMPANIONS, FEWEST_EPOCHS, StandIn, likest, record_type
 
 _WINDOW = 600
@@ -29,10 +29,10 @@ class Inference:
     def infer(
         self, state: Floats, member: int, epochs: Epochs, epoch: int, history: History
     ) -> tuple[float, float] | None:
-        """The value and sigma of a member that missed this epoch, if enough is known ."""
-        record, times = state.view(self._type)[member], epochs.times[epoch]
+        """The value and sigma of a member that missed this epoch, if enough is known."""
+        record, times = state.view(self._type)[member], epochs.latest("time", epoch)
         due, interval = epochs.missed[epoch, member], epochs.intervals[epoch, member]
-        if record["silent_since"] != times[member] and np.isfinite(interval):
+        if record["silent_since"] != times[member]:
             record["silent_since"] = record["said_at"] = times[member]
             self._prepare(record, member, epochs, epoch, history)
         size = int(record["model"]["size"])
@@ -41,15 +41,15 @@ class Inference:
         columns = record["columns"][:size].astype(np.int64)
         fresh = times[columns] > record["said_at"] + record["leads"][:size] + interval / 2
         values, weights = (
-            np.where(fresh, epochs.values[epoch, columns], np.nan),
-            epochs.weights[epoch, columns],
+            np.where(fresh, epochs.latest("value", epoch)[columns], np.nan),
+            epochs.latest("weight", epoch)[columns],
         )
         record["said_at"], now = due, (due - record["learned_at"]) / record["interval"]
         return StandIn(record["model"]).step(_without_blunders(values, weights), now)
 
     def _prepare(self, record: np.void, member: int, epochs: Epochs, epoch: int, history: History) -> None:
         """Learn the member's model, unless a recent one will do, and bring it up to the start of the silence."""
-        times, interval = epochs.times[epoch], epochs.intervals[epoch, member]
+        times, interval = epochs.latest("time", epoch), epochs.intervals[epoch, member]
         last, now, model = times[member], int(np.nanmax(times)), record["model"]
         columns = record["columns"][: int(model["size"])].astype(np.int64)
         leads = times - epochs.missed[epoch, member]

@@ -3,14 +3,16 @@
 A component that has fallen silent keeps its last figures, so it cannot hide the others' movement.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from stillmark.arrays import Floats, Ints, Rows, runs
 from stillmark.config.alarms import Point
+from stillmark.engine.epochs import ByEpoch, Epochs
+from stillmark.engine.events import Event
 from stillmark.engine.records import ESTIMATE, Flag
-from stillmark.engine.stage import Derivation, Derived, History, Output, Run, Stage
+from stillmark.engine.stage import History, Output, Run, Stage
 from stillmark.readings import Reading
 from stillmark.times import BEGINNING
 
@@ -20,33 +22,28 @@ _WIDTH = ESTIMATE.itemsize // 8
 _SIGMAS = {"displacement": "sigma", "rate": "rate_sigma", "acceleration": "acceleration_sigma"}
 
 
-class PointDisplacement(Derivation):
+class PointDisplacement(ByEpoch):
     """The point's reading is the length of its components' own readings, so no filter can delay a limit on it."""
 
     def __init__(self, point: Point, unit: str) -> None:
         self.name, self.definition = f"point {point.name}", point.model_dump_json()
-        self.inputs, self.initial = point.components, np.zeros(_WIDTH * len(point.components))
+        super().__init__(point.components, np.zeros(_WIDTH * len(point.components)))
         angles = ("bearing", "plunge")[: len(point.components) - 1]
         self.outputs = {point.name: Output(unit, tracked=False, baseline=0.0, components=point.components)}
         self.outputs |= {
             f"{point.name}/{angle}": Output("deg", tracked=False, aside=True) for angle in angles
         }
 
-    def derive(
-        self, state: Floats, series: Mapping[str, Rows], history: History, after: int, complete: int
-    ) -> Derived:
-        times = np.unique(np.concatenate([rows["time"] for rows in series.values()]))
-        times = times[(times > after) & (times <= complete)]
-        if not len(times):
-            return Derived([], [], after)
-        latest = _latest(state, [series[name] for name in self.inputs], times)
+    def use(self, state: Floats, epochs: Epochs, history: History) -> tuple[list[Reading], list[Event]]:
+        times = epochs.times
+        latest = _latest(state, [epochs.rows[epochs.members == k] for k in range(len(self.inputs))], times)
         figures = [(np.hypot.reduce(_as_read(latest)), np.full(len(times), np.nan))]
         figures += _direction(latest["displacement"], latest["sigma"])
         readings: list[Reading] = []
         for channel, (values, sigmas) in zip(self.outputs, figures, strict=True):
             rows = zip(times.tolist(), values.tolist(), sigmas.tolist(), strict=True)
             readings += [(channel, time, value, sigma) for time, value, sigma in rows if not np.isnan(value)]
-        return Derived(readings, [], int(times[-1]))
+        return readings, []
 
 
 class PointMotion(Stage):

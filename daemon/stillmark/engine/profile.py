@@ -73,6 +73,8 @@ class Recipe:
             stages.append(Covariates(settings, Tracking(settings)))
         else:
             stages.append(Tracking(settings))
+        if self.output and self.output.inferring:
+            stages[-1] = Inferring(stages[-1])
         if settings.error_bound is not None:
             stages.append(Bounds(settings))
         stages.append(Maintenance(self.edits.maintenance))
@@ -103,6 +105,20 @@ class PassThrough(Stage):
     def run(self, states: Floats, run: Run) -> None:
         run.rows["estimate"], run.rows["sigma"], run.rows["weight"] = run.rows["value"], run.stated_sigma, 1.0
         run.rows["flags"] |= self._flags
+
+
+class Inferring(Stage):
+    """A guess errs the same way at each reading. So it widens the sigma, but must not slow the tracker."""
+
+    def __init__(self, tracking: Stage) -> None:
+        self._tracking, self.initial, self.inputs = tracking, tracking.initial, tracking.inputs
+
+    def run(self, states: Floats, run: Run) -> None:
+        guessed, sigmas = run.stated_sigma > 0, run.stated_sigma
+        run.stated_sigma = np.full(len(sigmas), np.nan)
+        self._tracking.run(states, run)
+        run.rows["sigma"][guessed] = np.hypot(np.nan_to_num(run.rows["sigma"]), sigmas)[guessed]
+        run.rows["flags"][guessed] |= np.uint32(Flag.INFERRED)
 
 
 class Profile:
@@ -139,19 +155,22 @@ class Profile:
 
     def run(self, readings: Rows, slots: Ints, names: Sequence[str], history: History) -> Run:
         """The readings are in time order within each channel, and follow on from its state."""
-        return self._run(len(self._stages), readings, slots, names, history)
+        return self._run(self._tables, readings, slots, names, history)
 
     def calibrated(self, readings: Rows, names: Sequence[str], history: History) -> Rows:
-        """The rows after the first stages, which keep no state: each has only its `value`."""
+        """One channel's rows after the first stages, started afresh: each has only its `value`."""
         count = 1 + next(i for i, stage in enumerate(self._stages) if isinstance(stage, Calibration))
-        return self._run(count, readings, np.zeros(len(readings), np.int64), names, history).rows
+        tables = [stage.initial[None].copy() for stage in self._stages[:count]]
+        return self._run(tables, readings, np.zeros(len(readings), np.int64), names, history).rows
 
-    def _run(self, count: int, readings: Rows, slots: Ints, names: Sequence[str], history: History) -> Run:
+    def _run(
+        self, tables: list[Floats], readings: Rows, slots: Ints, names: Sequence[str], history: History
+    ) -> Run:
         rows = blank_estimates(len(readings))
         for column in ("channel", "time", "value"):
             rows[column] = readings[column]
         run = Run(rows, readings["sigma"].copy(), slots, names, history)
-        for stage, table in zip(self._stages[:count], self._tables, strict=False):
+        for stage, table in zip(self._stages, tables, strict=False):
             if len(run.rows):
                 stage.run(table, run)
         return run

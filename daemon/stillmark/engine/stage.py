@@ -68,7 +68,7 @@ class Stage:
     initial: Floats = np.empty(0)
     """The state of a channel that has had no reading."""
     inputs: tuple[str, ...] = ()
-    """Other channels that it looks up in the history, never later than the reading in hand."""
+    """Other channels that it looks up in the history, no later than the epoch of the reading in hand."""
 
     def run(self, states: Floats, run: Run) -> None:
         """Advance `states[run.slots]` and fill in `run.rows`, both in place. The run is never empty."""
@@ -89,6 +89,8 @@ class Output(NamedTuple):
     """Its silence is an alarm, since it can fall silent while its inputs raise none."""
     components: tuple[str, ...] = ()
     """Of a point: the channels whose estimates make up its own."""
+    inferring: bool = False
+    """A reading with a sigma rests in part on a guess, which has that sigma."""
     aside: bool = False
     """It is another sort of quantity than its neighbours, so a pattern reaches it only by naming its last level."""
 
@@ -98,6 +100,8 @@ class Derived(NamedTuple):
     events: list[Event]
     cursor: int
     """Inputs up to this time are used up, and all the readings and events lie at or before it."""
+    wait: float = 0.0
+    """Seconds that the rest of an epoch may take, beyond the usual wait."""
 
 
 class Derivation:
@@ -124,12 +128,3 @@ class Derivation:
         missing; later ones may be. `complete` is END once the wait is over.
         """
         raise NotImplementedError
-
-
-def latest_at(series: Rows, times: Ints, max_age: int, column: str = "estimate") -> Floats:
-    """For each time, the series' latest number at or before it; NaN if that is older than `max_age`."""
-    if not len(series):
-        return np.full(len(times), np.nan)
-    index = np.searchsorted(series["time"], times, side="right") - 1
-    fresh = (index >= 0) & (times - series["time"][index] <= max_age)
-    return np.where(fresh, series[column][index], np.nan)

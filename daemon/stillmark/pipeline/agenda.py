@@ -38,8 +38,8 @@ class Agenda:
         return node in self.waits and self.waits[node].deadline <= now
 
     def hold(self, node: int, newest: int, now: float, seconds: float) -> None:
-        """The node waits for its inputs. A wait that has begun is not prolonged."""
-        if node not in self.waits or self.is_overdue(node, now):
+        """The node waits for its inputs. A wait that has begun may be shortened, but is not prolonged."""
+        if node not in self.waits or not now < self.waits[node].deadline <= now + seconds:
             self.waits[node] = Wait(now + seconds, newest)
 
     def add(self, node: int, depth: int, *, live: bool) -> None:

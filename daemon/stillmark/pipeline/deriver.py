@@ -52,9 +52,8 @@ class Deriver:
             nodes.queue(node)
             self._listener.reached(node, cursor, finished=False)
         else:
-            nodes.rest(
-                node, cursor, newest, now, derivation.wait, finished=cursor >= newest or complete == END
-            )
+            wait = derivation.wait + made.wait
+            nodes.rest(node, cursor, newest, now, wait, finished=cursor >= newest or complete == END)
         return sum(map(len, series.values()))
 
     def _store_readings(self, node: int, batch: Batch) -> None:

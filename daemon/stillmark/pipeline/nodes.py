@@ -7,6 +7,7 @@ import numpy as np
 
 from stillmark.arrays import Bools, grown
 from stillmark.engine.edits import Edits
+from stillmark.estimation.epochs import REACH, joins
 from stillmark.pipeline.agenda import Agenda
 from stillmark.pipeline.listener import Cause, EngineError, Listener
 from stillmark.pipeline.plan import Plan, recipe_of
@@ -91,9 +92,26 @@ class Nodes:
                 store.events.void(node, max(time, store.pruned(node)))
                 self.states.forget_from(node, time)
                 self._listener.rewound(node, time, cause)
-                for dependent in self.dependents(node):
-                    self.rewind(dependent, time, cause)
+                self.input_changed(node, time, cause)
         self.queue(node, rebuilding=voids)
+
+    def input_changed(self, channel: int, time: int, cause: Cause) -> None:
+        """Rewind the nodes that read the channel. A stage's reading may be earlier in the epoch than its input."""
+        store, other_before = self._store, None
+        for node in self.dependents(channel):
+            start = time
+            if not store.is_derivation(node) and self._done(node) >= time - REACH > BEGINNING:
+                if other_before is None:
+                    other_before = int(
+                        store.estimates.read_back(channel, time - 1, 1)["time"].max(initial=BEGINNING)
+                    )
+                if 2 * self._done(node) > time + other_before:
+                    own = self.source(node).read(node, time - 3 * REACH, time - 1)["time"].astype(np.float64)
+                    joined = joins(
+                        np.append(-np.inf, own[:-1]), own, np.float64(other_before), np.float64(time)
+                    )
+                    start = int(own[joined].min(initial=time))
+            self.rewind(node, start, cause)
 
     def back_fill(self, channel: int, times: Sequence[int]) -> None:
         """Take in live readings that came late. The times are in order."""
@@ -148,6 +166,17 @@ class Nodes:
             awaited = self.agenda.waits[node].newest
             expected = max(expected, awaited) if awaited < newest else END
         return settled, min(settled, expected)
+
+    def lag(self, channel: int, time: int) -> float:
+        """Seconds after a reading at which the rest of its epoch is due, going by the inputs' usual intervals."""
+        latest = self._store.estimates.latest
+        sources = latest[
+            [self._ids[name] for name in self.plan.inputs(self._names[channel]) if name in self._ids]
+        ]
+        heard = sources["time"].astype(np.float64)
+        due = heard + sources["interval"] * SECOND
+        joined = joins(np.float64(latest["time"][channel]), np.float64(time), heard, due)
+        return float((due[joined] - time).max(initial=0.0)) / SECOND
 
     def _settle_in(self, nodes: Iterable[int]) -> None:
         """Give each channel its profile, and queue whatever the store shows to be behind or outdated."""

@@ -241,6 +241,10 @@ def _fixed_derivations(site: SiteSettings) -> list[Derivation]:
         from stillmark.engine.derived import DerivedChannelRule
 
         made += map(DerivedChannelRule, site.derived)
+    if site.strings or site.tracks:
+        from stillmark.engine.lines import StringProfiles, TrackProfiles
+
+        made += [*map(StringProfiles, site.strings), *map(TrackProfiles, site.tracks)]
     if site.networks:
         from stillmark.engine.networks import NetworkEpochs
         from stillmark.formats.networks import read_network

@@ -17,6 +17,7 @@ from stillmark.engine.events import E
 from stillmark.engine.records import ESTIMATE
 from stillmark.pipeline.listener import EngineError, contained
 from stillmark.pipeline.nodes import Nodes
+from stillmark.pipeline.runner import COVARIATE_WAIT
 from stillmark.readings import READING, Batch
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING, END
@@ -73,7 +74,8 @@ class Provisional:
         """Once the runner has done what it can. `now` is on a steady clock."""
         agenda, estimated = self._nodes.agenda, self._store.estimates.latest["time"]
         for channel, (first, since) in list(self._waiting.items()):
-            stopped = channel in agenda.rebuilding or channel in self._nodes.failed
+            held_up = channel in agenda.waits and agenda.waits[channel].deadline > now + COVARIATE_WAIT
+            stopped = held_up or channel in agenda.rebuilding or channel in self._nodes.failed
             if stopped or (now - since > GRACE and channel in agenda.behind and channel not in agenda.waits):
                 del self._waiting[channel]
                 self._touched.add(channel)

@@ -114,7 +114,8 @@ class Runner:
                 self._listener.reached(channel, cursor, finished=False)
             else:
                 self._agenda.long.discard(channel)
-                self._nodes.rest(channel, cursor, newest, now, COVARIATE_WAIT, finished=cursor >= newest)
+                wait = COVARIATE_WAIT + (self._nodes.lag(channel, newest) if cursor < newest else 0.0)
+                self._nodes.rest(channel, cursor, newest, now, wait, finished=cursor >= newest)
 
     def _record(self, run: Run, *, live: bool) -> None:
         """Store the results, and pass them on to the nodes that read them."""
@@ -130,4 +131,4 @@ class Runner:
             for dependent in self._nodes.dependents(channel):
                 if fresh <= last and store.is_derivation(dependent):
                     store.channels.owe(dependent).add([fresh], 0)
-                self._nodes.rewind(dependent, first, "back_fill" if live or owed else "recomputed")
+            self._nodes.input_changed(channel, first, "back_fill" if live or owed else "recomputed")

@@ -19,9 +19,9 @@ from stillmark.estimation.covariates.parameters import (
 
 Record = Any
 SAMPLE = np.dtype(
-    [(name, "f8") for name in ("due", "time", "value", "estimate", "sigma", "noise", "weight", "interval")]
+    [(name, "f8") for name in ("time", "value", "estimate", "sigma", "noise", "weight", "interval")]
 )
-"""A covariate's reading as its tracker saw it. It is for use from the time `due`. Times are microseconds."""
+"""A covariate's reading as its tracker saw it. Times are microseconds."""
 
 CLEANED, AS_READ = range(2)
 DOUBTFUL, PERSISTENT = 1, 2
@@ -32,6 +32,8 @@ LOAD = np.dtype([
     ("time_constants", "f8", (1 + MEANS,)),
     *((name, "f8") for name in (
         "count", "origin", "interval", "last_read",
+        "heard",  # the time of the last reading taken in
+
         "max_age",  # as set, or else minus that many intervals
         "noise",  # the sigma of a reading
         "stride",  # the usual change between readings
@@ -51,6 +53,7 @@ def new_load(means: list[float] | None, max_age: float) -> Record:
     """With no `means`, they follow from the covariate's interval."""
     load, constants = np.zeros((), LOAD), [np.nan] * MEANS if means is None else means
     load["time_constants"][1 : 1 + len(constants)] = constants
+    load["heard"] = -np.inf
     load["times"], load["max_age"], load["prior_odds"] = -np.inf, max_age, -1.0
     load["low"], load["high"], load["interval"] = np.inf, -np.inf, np.nan
     return load
@@ -89,14 +92,14 @@ def value_error(load: Record, time: float) -> float:
 @piece
 def note_use(load: Record, time: float, count: float) -> None:
     if load.times[CLEANED] != load.used:
-        age = min(time - load.times[CLEANED], load.interval)
+        age = min(abs(time - load.times[CLEANED]), load.interval)
         load.usual_age += (age - load.usual_age) / min(count + 1, STRIDE_MEMORY)
         load.used = load.times[CLEANED]
 
 
 @piece
 def remember(load: Record, sample: Record) -> None:
-    load.count += 1
+    load.count, load.heard = load.count + 1, sample.time
     if not is_ready(load):
         load.times[CLEANED] = load.times[AS_READ] = sample.time
         load.origin, load.stride = sample.estimate, np.fmax(sample.noise, 0.0)

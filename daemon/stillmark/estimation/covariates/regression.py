@@ -28,6 +28,7 @@ from stillmark.estimation.covariates.terms import (
     list_terms,
     term_scales,
 )
+from stillmark.estimation.epochs import joins
 from stillmark.estimation.statespace import kalman
 from stillmark.estimation.statistics import MEAN, PACE_SIZE, note_interval
 
@@ -87,7 +88,7 @@ class State(NamedTuple):
 
     @property
     def cursor(self) -> int | None:
-        """The time up to which the loads' readings have been taken in."""
+        """The time up to which all the loads' readings have been taken in."""
         return None if np.isnan(self.facts["time"]) else int(self.facts["time"])
 
 
@@ -162,11 +163,15 @@ def _separate(
         elif time > facts.time:
             note_interval(facts.pace, time - facts.time)
             drift.predict(state.bank, (time - facts.time) / facts.pace[MEAN], work[_SCRATCH])
-        facts.time, ready, stale = time, True, False
+        before, facts.time, ready, stale = np.fmax(facts.time, -np.inf), time, True, False
         for j in range(len(state.loads)):
             load = state.loads[j]
-            while places[j] < ends[j] and samples[places[j]].due <= time:
-                loads.remember(load, samples[places[j]])
+            while places[j] < ends[j]:
+                sample = samples[places[j]]
+                if sample.time > load.heard:
+                    if sample.time > time and not joins(before, time, load.heard, sample.time):
+                        break
+                    loads.remember(load, sample)
                 places[j] += 1
             ready &= loads.is_ready(load)
         for j in range(len(state.loads)):

@@ -1,0 +1,135 @@
+"""Profiles along a line: an inclinometer string's deflection, and a track's cant, twist and settlement.
+
+A member that is silent or stuck is taken to move as its neighbours do. What rests on that guess carries its sigma.
+"""
+
+import numpy as np
+
+from stillmark.arrays import Floats
+from stillmark.config.lines import RAIL_CENTRES, Line, String, Track
+from stillmark.engine.epochs import ByEpoch, Epochs
+from stillmark.engine.events import Event
+from stillmark.engine.records import Flag
+from stillmark.engine.stage import History, Output
+from stillmark.estimation.groups.neighbours import bridge, new_bridge
+from stillmark.readings import MAX_MAGNITUDE, Reading
+
+_SETTLING = 5
+"""Readings within which a channel's default baseline may change, when its first proves a blunder."""
+_MM = 1000.0
+
+
+class LineProfiles(ByEpoch):
+    def __init__(self, kind: str, line: Line, bridged: int) -> None:
+        """`bridged` is how many quantities are carried over the gaps, each with a value at each place."""
+        self.name, self.definition = f"{kind} {line.name}", line.model_dump_json()
+        channels = [channel for profile in line.profiles.values() for _, channel in profile]
+        self.outputs = dict.fromkeys(channels, Output("mm", inferring=True))
+        count = len(line.members)
+        super().__init__(
+            line.members, np.append(np.zeros(2 * count), [new_bridge(count // bridged)] * bridged)
+        )
+
+    def use(self, state: Floats, epochs: Epochs, history: History) -> tuple[list[Reading], list[Event]]:
+        count = len(self.inputs)
+        values, zeros = epochs.values(), _zeros(state[:count], state[count : 2 * count], epochs)
+        stuck = np.nan_to_num(epochs.latest("flags")).astype(np.int64) & Flag.STUCK > 0
+        values[stuck | ~np.isnan(epochs.missed)] = np.nan
+        noise = np.nan_to_num(epochs.latest("noise"))
+        moved, sigmas = self._profiles(state[2 * count :], values, zeros, noise)
+        usable = (np.abs(moved) <= MAX_MAGNITUDE) & ~np.isnan(values).all(axis=1, keepdims=True)
+        channels, (epoch, output) = list(self.outputs), np.nonzero(usable)
+        columns = epochs.times[epoch], moved[usable], np.where(sigmas > 0, sigmas, np.nan)[usable]
+        names = map(channels.__getitem__, output.tolist())
+        return list(zip(names, *(column.tolist() for column in columns), strict=True)), []
+
+    def _profiles(self, state: Floats, values: Floats, zeros: Floats, noise: Floats) -> tuple[Floats, Floats]:
+        """A column for each output: its movement in mm, and the sigma of the guesses in it, or 0."""
+        raise NotImplementedError
+
+
+class StringProfiles(LineProfiles):
+    def __init__(self, string: String) -> None:
+        super().__init__("string", string, bridged=1)
+        self._reads, self._lengths = string.reads, np.array(string.lengths)
+        self._places = np.cumsum(self._lengths) - self._lengths / 2
+        self._outward = slice(None, None, -1 if string.fixed == "bottom" else 1)
+
+    def _profiles(self, state: Floats, values: Floats, zeros: Floats, noise: Floats) -> tuple[Floats, Floats]:
+        outward, moved = self._outward, self._offsets(values) - self._offsets(zeros)
+        noise = self._offsets(noise)
+        if self._reads == "cumulative":
+            total, sigmas = bridge(state, self._places, moved, noise)
+            each = np.diff(total[:, outward], prepend=0.0)[:, outward]
+            inner = np.pad(sigmas[:, outward], ((0, 0), (1, 0)))[:, :-1][:, outward]
+            return np.hstack([each, total]), np.hstack([np.hypot(sigmas, inner), sigmas])
+        # It is the tilt that runs on from one segment to the next, whatever their lengths.
+        each, sigmas = (
+            np.array(bridge(state, self._places, moved / self._lengths, noise / self._lengths))
+            * self._lengths
+        )
+        # The guesses for neighbouring segments err together, so their sigmas add.
+        total, total_sigmas = (np.cumsum(part[:, outward], axis=1)[:, outward] for part in (each, sigmas))
+        return np.hstack([each, total]), np.hstack([sigmas, total_sigmas])
+
+    def _offsets(self, values: Floats) -> Floats:
+        """Of each segment's one end from its other, in mm: length × sin(tilt)."""
+        match self._reads:
+            case "degrees":
+                return _MM * self._lengths * np.sin(np.radians(values))
+            case "radians":
+                return _MM * self._lengths * np.sin(values)
+            case "sine":
+                return _MM * self._lengths * values
+            case "mm/m":
+                return self._lengths * values
+        return values
+
+
+class TrackProfiles(LineProfiles):
+    def __init__(self, track: Track) -> None:
+        super().__init__("track", track, bridged=2)
+        self._scale, self._widening = _MM if track.reads == "m" else 1.0, RAIL_CENTRES / track.width
+        self._places = places = np.array(track.places)
+        starts = np.arange(len(track.profiles["twist"]))
+        ends = places[starts] + track.twist_base if track.twist_base else places[starts + 1]
+        # Twist is linear in the cants: that at the base's far end, interpolated, less that at its start.
+        self._far = np.interp(ends.round(6), places.round(6), np.arange(len(places)))
+
+    def _profiles(self, state: Floats, values: Floats, zeros: Floats, noise: Floats) -> tuple[Floats, Floats]:
+        left, right = np.hsplit((values - zeros) * self._scale, 2)
+        noise = np.hypot(*np.hsplit(noise * self._scale, 2))
+        cants, heights = np.split(state, 2)
+        tilt, tilt_sigma = bridge(cants, self._places, left - right, noise)
+        # With one prism of a pair lost, the other still tells the settlement.
+        middle = np.where(np.isnan(left), right + tilt / 2, left - tilt / 2)
+        middle, middle_sigma = bridge(heights, self._places, middle, noise / 2)
+        cant, cant_sigma = tilt * self._widening, tilt_sigma * self._widening
+        count = len(self._far)
+        twist, twist_sigma = self._at_far_ends(cant) - cant[:, :count], self._at_far_ends(cant_sigma)
+        return (
+            np.hstack([cant, twist, -middle]),
+            np.hstack(
+                [
+                    cant_sigma,
+                    np.hypot(twist_sigma, cant_sigma[:, :count]),
+                    np.hypot(middle_sigma, tilt_sigma / 2),
+                ]
+            ),
+        )
+
+    def _at_far_ends(self, table: Floats) -> Floats:
+        share = self._far % 1
+        return (1 - share) * table[:, np.floor(self._far).astype(int)] + share * table[
+            :, np.ceil(self._far).astype(int)
+        ]
+
+
+def _zeros(zeros: Floats, counts: Floats, epochs: Epochs) -> Floats:
+    """Each member's first baseline. Later ones are not followed, since they would step the profiles."""
+    so_far = counts + np.cumsum(epochs.present, axis=0)
+    reference = epochs.latest("estimate") - epochs.latest("displacement") - epochs.latest("offset")
+    settling = np.where(so_far <= _SETTLING, np.arange(len(so_far))[:, None] + 1, 0)
+    table = np.take_along_axis(np.vstack([zeros, reference]), np.maximum.accumulate(settling), axis=0)
+    zeros[:], counts[:] = table[-1], so_far[-1]
+    return table

@@ -69,16 +69,15 @@ def cut_epochs(roster: Floats, members: Ints, times: Floats, complete: float) ->
     room, parts, start, until = min(len(times) + 1, 256), [], 0, np.array([-np.inf, 0.0])
     latest = np.full(len(each), -1)
     while True:
-        tables = (
-            np.empty(room, np.int64),
-            np.empty((room, len(each)), np.int64),
-            *np.empty((2, room, len(each))),
+        stops, indices = np.empty(room, np.int64), np.empty((room, len(each)), np.int64)
+        intervals, missed = np.empty((2, room, len(each)))
+        count = _cut(
+            each, last, members, times, complete, start, latest, until, stops, indices, intervals, missed
         )
-        count = _cut(each, last, members, times, complete, start, latest, until, *tables)
-        parts.append([table[:count] for table in tables])
+        parts.append([table[:count] for table in (stops, indices, intervals, missed)])
         if count < room:
             return Cut._make((*map(np.concatenate, zip(*parts, strict=True)), *until.tolist()))
-        start = int(tables[0][-1])
+        start = int(stops[-1])
 
 
 @kernel

@@ -13,6 +13,7 @@ from stillmark.config.settings import SiteSettings
 from stillmark.engine.cadence import PACE_SIZE, learn_paces, stale_limits
 from stillmark.engine.events import E
 from stillmark.engine.profile import Profile, Recipe
+from stillmark.estimation.epochs import cut_epochs, new_roster
 from stillmark.readings import Batch
 from stillmark.times import DAY, END
 
@@ -53,6 +54,8 @@ def warm_up(site: SiteSettings) -> None:
     for settings in {settings.model_copy(update=uncalibrated) for settings in merged}:
         if settings.has_covariates or settings.error_bound is not None or settings.turn:
             rehearsal.run(Recipe(settings), _SWING + 0.1 * np.cos(_TICKS**2))
+    if site.derived or site.points or site.strings or site.tracks:
+        cut_epochs(new_roster(1), np.zeros(1, np.int64), np.zeros(1), np.inf)
     for group in site.groups:
         _rehearse_group(group, rehearsal)
 

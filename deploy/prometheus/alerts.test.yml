@@ -228,6 +228,18 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: "A fault in the daemon has stopped the tracking of some channels. Its log names them."}
 
+  - name: a rule that guards nothing, once every station has had a day to report
+    interval: 1m
+    input_series:
+      - {series: 'stillmark_rule_idle{alarm="wall"}', values: 1x1600}
+    alert_rule_test:
+      - {alertname: StillmarkRuleIdle, eval_time: 24h, exp_alerts: []}
+      - alertname: StillmarkRuleIdle
+        eval_time: 26h
+        exp_alerts:
+          - exp_labels: {severity: warning, alarm: wall}
+            exp_annotations: {summary: "The alarm wall guards nothing. `stillmark check` says why."}
+
   - name: a queue fires only if it lasts
     interval: 1m
     input_series:

@@ -72,6 +72,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "A fault in the daemon has stopped the tracking of some channels. Its log names them."
+      - alert: StillmarkRuleIdle
+        expr: stillmark_rule_idle == 1
+        for: 25h
+        labels: {severity: warning}
+        annotations:
+          summary: "The alarm {{ $labels.alarm }} guards nothing. `stillmark check` says why."
       - alert: StillmarkNoReadings
         expr: max_over_time(stillmark_readings_total[25h]) == 0
         for: 25h

@@ -21,6 +21,8 @@ from stillmark.times import BEGINNING, SECOND, micros
 
 CONTEXT = 8
 """Readings around a time that tell the level there, beyond a rule's persistence."""
+_STILL_SHOWN: dict[str | None, str] = {"limits_changed": "past", "action": "holds"}
+"""An action takes effect at once, and so do new limits, without the hysteresis. Else it takes the usual readings."""
 
 
 class Finding(NamedTuple):
@@ -121,7 +123,9 @@ class Limits:
             found += self._check_windowed(own, self._windows[channel], self._checks, self._states, source)
         return found
 
-    def try_out(self, channel: int, start: int, end: int) -> tuple[list[Finding], dict[str, np.void]]:
+    def try_out(
+        self, channel: int, start: int, end: int, *, as_raised: bool = False
+    ) -> tuple[list[Finding], dict[str, np.void]]:
         """What the stored estimates around a span show by themselves: findings, and each rule's state after them."""
         watched, estimates = self._watched.get(channel), self._store.estimates
         if not watched or not watched.terms:
@@ -136,6 +140,7 @@ class Limits:
         names = list(watched.states)
         own["state"], states = [names.index(rule.name) for rule in rules], at_rest(len(names))
         states["seen"] = checks.READINGS_TO_TRUST * (len(before) == context)
+        states["level"] = self._states["level"][list(watched.states.values())] * as_raised
         found = []
         if len(rows):
             first = np.zeros(len(rows), np.int64)
@@ -152,11 +157,10 @@ class Limits:
         """Judge the latest readings again, once they or the rules have changed. Only a `cause` lets a level drop."""
         last = int(self._store.estimates.latest["time"][channel])
         self._windows.pop(channel, None)
-        tried = self.try_out(channel, last, last)[1]
+        tried = self.try_out(channel, last, last, as_raised=cause == "recomputed")[1]
         for rule, state in self.standing(channel, last):
             fresh, previous = tried[rule.name], int(state["level"])
-            # The hysteresis is for noise at a limit, and does not outlast the limit.
-            still = fresh["past"] if cause == "limits_changed" else fresh["holds"]
+            still = fresh[_STILL_SHOWN.get(cause, "level")]
             if state["misdated_at"] > BEGINNING:
                 still = max(still, abs(state["reached"]))
             else:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stillmark.cli import options
+from stillmark.cli.terminal import printable
 from stillmark.errors import InputError
 
 if TYPE_CHECKING:
@@ -50,10 +51,8 @@ def _read(path: Path) -> bytes:
 def _summary(settings: "Settings") -> list[str]:
 
     from stillmark.formats.messages import FORMATS
-    from stillmark.pipeline.plan import Plan
     from stillmark.service.sinks.dispatcher import make_sinks
 
-    Plan(settings.site)  # Finds channels that depend on each other in a circle.
     rows = [("broker", settings.mqtt.address), ("data", str(settings.data))]
     rows += [
         (
@@ -82,4 +81,22 @@ def _summary(settings: "Settings") -> list[str]:
     ):
         rows += [(kind, entry.name) for entry in entries]
     rows += [("alarm", f"{rule.name}: {rule.quantity} of {rule.match}") for rule in settings.alarms]
-    return [*(f"{label:<9} {text}" for label, text in rows), "The settings are valid."]
+    return [
+        *(f"{label:<9} {text}" for label, text in rows),
+        *_idle_rules(settings),
+        "The settings are valid.",
+    ]
+
+
+def _idle_rules(settings: "Settings") -> list[str]:
+    """Among the channels that the store holds and the settings name. A circle in the settings raises here."""
+    from stillmark.pipeline.idle_rules import idle_rules
+    from stillmark.pipeline.plan import Plan
+    from stillmark.store.database import FILE_NAME
+    from stillmark.store.store import Store
+
+    known = Plan(settings.site).expected(by_rules=False)
+    if (settings.data / FILE_NAME).exists():
+        with Store.reading(settings.data) as store:
+            known += store.measured()
+    return [printable(idle) for idle in idle_rules(Plan(settings.site, known), known)]

@@ -35,7 +35,7 @@ def replay(
     scheduler: Scheduler = None,
 ) -> None:
     """Run files through the daemon's engine, to see what it would have said."""
-    from stillmark.cli.terminal import print_summaries, print_tally, progress_bar
+    from stillmark.cli.terminal import print_soundness, print_summaries, print_tally, progress_bar
 
     settings = load_site(
         config, files__timezone=timezone, files__date_order=date_order, files__station=station
@@ -53,8 +53,9 @@ def replay(
 
         from stillmark.pipeline.export import ESTIMATES, EVENTS, REJECTS, output_folder, write_rejects
         from stillmark.pipeline.replay import WORTH_A_THREAD, Replay
+        from stillmark.pipeline.soundness import SENSITIVITY
 
-        outputs = {(out / name).resolve() for name in (ESTIMATES, EVENTS, REJECTS)}
+        outputs = {(out / name).resolve() for name in (ESTIMATES, EVENTS, REJECTS, SENSITIVITY)}
         if clashes := [file for file in files if file.resolve() in outputs]:
             raise InputError(f"the results would overwrite {clashes[0]}: choose another --out")
         stack.enter_context(output_folder(out))
@@ -76,12 +77,21 @@ def replay(
 
                 write_report(results, out / REPORT, cover=Cover(annex=True), known_until=results.end)
         write_rejects(run.tally.rejects, out)
-        absent = run.never_seen()
+        absent, idle = run.never_seen(), run.idle_rules()
+        if settings.alarms:
+            run.soundness.write(out)
     print_summaries(summaries)
+    print_soundness(run.soundness, idle)
     print_tally(run.tally)
     if absent:
         print(f"The settings name channels that these files lack: {', '.join(absent[:10])}.", file=sys.stderr)
-    written = [ESTIMATES, EVENTS, *[REJECTS] * bool(run.tally.rejects), *[REPORT] * report]
+    written = [
+        ESTIMATES,
+        EVENTS,
+        *[SENSITIVITY] * bool(settings.alarms),
+        *[REJECTS] * bool(run.tally.rejects),
+        *[REPORT] * report,
+    ]
     print(f"Wrote {', '.join(written)} in {out}")
 
 

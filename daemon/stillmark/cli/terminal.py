@@ -11,7 +11,9 @@ from stillmark.times import iso
 
 if TYPE_CHECKING:
     from stillmark.pipeline.export import Summary
+    from stillmark.pipeline.idle_rules import IdleRule
     from stillmark.pipeline.offline import Tally
+    from stillmark.pipeline.soundness import Soundness
 
 SHOWN_REJECTS = 10
 
@@ -51,6 +53,23 @@ def print_summaries(summaries: Sequence["Summary"]) -> None:
     )
     header = ("channel", "readings", "from", "to", "estimate", "unit", *figures)
     print_table(header, rows, right=("readings", *figures))
+
+
+def print_soundness(soundness: "Soundness", idle: Sequence["IdleRule"]) -> None:
+    levels = ("watch", "warning", "critical")
+    if soundness.channels:
+        print("\nHow often each rule would have raised:")
+        rows = (
+            (*rule, channels, *(soundness.raises[rule, level] for level in levels))
+            for rule, channels in sorted(soundness.channels.items())
+        )
+        print_table(("alarm", "quantity", "since", "channels", *levels), rows, right=("channels", *levels))
+    tight = [
+        f"The {t.level} limit of {t.name}, {t.limit:g}, lies within the scatter of {t.channel}: ±{t.scatter:.2g}."
+        for t in soundness.tight
+    ]
+    for warning in (*idle, *tight):
+        print(printable(warning))
 
 
 def print_tally(tally: "Tally") -> None:

@@ -6,23 +6,13 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from stillmark.arrays import Rows
 from stillmark.config.settings import Settings
 from stillmark.engine.calibration import Calibration
-from stillmark.engine.events import E
 from stillmark.engine.records import ESTIMATE
-from stillmark.engine.stage import Run
+from stillmark.engine.stage import NoHistory, Run
 from stillmark.formats.messages import Decoder
 from stillmark.readings import Message, Reason, Reject
 from stillmark.times import iso, micros
-
-
-class _NoHistory:
-    def estimates(self, channel: str, start: int, end: int) -> Rows:
-        return np.empty(0, ESTIMATE)
-
-    def events(self, channel: str, kind: type[E], start: int, end: int) -> list[E]:
-        return []
 
 
 def try_messages(settings: Settings, topic: str, payloads: Sequence[bytes]) -> tuple[list[str], int]:
@@ -36,7 +26,7 @@ def try_messages(settings: Settings, topic: str, payloads: Sequence[bytes]) -> t
         rows = np.zeros(1, ESTIMATE)
         rows["time"], rows["value"] = time, raw
         run, calibration = (
-            Run(rows, np.array([sigma]), np.zeros(1, np.int64), [name], _NoHistory()),
+            Run(rows, np.array([sigma]), np.zeros(1, np.int64), [name], NoHistory()),
             Calibration(own),
         )
         calibration.run(np.empty((1, 0)), run)

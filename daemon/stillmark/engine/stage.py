@@ -13,7 +13,7 @@ import numpy as np
 
 from stillmark.arrays import Bools, Floats, Ints, Rows
 from stillmark.engine.events import E, Event, Jump
-from stillmark.engine.records import Flag
+from stillmark.engine.records import ESTIMATE, Flag
 from stillmark.readings import Reading, Reason, Reject
 
 
@@ -23,6 +23,14 @@ class History(Protocol):
     def estimates(self, channel: str, start: int, end: int) -> Rows: ...
 
     def events(self, channel: str, kind: type[E], start: int, end: int) -> list[E]: ...
+
+
+class NoHistory:
+    def estimates(self, channel: str, start: int, end: int) -> Rows:
+        return np.empty(0, ESTIMATE)
+
+    def events(self, channel: str, kind: type[E], start: int, end: int) -> list[E]:
+        return []
 
 
 @dataclass

@@ -37,10 +37,10 @@ def set_aside(store: Store, batch: Batch, causes: Ints, now: int) -> tuple[Batch
     readings = [(batch.names[channel], *rest) for channel, *rest in batch.rows[causes > 0].tolist()]
     new, rejects, misdated = store.misdated.add(readings, now), [], Misdated([], {})
     for reading, number, is_new in zip(readings, causes[causes > 0].tolist(), new, strict=True):
+        (name, time, value, _), cause = reading, _CAUSES[number]
+        detail = f"{value:g}: {clock.EXPLANATIONS[cause]}"
+        rejects.append(Reject(_REASONS.get(cause, Reason.MISDATED), detail, "", name, time))
         if is_new:
-            (name, time, value, _), cause = reading, _CAUSES[number]
-            detail = f"{value:g}: {clock.EXPLANATIONS[cause]}"
-            rejects.append(Reject(_REASONS.get(cause, Reason.MISDATED), detail, "", name, time))
             misdated.readings.append(reading)
             misdated.causes[name] = cause
     return replace(batch, rows=batch.rows[causes == 0], rejects=batch.rejects + rejects), misdated

@@ -40,7 +40,7 @@ def idle_rules(plan: Plan, measured: Collection[str]) -> list[IdleRule]:
     def why_idle(rule: AlarmRule) -> str | None:
         if id(rule) not in matched:
             hint = f" (letter case counts: there is {near[id(rule)]})" if id(rule) in near else ""
-            return f"it matches no channel that has reported{hint}"
+            return f"it matches no channel known so far{hint}"
         if id(rule) not in guarding:
             return hindered.get(
                 id(rule), "a later rule of its name replaces it, or it matches only a group's results"

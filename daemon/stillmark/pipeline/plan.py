@@ -170,10 +170,10 @@ class Plan:
     def is_group_output(self, name: str) -> bool:
         return self.maker.get(name, "").startswith(f"{DERIVATION}group ")
 
-    def expected(self) -> list[str]:
+    def expected(self, *, by_rules: bool = True) -> list[str]:
         """The channels that the settings name in full, and that must not stay silent."""
         entries = self.site.channels
-        named = self.site.patterns()
+        named = self.site.patterns() if by_rules else [entry.match for entry in entries]
         named += [covariate.channel for entry in entries for covariate in entry.covariates]
         named += [name for made in self.derivations.values() if made.tracks_inputs for name in made.inputs]
         vital = [name for name, node in self.maker.items() if self.derivations[node].outputs[name].vital]

@@ -17,6 +17,7 @@ from stillmark.pipeline.idle_rules import IdleRule, idle_rules
 from stillmark.pipeline.offline import Progress, Tally
 from stillmark.pipeline.plan import Plan
 from stillmark.pipeline.results import Results, latest_reading
+from stillmark.pipeline.soundness import Soundness, assess
 from stillmark.pipeline.warmup import warm_up
 from stillmark.readings import Batch
 from stillmark.store.store import Store
@@ -32,7 +33,7 @@ class Replay:
         self._site, self._out, self._scratch, self._store = site, out, scratch, store
         self._plan, self._actions = Plan(site), Actions(store.db)
         self._offline = Hindsight(store, self._plan, self._actions, max_channels)
-        self.tally = self._offline.tally
+        self.tally, self.soundness = self._offline.tally, Soundness()
 
     @classmethod
     @contextmanager
@@ -62,6 +63,7 @@ class Replay:
         self._offline.catch_up(progress)
         self._offline.conclude(latest_reading(self._store))
         results = Results(self._store, self._plan, self._actions, latest_reading(self._store))
+        self.soundness = assess(results)
         return write_results(results, self._out), results
 
     def run_in_parts(self, executor: Executor, workers: int, progress: Progress | None) -> list[Summary]:
@@ -71,8 +73,9 @@ class Replay:
         parts = self._split(workers)
         run = partial(_run_part, self._site, self._scratch, latest_reading(self._store), progress)
         summaries = []
-        for number, (some, tally) in enumerate(executor.map(run, range(len(parts)), parts)):
+        for number, (some, tally, soundness) in enumerate(executor.map(run, range(len(parts)), parts)):
             summaries += some
+            self.soundness.add(soundness)
             self.tally.add_rejects(tally.rejects)
             for name in (ESTIMATES, EVENTS):
                 _append(self._scratch / str(number) / name, self._out / name, first=number == 0)
@@ -99,7 +102,7 @@ def _run_part(
     progress: Callable[[int], None] | None,
     number: int,
     names: Sequence[str],
-) -> tuple[list[Summary], Tally]:
+) -> tuple[list[Summary], Tally, Soundness]:
     folder = scratch / str(number)
     shutil.rmtree(folder, ignore_errors=True)  # a cluster runs a part again if its worker is lost
     with Store.reading(scratch) as source, Store.writing(folder, durable=False) as store:
@@ -108,7 +111,8 @@ def _run_part(
         offline.copy(source, names)
         offline.catch_up(progress)
         offline.conclude(end)
-        return write_results(Results(store, plan, actions, end), folder, header=number == 0), offline.tally
+        results = Results(store, plan, actions, end)
+        return write_results(results, folder, header=number == 0), offline.tally, assess(results)
 
 
 def _append(part: Path, whole: Path, *, first: bool) -> None:

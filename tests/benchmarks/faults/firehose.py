@@ -1,6 +1,5 @@
 """A publisher of ready-made MQTT 3.1.1 packets, since no Python client is five times as fast as the daemon."""
 
-import random
 import socket
 import struct
 import threading
@@ -44,8 +43,8 @@ class Firehose:
 
     def _burst(self, round_, qos):
         ticks = range(round_ * self._size, (round_ + 1) * self._size)
-        noise = random.Random(round_).gauss
-        readings = ",".join(f'{{"time": {START + tick}, "value": {noise(0, 1):.3f}}}' for tick in ticks)
+        # Parabolas, on every channel at once: the most work that readings can give the forecast.
+        readings = ",".join(f'{{"time": {START + tick}, "value": {tick**2 % 1009 / 1000}}}' for tick in ticks)
         payload = (f"[{readings}]" if self._size > 1 else readings).encode()
         packets = []
         for channel in range(CHANNELS):

@@ -25,10 +25,9 @@ match = "+/+"
 warning = {STEP / 2}
 
 # Never reached. A change to it rebuilds every channel from its first reading, to the same results.
-[[alarms]]
-name = "unreached"
+[[channels]]
 match = "+/+"
-warning = {{unreached}}
+valid_range = [-1000, {{unreached}}]
 """
 
 

@@ -15,6 +15,7 @@ from tests.benchmarks.faults.network import Receiver
 from tests.benchmarks.faults.station import CONFIG, COUNTER, PUNCTUAL, TARDY, Station
 from tests.service.rig import Peer, wait_for
 
+ANNOUNCED = ("alarm", "exceedance")
 BARE_TWICE = "bare numbers applied twice"
 """Beyond any client's power to prevent, if the broker does not flag what it sends again. rumqttd does not."""
 
@@ -82,7 +83,12 @@ class Trial(ExitStack):
 
     def _audit_events(self, outcome, stored, expected):
         heard, posted = self.peer.events(), self.receiver.accepted
-        outcome.check("stored events unlike a replay's", _unlike(stored, expected))
+        recomputed = ([e for e in some if e["kind"] not in ANNOUNCED] for some in (stored, expected))
+        outcome.check("stored events unlike a replay's", _unlike(*recomputed))
+        announced = (
+            [e for e in some if e["kind"] in ANNOUNCED and _is_compared(e)] for some in (stored, heard)
+        )
+        outcome.check("stored alarms unlike those heard", _unlike(*announced))
         punctual = [[event for event in some if event["channel"] in PUNCTUAL] for some in (heard, expected)]
         outcome.check("events missed or invented", _unlike(*punctual))
         # A late reading can move the moment at which a step is decided, but not the number of steps.
@@ -97,7 +103,8 @@ class Trial(ExitStack):
             ids[*_gist(event), event.get("onset", event["time"])].add(event["id"])
         outcome.check("events given a second id", (event for event, its in ids.items() if len(its) > 1))
         outcome.check("ids given to two events", (its for its in bodies.values() if len(its) > 1))
-        due = {event["id"] for event in heard if event["kind"] in Webhook.model_fields["kinds"].default}
+        kinds = set(Webhook.model_fields["kinds"].default) - {"exceedance"}  # the next reading is due soon
+        due = {event["id"] for event in heard if event["kind"] in kinds}
         outcome.check("events that missed the webhook or the broker", due ^ {key for key, _ in posted})
 
     def _sent(self):
@@ -125,9 +132,12 @@ def _rows(folder):
 
 
 def _events(folder):
+    return list(filter(_is_compared, map(json.loads, (folder / "events.jsonl").read_text().splitlines())))
+
+
+def _is_compared(event):
     """Beside the counter, which is stamped today, the other channels' records end in silence."""
-    events = map(json.loads, (folder / "events.jsonl").read_text().splitlines())
-    return [e for e in events if e["channel"] != COUNTER and "stale" not in (e["kind"], e.get("name"))]
+    return event["channel"] != COUNTER and "stale" not in (event["kind"], event.get("name"))
 
 
 def _identity(estimate):

@@ -49,7 +49,7 @@ class _Family(NamedTuple):
 class Snapshot:
     def __init__(self, monitor: Monitor, worker: Worker, others: Iterable[Metric]) -> None:
         store, retired = monitor.store, monitor.actions.retired()
-        latest = store.estimates.latest[: len(store.channels)]
+        latest = store.last_known(slice(len(store.channels)))
         shown = latest["time"] > BEGINNING
         shown[[store.channels.ids[name] for name in retired]] = False
         channels = np.flatnonzero(shown)
@@ -151,6 +151,14 @@ def _daemon_metrics(monitor: Monitor, worker: Worker, channels: int) -> Iterator
     ):
         if figure is not None:
             yield kind(f"stillmark_{name}", meaning, figure)
+    idle = GaugeMetricFamily(
+        "stillmark_rule_idle",
+        "1 for each rule that matches no channel or can never raise.",
+        labels=("alarm", "match"),
+    )
+    for labels in {(rule.name, rule.match) for rule, _ in monitor.idle_rules()}:
+        idle.add_metric(labels, 1)
+    yield idle
     rejected = {str(reason): monitor.rejected[reason] for reason in Reason}
     yield labelled(counter, "rejects", "Messages and readings that gave no estimate.", "reason", rejected)
     buckets = list(zip(map(floatToGoString, BOUNDS), worker.latency.counts.cumsum().tolist(), strict=True))

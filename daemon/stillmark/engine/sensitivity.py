@@ -1,0 +1,86 @@
+"""The smallest step, and the slowest creep, that the tracker would notice within a day on a channel.
+
+It is measured: movement is added to each of the channel's last few days, and its size is bisected.
+"""
+
+from math import nan
+from typing import NamedTuple
+
+import numpy as np
+
+from stillmark.arrays import Bools, Floats, Rows
+from stillmark.config.channels import ChannelSettings
+from stillmark.engine.events import Jump, JumpSuspected, RateChange
+from stillmark.engine.records import blank_estimates
+from stillmark.engine.stage import NoHistory, Run
+from stillmark.engine.tracking import Tracking
+from stillmark.estimation.statistics import usual_interval
+from stillmark.times import DAY
+
+ROWS_NEEDED = 8192
+TRIALS, LEAST_LEARNING, MOST_LEARNING = 3, 30, 1500
+"""The median of so many days is taken, after the tracker has learned on so many readings before them."""
+SMALLEST, LARGEST, HALVINGS = 0.25, 1024.0, 7
+"""The sizes tried, in sigmas of the noise."""
+CLEAR = 3.0
+"""A creep is noticed once it is this many sigmas of the rate."""
+TO_CONFIRM = 6
+"""With fewer readings in a day, a step counts as noticed when it is suspected."""
+
+
+class Sensitivity(NamedTuple):
+    within: int
+    """A day, or the time to the next reading if that is longer. Less if the record holds too few days."""
+    step: float
+    creep: float
+    """In units a day. Either is NaN if the record is too short, or if no size was noticed."""
+
+
+def sensitivity(settings: ChannelSettings, rows: Rows) -> Sensitivity:
+    """`rows` are the channel's latest estimates."""
+    if len(rows) < LEAST_LEARNING + TRIALS:
+        return Sensitivity(DAY, nan, nan)
+    interval = usual_interval(rows["time"])
+    count = int(np.clip(round(DAY / interval), 1, (len(rows) - LEAST_LEARNING) // (TRIALS + 1) or 1))
+    readings = blank_estimates(len(rows))
+    readings["time"], readings["value"] = rows["time"], rows["value"] - np.nan_to_num(rows["effect"])
+    tracking, start = Tracking(settings), len(rows) - TRIALS * count
+    state = tracking.initial[np.newaxis].copy()
+    _run(tracking, state, readings[max(0, start - MOST_LEARNING) : start])
+    sizes = []
+    for first in range(start, len(rows), count):
+        day = readings[first : first + count]
+        days = (day["time"] - rows["time"][first - 1]) / DAY
+        before, still = state.copy(), _run(tracking, state, day)
+        shapes = np.ones(count), days / days[-1]
+        step, creep = (_least_noticed(tracking, before, day, still, shape) for shape in shapes)
+        sizes.append((step, creep / days[-1]))
+    step, creep = np.median(sizes, axis=0).tolist()
+    return Sensitivity(round(count * interval), *(size if size < np.inf else nan for size in (step, creep)))
+
+
+def _least_noticed(tracking: Tracking, state: Floats, day: Rows, still: Run, shape: Floats) -> float:
+    low, high = still.rows["noise"][-1] * np.array([SMALLEST, LARGEST])
+    least = np.inf
+    for _ in range(HALVINGS):
+        size, moved = np.sqrt(low * high), day.copy()
+        moved["value"] += size * shape
+        if _is_noticed(_run(tracking, state.copy(), moved), still):
+            least = high = size
+        else:
+            low = size
+    return float(least)
+
+
+def _is_noticed(moved: Run, still: Run) -> bool:
+    kinds = (Jump, RateChange, *[JumpSuspected] * (len(moved.rows) < TO_CONFIRM))
+    events = [sum(isinstance(event, kinds) for event in run.events) for run in (moved, still)]
+    faster: Bools = moved.rows["rate"] - still.rows["rate"] > CLEAR * moved.rows["rate_sigma"]
+    return events[0] > events[1] or bool(faster[-1])
+
+
+def _run(tracking: Tracking, state: Floats, readings: Rows) -> Run:
+    count = len(readings)
+    run = Run(readings.copy(), np.full(count, nan), np.zeros(count, np.int64), [""], NoHistory())
+    tracking.run(state, run)
+    return run

@@ -1,0 +1,131 @@
+"""Is the trigger plan sound? What a replay can tell of each rule, and of what each channel is able to show."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from math import isfinite, nan
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from stillmark.alarms import windows
+from stillmark.alarms.rules import why_it_cannot_raise
+from stillmark.arrays import Rows
+from stillmark.config.alarms import LEVELS, AlarmRule
+from stillmark.engine.events import Alarm
+from stillmark.engine.sensitivity import ROWS_NEEDED, sensitivity
+from stillmark.estimation.statistics import robust_sigma
+from stillmark.pipeline.export import as_text
+from stillmark.pipeline.results import Results
+from stillmark.times import END, SECOND, micros
+
+SENSITIVITY = "sensitivity.csv"
+SIGMAS = 3.0
+"""A limit nearer than this to where a still channel reads is within its scatter."""
+
+
+class Rule(NamedTuple):
+    """The rules that share these are counted together, whichever channels they match."""
+
+    name: str
+    quantity: str
+    since: str
+
+
+class TightLimit(NamedTuple):
+    channel: str
+    name: str
+    level: str
+    limit: float
+    scatter: float
+    """SIGMAS times that of the rule's quantity."""
+
+
+class ChannelSensitivity(NamedTuple):
+    channel: str
+    unit: str
+    noise: float
+    within_hours: float
+    """A day, or the time to the next reading if that is longer."""
+    smallest_step: float
+    slowest_creep_a_day: float
+
+
+@dataclass
+class Soundness:
+    channels: Counter[Rule] = field(default_factory=Counter)
+    raises: Counter[tuple[Rule, str]] = field(default_factory=Counter)
+    """By the level reached."""
+    tight: list[TightLimit] = field(default_factory=list)
+    sensitivities: list[ChannelSensitivity] = field(default_factory=list)
+
+    def add(self, other: "Soundness") -> None:
+        self.channels.update(other.channels)
+        self.raises.update(other.raises)
+        self.tight += other.tight
+        self.sensitivities += other.sensitivities
+
+    def write(self, folder: Path) -> None:
+        with (folder / SENSITIVITY).open("w", newline="", encoding="utf-8") as file:
+            table = csv.writer(file)
+            table.writerow(ChannelSensitivity._fields)
+            for channel, unit, *figures in self.sensitivities:
+                table.writerow(
+                    [as_text(channel), as_text(unit), *(f"{x:.3g}" if isfinite(x) else "" for x in figures)]
+                )
+
+
+def assess(results: Results) -> Soundness:
+    found, store, plan = Soundness(), results.store, results.plan
+    for channel in results.channels() if plan.site.alarms else ():
+        name, recipe = store.channels.names[channel], results.recipe(channel)
+        rules = [term.rule for term in plan.terms(name) if not why_it_cannot_raise(term.rule, recipe)]
+        rows = store.estimates.read_back(channel, END, ROWS_NEEDED) if rules or recipe.tracked else None
+        found.channels.update(map(_counted_as, rules))
+        if rows is not None:
+            found.tight += (tight for rule in rules for tight in _tight_limits(name, rule, rows))
+        if rows is not None and recipe.tracked:
+            within, step, creep = sensitivity(recipe.settings, rows)
+            noise, hours = float(rows["noise"][-1]), within / SECOND / 3600
+            found.sensitivities.append(
+                ChannelSensitivity(name, results.unit(channel), noise, hours, step, creep)
+            )
+    for event in results.announced() if plan.site.alarms else ():
+        if isinstance(event, Alarm) and LEVELS.index(event.level) > LEVELS.index(event.previous):
+            member = event.members[0] if event.members else event.channel
+            for rule in plan.rules(member, event.time):
+                found.raises[_counted_as(rule), event.level] += rule.name == event.name
+    return found
+
+
+def _counted_as(rule: AlarmRule) -> Rule:
+    over = f" over {rule.over.total_seconds() / 3600:g} h" if rule.over else ""
+    return Rule(rule.name, rule.quantity + over, rule.since.date().isoformat() if rule.since else "")
+
+
+def _tight_limits(channel: str, rule: AlarmRule, rows: Rows) -> Iterator[TightLimit]:
+    """The highest level that the channel's own scatter reaches."""
+    centre = float(np.median(rows["estimate"])) if rule.quantity in ("value", "estimate") else 0.0
+    reach = SIGMAS * _scatter(rule, rows)
+    for level, low, high in reversed(list(zip(LEVELS[1:], rule.lows, rule.highs, strict=True))):
+        limit = min(low, high, key=lambda limit: abs(limit - centre))
+        if abs(limit - centre) < reach:
+            yield TightLimit(channel, rule.name, level, limit, reach)
+            return
+
+
+def _scatter(rule: AlarmRule, rows: Rows) -> float:
+    """The sigma of the rule's quantity while the ground is still: noise, and cycles where they count."""
+    if rule.quantity == "total":
+        return nan
+    if rule.over:
+        changes = windows.changes(rows, windows.as_readings(rows), micros(rule.over))
+        changes = changes["value"][rows["time"] >= rows["time"][0] + micros(rule.over)]
+        return float(robust_sigma(changes - np.median(changes))) if len(changes) else nan
+    later = rows[len(rows) // 2 :]
+    if rule.quantity in ("rate", "acceleration"):
+        return float(np.median(later[f"{rule.quantity}_sigma"]))
+    swing = 0.0 if rule.quantity == "jump" else np.nan_to_num(later["cycle"]).std()
+    return float(np.hypot(np.median(later["noise"]), swing))

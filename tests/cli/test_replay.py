@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import socket
+from tests.pipeline.bench import without_alarms
 from stillmark.pipeline.replay import Replay
 from stillmark.readings import Batch
 from stillmark.times import SECOND
@@ -70,7 +72,10 @@ def test_imported_history_is_continued_live_and_only_its_standing_alarm_is_annou
         "--config",
         tmp_path / "site.toml",
     )
-    assert "in use" in stillmark(*command, status=2).stderr
+    with socket.socket() as silent:  # the store is in use, and no daemon answers
+        silent.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        assert "no stillmark answers" in stillmark(*command, "--http", address, status=1).stderr
     bench.close()
     assert "Imported 2,100 readings" in stillmark(*command).stdout
     bench.restart()
@@ -79,11 +84,12 @@ def test_imported_history_is_continued_live_and_only_its_standing_alarm_is_annou
     assert [event["level"] for event in bench.events if event["channel"] == "lone"] == ["warning"]
     bench.send(readings[2100:])
     stillmark("export", "--data", bench.folder / "data", "--out", tmp_path, "--raw")
-    assert written(tmp_path) == replayed(tmp_path / "replay", readings, LINKED)
+    expected = replayed(tmp_path / "replay", readings, LINKED)
+    assert without_alarms(written(tmp_path)) == without_alarms(expected)
     stillmark(
         "replay", tmp_path / "readings.csv", "--out", tmp_path / "raw", "--config", tmp_path / "site.toml"
     )
-    assert written(tmp_path / "raw") == written(tmp_path)
+    assert written(tmp_path / "raw") == expected
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from stillmark.engine.stage import signature
 from stillmark.arrays import Floats, Ints, Rows
 from stillmark.config.channels import LABELS, ChannelSettings
 from stillmark.engine.angles import Unwrapping
@@ -112,6 +116,7 @@ class Inferring(Stage):
 
     def __init__(self, tracking: Stage) -> None:
         self._tracking, self.initial, self.inputs = tracking, tracking.initial, tracking.inputs
+        self.version = tracking.version
 
     def run(self, states: Floats, run: Run) -> None:
         guessed, sigmas = run.stated_sigma > 0, run.stated_sigma
@@ -121,37 +126,49 @@ class Inferring(Stage):
         run.rows["flags"][guessed] |= np.uint32(Flag.INFERRED)
 
 
+def _floats(table: NDArray[Any], slot: int) -> Floats:
+    """A view of one channel's state, whatever its fields."""
+    return table[slot : slot + 1].reshape(-1).view(np.float64)
+
+
 class Profile:
     """Channels with one recipe. Each has a slot: its row in every stage's table of states."""
 
     def __init__(self, recipe: Recipe) -> None:
-        self.recipe, self.definition, self._stages = recipe, recipe.definition(), recipe.stages()
+        self.recipe, self._stages = recipe, recipe.stages()
+        # The tracker may run within another stage.
+        self.definition = repr(
+            (recipe.definition(), [*map(signature, self._stages)], recipe.tracked * Tracking.version)
+        )
         self.inputs = tuple(dict.fromkeys(name for stage in self._stages for name in stage.inputs))
-        self._tables = [np.empty((0, len(stage.initial))) for stage in self._stages]
+        self._tables = [np.empty((0, *stage.initial.shape), stage.initial.dtype) for stage in self._stages]
         self._used = 0
 
     def new_slot(self) -> int:
         if self._used == len(self._tables[0]):
             for i, table in enumerate(self._tables):
                 # Memory that is never written is never resident, so room to grow costs nothing.
-                self._tables[i] = np.empty((max(1, 8 * self._used), table.shape[1]))
+                self._tables[i] = np.empty((max(1, 8 * self._used), *table.shape[1:]), table.dtype)
                 self._tables[i][: self._used] = table
         self._used += 1
         return self._used - 1
 
     def save(self, slot: int) -> Floats:
-        return np.concatenate([table[slot] for table in self._tables])
+        return np.concatenate([_floats(table, slot) for table in self._tables])
 
     def restore(self, slot: int, state: Floats | None) -> None:
         """With no state, the channel starts afresh."""
         start = 0
         for stage, table in zip(self._stages, self._tables, strict=True):
-            table[slot] = stage.initial if state is None else state[start : start + table.shape[1]]
-            start += table.shape[1]
+            table[slot], own = stage.initial, _floats(table, slot)
+            if state is not None:
+                own[:], start = state[start : start + len(own)], start + len(own)
 
     def resumed(self, time: int, reference: float, offset: float = 0.0) -> Floats:
         """A fresh state, but for the displacement's reference as it stood at `time`."""
-        return np.concatenate([stage.resumed(time, reference, offset) for stage in self._stages])
+        return np.concatenate(
+            [_floats(stage.resumed(time, reference, offset)[np.newaxis], 0) for stage in self._stages]
+        )
 
     def run(self, readings: Rows, slots: Ints, names: Sequence[str], history: History) -> Run:
         """The readings are in time order within each channel, and follow on from its state."""

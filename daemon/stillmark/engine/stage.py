@@ -7,9 +7,10 @@ pipeline checkpoints and rewinds, and either gives bit-identical results however
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stillmark.arrays import Bools, Floats, Ints, Rows
 from stillmark.engine.events import E, Event, Jump
@@ -73,8 +74,10 @@ class Run:
 
 
 class Stage:
-    initial: Floats = np.empty(0)
-    """The state of a channel that has had no reading."""
+    version: int = 1
+    """Raise it when the results or the state's meaning change: each channel that has the stage is then rebuilt."""
+    initial: NDArray[Any] = np.empty(0)
+    """The state of a channel that has had no reading: a record of named 8-byte fields, or a row of floats."""
     inputs: tuple[str, ...] = ()
     """Other channels that it looks up in the history, no later than the epoch of the reading in hand."""
 
@@ -116,7 +119,9 @@ class Derivation:
     name: str
     """Unique, such as "group dam"."""
     definition: str
-    """Changes whenever its results would: the history is then derived again."""
+    """Changes whenever its settings would change its results: the history is then derived again."""
+    version: int = 1
+    """Raise it when the code would."""
     inputs: tuple[str, ...]
     outputs: Mapping[str, Output]
     initial: Floats = np.empty(0)
@@ -136,3 +141,8 @@ class Derivation:
         missing; later ones may be. `complete` is END once the wait is over.
         """
         raise NotImplementedError
+
+
+def signature(part: Stage | Derivation) -> str:
+    """Names the code behind a saved state: a state with another signature is not used."""
+    return f"{type(part).__name__} {part.version} {part.initial.dtype.descr} {part.initial.shape}"

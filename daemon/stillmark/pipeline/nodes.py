@@ -10,7 +10,7 @@ from stillmark.engine.edits import Edits
 from stillmark.estimation.epochs import REACH, joins
 from stillmark.pipeline.agenda import Agenda
 from stillmark.pipeline.listener import Cause, EngineError, Listener
-from stillmark.pipeline.plan import Plan, recipe_of
+from stillmark.pipeline.plan import Plan
 from stillmark.pipeline.states import States
 from stillmark.store.series import Series
 from stillmark.store.store import Store
@@ -130,7 +130,7 @@ class Nodes:
 
     def check_recipe(self, node: int) -> None:
         """Start the node over if other settings, or another release, made what it has."""
-        saved, recipe = self._store.channels.recipes[node], self._recipe(node)
+        saved, recipe = self._store.channels.recipes[node], self.plan.recipe(self._names[node])
         if saved != recipe:
             if saved:
                 self.rewind(node, BEGINNING)
@@ -191,7 +191,7 @@ class Nodes:
             self.states.assign(node, self.plan.profile(name, self._edits.get(name)))
             self.direct[node], self.feeds[node] = False, name in self.plan.dependents
             behind = store.readings.latest["time"][node] > store.estimates.latest["time"][node]
-            outdated = store.channels.recipes[node] not in ("", self._recipe(node))
+            outdated = store.channels.recipes[node] not in ("", self.plan.recipe(self._names[node]))
             # A derived channel can be level with its readings while its maker is far behind.
             if behind or outdated or node in store.channels.owed or name in self.plan.maker:
                 self.queue(node, rebuilding=True)
@@ -211,12 +211,6 @@ class Nodes:
             self.feeds[self._ids[name]] = True
         for name in self.plan.derivations:
             self.queue(self._ids[name])
-
-    def _recipe(self, node: int) -> str:
-        if not self._store.is_derivation(node):
-            return recipe_of(self.states.profile(node).definition)
-        derivation = self.plan.derivations.get(self._names[node])
-        return recipe_of(f"{derivation.definition} {derivation.inputs}") if derivation else "gone"
 
     def _done(self, node: int) -> int:
         """Readings that a stage turned away leave no estimate, so the state may be the further of the two."""

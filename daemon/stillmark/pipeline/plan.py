@@ -7,6 +7,7 @@ from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
+from stillmark.engine.stage import signature
 from stillmark.alarms.rules import Term, terms_of, why_it_cannot_raise
 from stillmark.compiled import source_digest
 from stillmark.config.alarms import AlarmRule
@@ -21,12 +22,6 @@ from stillmark.errors import InputError
 from stillmark.store.channels import DERIVATION
 from stillmark.times import END
 from stillmark.topics import is_literal, matches
-
-
-@cache
-def recipe_of(definition: str) -> str:
-    """A digest that also changes with any edit to the engine, so no release trusts another's states."""
-    return hashlib.sha256(f"{source_digest(Path(__file__))} {definition}".encode()).hexdigest()[:16]
 
 
 class Plan:
@@ -110,6 +105,13 @@ class Plan:
                 made |= outputs
                 waiting += outputs
         return made
+
+    def recipe(self, node: str) -> str:
+        """A digest of the settings and the versions of the code that make the node's results."""
+        if not node.startswith(DERIVATION):
+            return _digest(self.profile(node).definition)
+        made = self.derivations.get(node)
+        return _digest(f"{signature(made)} {made.definition} {made.inputs}") if made else "gone"
 
     def terms(self, name: str) -> tuple[Term, ...]:
         """The channel's rules, each with the time in which it holds."""
@@ -227,6 +229,11 @@ class Plan:
             for name in self.inputs(node):
                 dependents[name].append(node)
         self.dependents = dict(dependents)
+
+
+@cache
+def _digest(definition: str) -> str:
+    return hashlib.sha256(definition.encode()).hexdigest()[:16]
 
 
 def _names_last_level(pattern: str, name: str) -> bool:

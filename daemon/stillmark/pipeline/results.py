@@ -13,7 +13,7 @@ from stillmark.engine.profile import Recipe
 from stillmark.pipeline.actions import Actions
 from stillmark.pipeline.intake import make_plan
 from stillmark.pipeline.offline import Offline
-from stillmark.pipeline.plan import Plan, recipe_of
+from stillmark.pipeline.plan import Plan
 from stillmark.pipeline.settings_log import site_at
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING, END
@@ -70,7 +70,6 @@ class Results:
 
 def note_settings(store: Store, site: SiteSettings) -> None:
     store.memory["site"] = site.model_dump_json(exclude_unset=True)
-    store.memory["engine"] = recipe_of("")
 
 
 def noted_settings(store: Store) -> SiteSettings:
@@ -91,10 +90,12 @@ def stored_results(folder: Path) -> Iterator[Results]:
     """What the daemon has worked out; or, if it is in mid-rebuild or was another release, what it will."""
     with Store.reading(folder) as store:
         is_behind = store.memory.get("behind") or store.db.execute("SELECT 1 FROM back_fill").fetchone()
-        if not is_behind and store.memory.get("engine") == recipe_of(""):
-            yield Results(
-                store, make_plan(store, noted_settings(store)), Actions(store.db), latest_reading(store)
-            )
+        plan, channels = make_plan(store, noted_settings(store)), store.channels
+        made = (
+            (name, recipe) for name, recipe in zip(channels.names, channels.recipes, strict=True) if recipe
+        )
+        if not is_behind and all(recipe == plan.recipe(name) for name, recipe in made):
+            yield Results(store, plan, Actions(store.db), latest_reading(store))
             return
     with (
         Store.reading(folder, for_long=True) as store,

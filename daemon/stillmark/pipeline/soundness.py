@@ -123,7 +123,7 @@ def _scatter(rule: AlarmRule, rows: Rows) -> float:
     if rule.over:
         changes = windows.changes(rows, windows.as_readings(rows), micros(rule.over))
         changes = changes["value"][rows["time"] >= rows["time"][0] + micros(rule.over)]
-        return float(robust_sigma(changes - np.median(changes))) if len(changes) else nan
+        return float(robust_sigma(changes)) if len(changes) else nan
     later = rows[len(rows) // 2 :]
     if rule.quantity in ("rate", "acceleration"):
         return float(np.median(later[f"{rule.quantity}_sigma"]))

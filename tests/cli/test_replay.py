@@ -3,19 +3,18 @@
 import csv
 import json
 import os
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-import socket
-from tests.pipeline.bench import without_alarms
 from stillmark.pipeline.replay import Replay
 from stillmark.readings import Batch
 from stillmark.times import SECOND
 from tests.outside import outside
-from tests.pipeline.bench import at, noise, replayed, settings_from, written
+from tests.pipeline.bench import at, noise, replayed, settings_from, without_alarms, written
 from tests.pipeline.test_rebuild import LINKED, site_readings
 from tests.service.rig import stillmark
 

@@ -4,7 +4,7 @@ import pytest
 
 from stillmark.config.settings import SiteSettings, load_settings
 from stillmark.errors import InputError
-from stillmark.pipeline.plan import Plan, recipe_of
+from stillmark.pipeline.plan import Plan
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "config").glob("*.toml"))
 
@@ -78,6 +78,4 @@ def test_each_example_makes_a_plan_and_survives_the_store(example):
     again = SiteSettings.model_validate_json(site.model_dump_json(exclude_unset=True))
     assert again == site
     for name in Plan(site).expected():
-        assert recipe_of(Plan(again).profile(name).definition) == recipe_of(
-            Plan(site).profile(name).definition
-        )
+        assert Plan(again).recipe(name) == Plan(site).recipe(name)

@@ -64,15 +64,16 @@ def export(
 
 
 def _write_all(folder: Path, out: Path, *, raw: bool) -> None:
-    """Just as `replay` would."""
+    """As `replay` would, but with the alarms that were announced."""
     from stillmark.cli.terminal import print_summaries
-    from stillmark.pipeline.export import output_folder, write_readings, write_results
+    from stillmark.pipeline.export import output_folder, write_misdated, write_readings, write_results
     from stillmark.pipeline.results import stored_results
 
     with stored_results(folder) as results, output_folder(out):
         summaries = write_results(results, out)
         if raw:
             write_readings(results.store, out)
+            write_misdated(results.record or results.store, out)
     print_summaries(summaries)
 
 

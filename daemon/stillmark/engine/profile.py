@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stillmark.engine.stage import signature
 from stillmark.arrays import Floats, Ints, Rows
 from stillmark.config.channels import LABELS, ChannelSettings
 from stillmark.engine.angles import Unwrapping
@@ -21,7 +19,7 @@ from stillmark.engine.forecast import Forecasting
 from stillmark.engine.maintenance import Maintenance
 from stillmark.engine.points import PointMotion
 from stillmark.engine.records import Flag, blank_estimates
-from stillmark.engine.stage import History, Output, Run, Stage
+from stillmark.engine.stage import History, Output, Run, Stage, signature
 from stillmark.engine.tracking import Tracking
 from stillmark.times import BEGINNING, micros
 

@@ -24,6 +24,7 @@ from stillmark.store.store import Store
 from stillmark.times import iso
 
 ESTIMATES, EVENTS, READINGS, REJECTS = "estimates.csv", "events.jsonl", "readings.csv", "rejects.csv"
+MISDATED = "misdated.csv"
 _ROWS_AT_ONCE = 65_536
 _FLAGS = pl.Series([None, *FLAG_WORDS[1:]], dtype=pl.Enum(FLAG_WORDS[1:]))
 _encode_lines = json.Encoder().encode_lines
@@ -108,6 +109,17 @@ def write_readings(store: Store, folder: Path) -> None:
     blocks = (rows for name in sorted(store.measured()) for rows in store.readings.blocks(channels.ids[name]))
     with (folder / READINGS).open("wb") as file:
         write_csv(reading_frames(blocks, channels.names), file)
+
+
+def write_misdated(store: Store, folder: Path) -> None:
+    """The readings that were kept out of the record for their times. Once those are mended, `import` reads it."""
+    rows = [
+        (iso(time), name, value, sigma, iso(arrival)) for name, time, value, sigma, arrival in store.misdated
+    ]
+    if rows:
+        schema = {"time": str, "channel": str, "value": float, "sigma": float, "arrival": str}
+        with (folder / MISDATED).open("wb") as file:
+            write_csv([pl.DataFrame(rows, schema, orient="row")], file)
 
 
 def write_rejects(rejects: Sequence[Reject], folder: Path) -> None:

@@ -5,11 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
-from pathlib import Path
 
-from stillmark.engine.stage import signature
 from stillmark.alarms.rules import Term, terms_of, why_it_cannot_raise
-from stillmark.compiled import source_digest
 from stillmark.config.alarms import AlarmRule
 from stillmark.config.calibration import CalibrationSettings
 from stillmark.config.channels import LABELS, ChannelSettings
@@ -17,7 +14,7 @@ from stillmark.config.settings import SiteSettings
 from stillmark.engine.edits import Edits
 from stillmark.engine.points import PointDisplacement
 from stillmark.engine.profile import Profile, Recipe
-from stillmark.engine.stage import Derivation, Output
+from stillmark.engine.stage import Derivation, Output, signature
 from stillmark.errors import InputError
 from stillmark.store.channels import DERIVATION
 from stillmark.times import END

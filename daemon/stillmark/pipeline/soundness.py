@@ -1,14 +1,14 @@
 """Is the trigger plan sound? What a replay can tell of each rule, and of what each channel is able to show."""
 
-import csv
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from math import isfinite, nan
+from math import nan
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from stillmark.alarms import windows
 from stillmark.alarms.rules import why_it_cannot_raise
@@ -17,7 +17,7 @@ from stillmark.config.alarms import LEVELS, AlarmRule
 from stillmark.engine.events import Alarm
 from stillmark.engine.sensitivity import ROWS_NEEDED, sensitivity
 from stillmark.estimation.statistics import robust_sigma
-from stillmark.pipeline.export import as_text
+from stillmark.formats.writing import write_csv
 from stillmark.pipeline.results import Results
 from stillmark.times import END, SECOND, micros
 
@@ -68,13 +68,10 @@ class Soundness:
         self.sensitivities += other.sensitivities
 
     def write(self, folder: Path) -> None:
-        with (folder / SENSITIVITY).open("w", newline="", encoding="utf-8") as file:
-            table = csv.writer(file)
-            table.writerow(ChannelSensitivity._fields)
-            for channel, unit, *figures in self.sensitivities:
-                table.writerow(
-                    [as_text(channel), as_text(unit), *(f"{x:.3g}" if isfinite(x) else "" for x in figures)]
-                )
+        schema = dict(zip(ChannelSensitivity._fields, (str, str, *[float] * 4), strict=True))
+        table = pl.DataFrame(self.sensitivities, schema, orient="row").fill_nan(None)
+        with (folder / SENSITIVITY).open("wb") as file:
+            write_csv([table.with_columns(pl.col(pl.Float64).round_sig_figs(3))], file)
 
 
 def assess(results: Results) -> Soundness:
@@ -121,7 +118,8 @@ def _scatter(rule: AlarmRule, rows: Rows) -> float:
     if rule.quantity == "total":
         return nan
     if rule.over:
-        changes = windows.changes(rows, windows.as_readings(rows), micros(rule.over))
+        readings = windows.Window(micros(rule.over), lambda start, end: rows[:0]).take(rows)
+        changes = windows.changes(rows, readings, micros(rule.over))
         changes = changes["value"][rows["time"] >= rows["time"][0] + micros(rule.over)]
         return float(robust_sigma(changes)) if len(changes) else nan
     later = rows[len(rows) // 2 :]

@@ -219,7 +219,7 @@ def test_limits_are_checked_and_the_latest_estimate_is_kept_during_a_rebuild(ope
     bench.commit()
     if cause == "restart":
         bench.restart()
-    (entry,) = views.entries(bench.monitor, ["e"])
+    (entry,) = views.entries(bench.monitor, ["e"], {})
     assert entry["latest"]["time"] == at(LONG)
     for i, moved in enumerate([0, 80, 80, 80], LONG + 1):
         assert bench.sent("alarm") == []
@@ -269,7 +269,7 @@ def test_an_edited_limit_applies_from_then_on_and_is_in_the_audit_log(open_bench
     changes = bench.monitor.actions.listing(None, 1)[0]["changes"]
     assert list(changes) == [
         "alarms limit a warning: 25.0 to 35.0",
-        'channels a: added {"match":"a","forecast":false}',
+        'channels a: added {"forecast":false,"match":"a"}',
     ]
 
 

@@ -63,9 +63,9 @@ class Alarms:
         self._votes, self._at_least, self._met = Votes(self._names), {}, 0
         self.meet_new_channels(with_history=True)
         kept = {rule.name for rule in rules if rule.at_least}
-        for channel, name, state in self._states:
-            if state.change.members is not None and name not in kept:
-                self._states.set(channel, name, "normal", cause="rule_removed", members=[])
+        for _, name, state in self._states:
+            if state.change.members is not None:
+                self._recount(name, "limits_changed" if name in kept else "rule_removed")
 
     def meet_new_channels(self, *, with_history: bool = False) -> None:
         first, self._met = self._met, len(self._names)
@@ -101,7 +101,7 @@ class Alarms:
                 self._votes.hold(rule.name, channel, int(state["level"]))
                 self._at_least[rule.name] = rule.at_least
         for vote in left:
-            self._states.set(vote, vote, self._vote(vote), cause="retired", members=[])
+            self._recount(vote, "retired")
 
     def check(self, rows: Rows, source: int = ESTIMATED) -> None:
         """Rows that are news, by channel and then time."""
@@ -177,8 +177,9 @@ class Alarms:
             for rule, state in self.limits.standing(channel, max(self.now, int(last["time"])))
         ]
 
-    def _vote(self, name: str) -> str:
-        return LEVELS[self._votes.level(name, self._at_least.get(name, 1))]
+    def _recount(self, vote: str, cause: str) -> None:
+        level = self._votes.level(vote, self._at_least.get(vote, 1))
+        self._states.set(vote, vote, LEVELS[level], cause=cause, members=self._votes.members(vote, level))
 
     def _check_stuck(self, rows: Rows) -> None:
         stuck = rows["flags"] & Flag.STUCK.value != 0

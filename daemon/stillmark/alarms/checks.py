@@ -23,6 +23,8 @@ READINGS_TO_TRUST = 3
 """Before its third reading, a channel's estimate cannot be told from a blunder."""
 SHORT_REST, LONG_REST = DAY // 24, 7 * DAY
 """An exceedance is news again this long after the last: if the readings were well inside since, and if not."""
+WELL_INSIDE = 4.0
+"""Sigmas of the noise. From further inside, noise alone takes one reading in 30,000 past a limit."""
 
 CHECK = np.dtype(
     [
@@ -52,7 +54,7 @@ STATE = np.dtype(
         ("calm", "<i8"),  # readings in a row at which both witnesses were inside the level
         ("exceeded", "<i8"),  # the highest level of this excursion
         ("exceeded_at", "<i8"),  # its last reading
-        ("inside", "<i8"),  # readings since then that were well inside
+        ("inside", "<i8"),  # readings in a row since then with the channel well inside
         ("value", "<f8"),  # the quantity, at the last estimate
         ("past", "<i8"),  # the level that either witness then reached
         ("holds", "<i8"),  # the same, with the hysteresis
@@ -149,7 +151,8 @@ def _confirmed(in_a_row: Ints, reached: int, needed: int, limits: Floats) -> int
 def _is_exceedance(state: np.void, reached: int, well_inside: bool, time: int) -> bool:
     """Whether the reading begins an excursion, or takes it to a higher level."""
     if not reached:
-        state["inside"] += well_inside
+        is_rested = state["inside"] >= READINGS_TO_CLEAR
+        state["inside"] = state["inside"] + 1 if well_inside or is_rested else 0
         return False
     rest = SHORT_REST if state["inside"] >= READINGS_TO_CLEAR else LONG_REST
     if not state["reached"] and time - state["exceeded_at"] >= rest:
@@ -181,10 +184,9 @@ def _follow_limits(state: np.void, check: np.void, row: np.void, source: int) ->
     published, reading, filtered, margin, needed = _witnesses(row, check["quantity"])
     limits, level, decisive, exceedance, gap = check["limits"], state["level"], published, np.nan, 0
     rounding = 1e-15 * abs(row["value"])
+    # However noisy the channel, an alarm must be able to clear between a low and a high limit.
+    widest = (limits[1].min() - limits[0].max()) / 4
     if np.isnan(check["hysteresis"]):
-        # However noisy the channel, an alarm must be able to clear between a low and a high limit.
-        widest = min(min(limits[1, 0], limits[1, 1]), limits[1, 2])
-        widest = (widest - max(max(limits[0, 0], limits[0, 1]), limits[0, 2])) / 4
         margin = rounding if np.isnan(margin) else min(margin, widest) + rounding
     else:
         margin = check["hysteresis"]
@@ -196,7 +198,9 @@ def _follow_limits(state: np.void, check: np.void, row: np.void, source: int) ->
     )
     is_new = row["time"] > (state["misdated_at"] if source == MISDATED else state["read_at"])
     if is_new and not ignored and not np.isnan(reading):
-        if _is_exceedance(state, reached, _level_of(reading, limits, margin) == 0, row["time"]):
+        centre = row["estimate"] if check["quantity"] == VALUE else published
+        well_inside = _level_of(centre, limits, min(np.fmax(WELL_INSIDE * row["noise"], 0.0), widest)) == 0
+        if _is_exceedance(state, reached, well_inside, row["time"]):
             exceedance = reading
         confirmed, gap = _read(state, check, row, reached, source)
         if confirmed > level:

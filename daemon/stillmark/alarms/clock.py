@@ -85,8 +85,12 @@ class Clocks:
             self._lags.pop(channel, None)
             self._conflicts.pop(channel, None)
             if self._raised.get(str(channel), self._states.now) < self._states.now:
-                del self._raised[str(channel)]
-                self._states.set(self._names[channel], CLOCK, "normal")
+                self.clear([channel])
+
+    def clear(self, channels: Iterable[int]) -> None:
+        for channel in channels:
+            self._raised.pop(str(channel), None)
+            self._states.set(self._names[channel], CLOCK, "normal")
 
     @property
     def in_doubt(self) -> Collection[int]:

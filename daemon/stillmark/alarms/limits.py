@@ -81,10 +81,11 @@ class Limits:
             rules = "".join(term.rule.definition for term in terms if term.rule.name == name)
             if name not in numbers:
                 numbers[name] = self._new_state(channel, name)
-            if self._rules[numbers[name]] != rules:
-                self._rules[numbers[name]], changed = rules, True
-                self._states[numbers[name]] = at_rest(1)[0]
-                self._states[["level", "unsaved"]][numbers[name]] = level(name) if rules else 0, 1
+            if self._rules[number := numbers[name]] != rules:
+                (state,) = at_rest(1)
+                held = self._states["level"][number] if self._rules[number] else level(name)
+                state["level"], state["unsaved"] = held if rules else 0, 1
+                self._states[number], self._rules[number], changed = state, rules, True
         states = {term.rule.name: numbers[term.rule.name] for term in terms}
         for number in states.values():
             self._states["read_at"][number] = max(self._states["read_at"][number], last)

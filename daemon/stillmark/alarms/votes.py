@@ -29,6 +29,10 @@ class Votes:
         levels = sorted(self._levels.get(name, {}).values(), reverse=True)
         return levels[at_least - 1] if len(levels) >= at_least else 0
 
+    def members(self, name: str, level: int) -> list[str]:
+        holding = (channel for channel, held in self._levels.get(name, {}).items() if held >= level > 0)
+        return sorted(self._names[channel] for channel in holding)
+
     def count(self, findings: Iterable[Finding]) -> Iterator[Alarm]:
         """The level after each moment at which members changed theirs."""
         in_order = sorted(findings, key=lambda finding: (finding.time, finding.rule.name, finding.channel))
@@ -39,7 +43,6 @@ class Votes:
             rule = changes[0].rule
             level = self.level(name, rule.at_least or 1)
             decisive = min(changes, key=lambda finding: abs(finding.level - level))
-            holding = (channel for channel, held in self._levels[name].items() if held >= level > 0)
             yield Alarm(
                 name,
                 time,
@@ -50,5 +53,5 @@ class Votes:
                 value=decisive.value,
                 limit=limit_of(decisive.rule, level or decisive.previous or 1, decisive.value),
                 cause=decisive.cause,
-                members=sorted(self._names[channel] for channel in holding),
+                members=self.members(name, level),
             )

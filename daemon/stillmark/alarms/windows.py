@@ -84,14 +84,14 @@ def changes(rows: Rows, readings: Rows, over: int) -> Rows:
     """
     times, values, doubted = readings["time"], readings["value"], readings["doubted"]
     medians = values.copy()
-    medians[1:-1] = np.median([values[:-2], values[1:-1], values[2:]], axis=0) if len(values) > 2 else 0
+    if len(values) > 2:
+        medians[1:-1] = np.median([values[:-2], values[1:-1], values[2:]], axis=0)
+        medians[0] = medians[1]  # no tracker can vouch for a record's first reading
     now = np.arange(len(values) - len(rows) - 1, len(values)).clip(0)
     then = (np.searchsorted(times, times[now] - int((1 - JITTER) * over), side="right") - 1).clip(0)
     days = np.maximum(times[now] - times[then], over) / DAY
-    plain = (
-        _size(values[now] - np.where((doubted[then] & (then < now))[:, None], medians[then], values[then]))
-        / days
-    )
+    suspect = np.where(then == 0, now > 1, doubted[then])
+    plain = _size(values[now] - np.where(suspect[:, np.newaxis], medians[then], values[then])) / days
     confirmed = np.where(then > 0, _size(medians[now] - medians[then]) / days, 0.0)[:-1]
     believed = np.where(doubted[now] | (then == 0), 0.0, plain)[1:]
     result = rows.copy()

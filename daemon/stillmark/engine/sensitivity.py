@@ -24,13 +24,13 @@ SMALLEST, LARGEST, HALVINGS = 0.25, 1024.0, 7
 """The sizes tried, in sigmas of the noise."""
 CLEAR = 3.0
 """A creep is noticed once it is this many sigmas of the rate."""
-TO_CONFIRM = 6
-"""With fewer readings in a day, a step counts as noticed when it is suspected."""
+FEWEST = 3
+"""Fewer readings cannot tell movement from a blunder."""
 
 
 class Sensitivity(NamedTuple):
     within: int
-    """A day, or the time to the next reading if that is longer. Less if the record holds too few days."""
+    """A day, or three readings if that is longer. Less if the record holds too few days."""
     step: float
     creep: float
     """In units a day. Either is NaN if the record is too short, or if no size was noticed."""
@@ -38,10 +38,10 @@ class Sensitivity(NamedTuple):
 
 def sensitivity(settings: ChannelSettings, rows: Rows) -> Sensitivity:
     """`rows` are the channel's latest estimates."""
-    if len(rows) < LEAST_LEARNING + TRIALS:
+    if len(rows) < LEAST_LEARNING + (TRIALS + 1) * FEWEST:
         return Sensitivity(DAY, nan, nan)
     interval = usual_interval(rows["time"])
-    count = int(np.clip(round(DAY / interval), 1, (len(rows) - LEAST_LEARNING) // (TRIALS + 1) or 1))
+    count = int(np.clip(round(DAY / interval), FEWEST, (len(rows) - LEAST_LEARNING) // (TRIALS + 1)))
     readings = blank_estimates(len(rows))
     readings["time"], readings["value"] = rows["time"], rows["value"] - np.nan_to_num(rows["effect"])
     tracking, start = Tracking(settings), len(rows) - TRIALS * count
@@ -73,10 +73,11 @@ def _least_noticed(tracking: Tracking, state: Floats, day: Rows, still: Run, sha
 
 
 def _is_noticed(moved: Run, still: Run) -> bool:
-    kinds = (Jump, RateChange, *[JumpSuspected] * (len(moved.rows) < TO_CONFIRM))
+    kinds = JumpSuspected, Jump, RateChange
     events = [sum(isinstance(event, kinds) for event in run.events) for run in (moved, still)]
     faster: Bools = moved.rows["rate"] - still.rows["rate"] > CLEAR * moved.rows["rate_sigma"]
-    return events[0] > events[1] or bool(faster[-1])
+    faster |= moved.rows["proven_rate"] > np.fmax(still.rows["proven_rate"], 0.0)
+    return events[0] > events[1] or bool(faster.any())
 
 
 def _run(tracking: Tracking, state: Floats, readings: Rows) -> Run:

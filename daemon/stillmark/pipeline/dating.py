@@ -99,7 +99,7 @@ class Dating:
             index = {name: i for i, name in enumerate(batch.names)}
             more = np.array([(index[name], *rest) for name, *rest in linked], batch.rows.dtype)
             batch = replace(batch, rows=np.concatenate([batch.rows, more]))
-            self._clocks.on_time(store.channels.ids[name] for name in {reading[0] for reading in linked})
+            self._clocks.clear(store.channels.ids[name] for name in {reading[0] for reading in linked})
         return batch, misdated
 
     def _set_back(self, times: Ints, ids: Ints, late: Bools) -> Bools:
@@ -121,7 +121,9 @@ class Dating:
             channel, own = store.channels.ids.get(name), times[these]
             sound = ~clock.near_a_reset(own)
             if channel is not None and (first := store.readings.first_time(channel)) is not None:
-                sound &= own >= first - LONG_BEFORE
+                # No station sends months of readings at once with a wrong clock.
+                early = own[sound & (own < first - LONG_BEFORE)]
+                sound &= (own >= first - LONG_BEFORE) | (len(early) > 1 and np.ptp(early) > ADJOINS)
                 for i in np.flatnonzero(~sound & (np.diff(own // ADJOINS, prepend=BEGINNING) > 0)).tolist():
                     sound[i] = len(store.readings.read(channel, own[i] - ADJOINS, own[i] + ADJOINS, 1)) > 0
             sound = clock.linked(own, sound)

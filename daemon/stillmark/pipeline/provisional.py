@@ -59,9 +59,9 @@ class Provisional:
 
     def misdated(self, readings: Rows, now: int) -> None:
         """They were taken at about `now`, in the order given for each channel."""
+        self._stamp = max(now, self._stamp) + KEPT_MISDATED
         for channel, start, stop in runs(readings["channel"]):
             rows = readings[start:stop][-KEPT_MISDATED:].copy()
-            self._stamp = max(now, self._stamp + 1) + len(rows)
             rows["time"] = self._stamp - np.arange(len(rows))[::-1]
             with suppress(EngineError), contained():
                 rows = self._converted(channel, rows)

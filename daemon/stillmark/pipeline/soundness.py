@@ -48,7 +48,7 @@ class ChannelSensitivity(NamedTuple):
     unit: str
     noise: float
     within_hours: float
-    """A day, or the time to the next reading if that is longer."""
+    """A day, or three readings if that is longer."""
     smallest_step: float
     slowest_creep_a_day: float
 

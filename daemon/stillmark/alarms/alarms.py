@@ -129,7 +129,9 @@ class Alarms:
                 continue
             self._announce_late(worst, worst.time, until)
             # The latest reading may be a little ahead of its time, and these the true present.
-            if abs(state["reached"]) >= worst.level or (not over and self.now - until < TOLERANCE):
+            if max(abs(state["reached"]), abs(state["misdated_reached"])) >= worst.level or (
+                not over and self.now - until < TOLERANCE
+            ):
                 state["level"], state["calm"], state["unsaved"] = worst.level, 0, 1
             else:
                 value = over.value if over else None

@@ -47,9 +47,11 @@ STATE = np.dtype(
         ("age", "<i8"),  # estimates under that rule, up to READINGS_TO_CLEAR + 1
         ("seen", "<i8"),  # estimates, up to READINGS_TO_TRUST
         ("read_at", "<i8"),  # the time of the last plain reading
-        ("misdated_at", "<i8"),  # its arrival, if it was misdated
         ("reached", "<i8"),  # its level; negative on the low side
         ("readings_past", "<i8", 3),  # in a row, for each level
+        ("misdated_at", "<i8"),  # the same three, of any misdated readings that have arrived since
+        ("misdated_reached", "<i8"),
+        ("misdated_past", "<i8", 3),
         ("filtered_past", "<i8", 3),
         ("calm", "<i8"),  # readings in a row at which both witnesses were inside the level
         ("exceeded", "<i8"),  # the highest level of this excursion
@@ -155,7 +157,7 @@ def _is_exceedance(state: np.void, reached: int, well_inside: bool, time: int) -
         state["inside"] = state["inside"] + 1 if well_inside or is_rested else 0
         return False
     rest = SHORT_REST if state["inside"] >= READINGS_TO_CLEAR else LONG_REST
-    if not state["reached"] and time - state["exceeded_at"] >= rest:
+    if not (state["reached"] or state["misdated_reached"]) and time - state["exceeded_at"] >= rest:
         state["exceeded"] = 0
     is_news = abs(reached) > state["exceeded"]
     state["exceeded"], state["exceeded_at"], state["inside"] = max(state["exceeded"], abs(reached)), time, 0
@@ -165,17 +167,24 @@ def _is_exceedance(state: np.void, reached: int, well_inside: bool, time: int) -
 @piece
 def _read(state: np.void, check: np.void, row: np.void, reached: int, source: int) -> tuple[int, int]:
     """Count a plain reading. Returns the level that it confirms, and the time since the reading before."""
-    time, last = row["time"], max(state["read_at"], state["misdated_at"])
+    time, last = row["time"], max(state["read_at"], state["misdated_at"] if source == MISDATED else BEGINNING)
     gap = time - last if last > BEGINNING else 0
     needed = min(check["to_raise"], SLOW_READINGS_TO_RAISE) if gap >= SLOW else check["to_raise"]
-    if reached * state["reached"] < 0:
-        state["readings_past"][:] = 0
-    state["reached"] = reached
     if source == MISDATED:
-        state["misdated_at"] = time
+        # They carry on from the true readings, but say nothing against them.
+        if state["misdated_at"] == BEGINNING:
+            state["misdated_reached"] = state["reached"]
+            for k in range(3):
+                state["misdated_past"][k] = state["readings_past"][k]
+        in_a_row, before = state["misdated_past"], state["misdated_reached"]
+        state["misdated_at"], state["misdated_reached"] = time, reached
     else:
-        state["read_at"], state["misdated_at"] = time, BEGINNING
-    return _confirmed(state["readings_past"], reached, check["persistence"] or needed, check["limits"]), gap
+        in_a_row, before = state["readings_past"], state["reached"]
+        state["read_at"], state["reached"] = time, reached
+        state["misdated_at"], state["misdated_reached"] = BEGINNING, 0
+    if reached * before < 0:
+        in_a_row[:] = 0
+    return _confirmed(in_a_row, reached, check["persistence"] or needed, check["limits"]), gap
 
 
 @piece
@@ -192,12 +201,8 @@ def _follow_limits(state: np.void, check: np.void, row: np.void, source: int) ->
         margin = check["hysteresis"]
 
     reached = _level_of(reading, limits, rounding)
-    # A misdated reading that is inside says nothing against true ones that are past.
-    ignored = (
-        source == MISDATED and abs(reached) < abs(state["reached"]) and state["misdated_at"] == BEGINNING
-    )
     is_new = row["time"] > (state["misdated_at"] if source == MISDATED else state["read_at"])
-    if is_new and not ignored and not np.isnan(reading):
+    if is_new and not np.isnan(reading):
         centre = row["estimate"] if check["quantity"] == VALUE else published
         well_inside = _level_of(centre, limits, min(np.fmax(WELL_INSIDE * row["noise"], 0.0), widest)) == 0
         if _is_exceedance(state, reached, well_inside, row["time"]):
@@ -268,7 +273,8 @@ def _run(rows: Rows, first: Ints, stop: Ints, checks: Rows, states: Rows, source
                 findings[count]["new_rule"] = check["since"] > BEGINNING and state["age"] <= READINGS_TO_CLEAR
                 count += 1
             if not np.isnan(exceedance):
-                _report(findings[count], i, k, abs(state["reached"]), EXCEEDANCE, exceedance)
+                reached = state["misdated_reached"] if source == MISDATED else state["reached"]
+                _report(findings[count], i, k, abs(reached), EXCEEDANCE, exceedance)
                 findings[count]["gap"] = gap
                 count += 1
 

@@ -17,7 +17,7 @@ from stillmark.engine.events import Jump
 from stillmark.engine.profile import Recipe
 from stillmark.engine.records import Flag
 from stillmark.store.store import Store
-from stillmark.times import BEGINNING, SECOND, micros
+from stillmark.times import SECOND, micros
 
 CONTEXT = 8
 """Readings around a time that tell the level there, beyond a rule's persistence."""
@@ -161,14 +161,13 @@ class Limits:
         tried = self.try_out(channel, last, last, as_raised=cause == "recomputed")[1]
         for rule, state in self.standing(channel, last):
             fresh, previous = tried[rule.name], int(state["level"])
-            still = fresh[_STILL_SHOWN.get(cause, "level")]
-            if state["misdated_at"] > BEGINNING:
-                still = max(still, abs(state["reached"]))
-            else:
-                for field in ("reached", "readings_past", "filtered_past", "seen", "past", "holds", "value"):
-                    state[field] = fresh[field]
-                if rule.quantity == "jump" or fresh["exceeded_at"] > state["exceeded_at"]:
-                    state["exceeded_at"] = fresh["exceeded_at"]
+            still = max(
+                fresh[_STILL_SHOWN.get(cause, "level")], fresh["past"], abs(state["misdated_reached"])
+            )
+            for field in ("reached", "readings_past", "filtered_past", "seen", "past", "holds", "value"):
+                state[field] = fresh[field]
+            if rule.quantity == "jump":
+                state["exceeded_at"] = fresh["exceeded_at"]
             level = int(max(min(fresh["level"], fresh["holds"]), min(previous, still) if cause else previous))
             state["level"], state["busy"], state["unsaved"] = level, 1, 1
             yield Finding(channel, last, rule, level, previous, _known(fresh["value"]), cause=cause)

@@ -1,6 +1,6 @@
 """The smallest step, and the slowest creep, that the tracker would notice within a day on a channel.
 
-It is measured: movement is added to each of the channel's last few days, and its size is bisected.
+It is measured: movement is added to each of the channel's last few days, in growing sizes.
 """
 
 from math import nan
@@ -20,7 +20,7 @@ from stillmark.times import DAY
 ROWS_NEEDED = 8192
 TRIALS, LEAST_LEARNING, MOST_LEARNING = 3, 30, 1500
 """The median of so many days is taken, after the tracker has learned on so many readings before them."""
-SMALLEST, LARGEST, HALVINGS = 0.25, 1024.0, 7
+SIZES = 0.4 * 1.25 ** np.arange(28)
 """The sizes tried, in sigmas of the noise."""
 CLEAR = 3.0
 """A creep is noticed once it is this many sigmas of the rate."""
@@ -60,16 +60,12 @@ def sensitivity(settings: ChannelSettings, rows: Rows) -> Sensitivity:
 
 
 def _least_noticed(tracking: Tracking, state: Floats, day: Rows, still: Run, shape: Floats) -> float:
-    low, high = still.rows["noise"][-1] * np.array([SMALLEST, LARGEST])
-    least = np.inf
-    for _ in range(HALVINGS):
-        size, moved = np.sqrt(low * high), day.copy()
+    for size in still.rows["noise"][-1] * SIZES:
+        moved = day.copy()
         moved["value"] += size * shape
         if _is_noticed(_run(tracking, state.copy(), moved), still):
-            least = high = size
-        else:
-            low = size
-    return float(least)
+            return float(size)
+    return np.inf
 
 
 def _is_noticed(moved: Run, still: Run) -> bool:

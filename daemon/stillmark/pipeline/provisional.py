@@ -32,7 +32,13 @@ KEPT_MISDATED = 64
 class Provisional:
     def __init__(self, store: Store, nodes: Nodes, alarms: Alarms) -> None:
         self._store, self._nodes, self._alarms = store, nodes, alarms
-        self._waiting: dict[int, tuple[int, float]] = {}
+        self._waiting = {
+            channel: (owed.fresh, np.inf)
+            for channel, owed in store.channels.owed.items()
+            if owed.fresh < END
+            and nodes.source(channel) is store.readings
+            and not store.is_derivation(channel)
+        }
         """By channel: its first live reading with no estimate, and since when it has waited."""
         self._open: dict[int, float] = {}
         """Derivations that wait for the rest of a cycle, each with its deadline."""
@@ -41,10 +47,6 @@ class Provisional:
         self._made: dict[int, dict[str, Rows]] = {}
         self._touched: set[int] = set()
         self._stamp = BEGINNING
-
-    @property
-    def is_waiting(self) -> bool:
-        return bool(self._waiting)
 
     def arrived(self, readings: Rows) -> None:
         """Live readings, each later than any before it."""

@@ -3,7 +3,6 @@
 import csv
 import json
 import os
-import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -71,10 +70,7 @@ def test_imported_history_is_continued_live_and_only_its_standing_alarm_is_annou
         "--config",
         tmp_path / "site.toml",
     )
-    with socket.socket() as silent:  # the store is in use, and no daemon answers
-        silent.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{silent.getsockname()[1]}"
-        assert "no stillmark answers" in stillmark(*command, "--http", address, status=1).stderr
+    assert "in use" in stillmark(*command, status=2).stderr
     bench.close()
     assert "Imported 2,100 readings" in stillmark(*command).stdout
     bench.restart()

@@ -57,32 +57,33 @@ class Alarms:
     def now(self) -> int:
         return self._states.now
 
-    def configure(self, rules: Collection[AlarmRule]) -> None:
-        """Take up the site's rules, which apply from now on."""
+    def configure(self, rules: Collection[AlarmRule], cause: str) -> None:
+        """Take up the site's rules, which apply from now on. `cause` is given for the changes that follow."""
         self.limits.forget_rules()
         self._votes, self._at_least, self._met = Votes(self._names), {}, 0
-        self.meet_new_channels(with_history=True)
+        self.meet_new_channels(cause)
         kept = {rule.name for rule in rules if rule.at_least}
         for _, name, state in self._states:
             if state.change.members is not None:
                 self._recount(name, "limits_changed" if name in kept else "rule_removed")
 
-    def meet_new_channels(self, *, with_history: bool = False) -> None:
+    def meet_new_channels(self, cause: str | None = None) -> None:
+        """With no `cause`, they are new to the store too, and have no history."""
         first, self._met = self._met, len(self._names)
         self._stuck, self._retired = (
             grown(self._stuck, self._met, False),
             grown(self._retired, self._met, False),
         )
         for channel in range(first, self._met):
-            self.watch(channel, with_history=with_history)
+            self.watch(channel, cause)
 
-    def watch(self, channel: int, *, with_history: bool = True) -> None:
+    def watch(self, channel: int, cause: str | None = "action") -> None:
         """Again whenever people have acted on the channel."""
         if (subject := self._describe(channel)) is None:
             return
         (terms, recipe, retired), name, states = subject, self._names[channel], self._states
-        last = int(self._store.last_known(channel)["time"]) if with_history else BEGINNING
-        terms, was_retired = () if retired else terms, self._retired[channel]
+        last = int(self._store.last_known(channel)["time"]) if cause else BEGINNING
+        terms = () if retired else terms
         named = {term.rule.name for term in terms if not term.rule.at_least}
         for alarm in list(states.alarms.get(name, ())):
             if retired:
@@ -93,7 +94,7 @@ class Alarms:
             channel, terms, recipe, last, lambda alarm: LEVELS.index(states.level(name, alarm))
         )
         if changed and last > BEGINNING:
-            self.unsettle(channel, "action" if was_retired else "limits_changed")
+            self.unsettle(channel, cause)
         self._stuck[channel], self._retired[channel] = states.level(name, STUCK) != "normal", retired
         left = self._votes.leave(channel) if retired else ()
         for rule, state in self.limits.standing(channel, last):

@@ -90,7 +90,7 @@ def _summary(settings: "Settings") -> list[str]:
 
 def _idle_rules(settings: "Settings") -> list[str]:
     """Among the channels that the store holds and the settings name. A circle in the settings raises here."""
-    from stillmark.pipeline.idle_rules import idle_rules
+    from stillmark.pipeline.idle_rules import IdleRules
     from stillmark.pipeline.plan import Plan
     from stillmark.store.database import FILE_NAME
     from stillmark.store.store import Store
@@ -99,4 +99,4 @@ def _idle_rules(settings: "Settings") -> list[str]:
     if (settings.data / FILE_NAME).exists():
         with Store.reading(settings.data) as store:
             known += store.measured()
-    return [printable(idle) for idle in idle_rules(Plan(settings.site, known), known)]
+    return [printable(idle) for idle in IdleRules(Plan(settings.site, known)).among(known)]

@@ -1,13 +1,16 @@
 """Rules that guard nothing: they match no channel, or can never raise on those that they match."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from stillmark.alarms.rules import why_it_cannot_raise
 from stillmark.config.alarms import AlarmRule
 from stillmark.pipeline.plan import Plan
 from stillmark.topics import Patterns
+
+_UNMATCHED = "it matches no channel known so far"
+_REPLACED = "a later rule of its name replaces it, or it matches only channels that a wildcard leaves out"
 
 
 class IdleRule(NamedTuple):
@@ -18,35 +21,38 @@ class IdleRule(NamedTuple):
         return f"The alarm {self.rule.name} on {self.rule.match} guards nothing: {self.why}."
 
 
-def idle_rules(plan: Plan, measured: Collection[str]) -> list[IdleRule]:
-    """`measured` are the stations' channels that are known to exist."""
-    rules, names = plan.site.alarms, {*measured, *plan.maker}
-    matched: set[int] = set()
-    hindered: dict[int, str] = {}
-    guarding, voters = set[int](), Counter[str]()
-    for name in names:
-        matched.update(id(rules[i]) for i in plan.site.rules_for(name))
-        terms = plan.terms(name)
-        for term in terms:
-            if why := why_it_cannot_raise(term.rule, plan.profile(name).recipe):
-                hindered[id(term.rule)] = why
-            else:
-                guarding.add(id(term.rule))
-        voters.update({term.rule.name for term in terms if id(term.rule) in guarding})
-    unmatched = [rule for rule in rules if id(rule) not in matched]
-    in_any_case = Patterns(rule.match.casefold() for rule in unmatched)
-    near = {id(unmatched[i]): name for name in sorted(names) for i in in_any_case.matching(name.casefold())}
+class IdleRules:
+    """Each channel is looked at once, however often it is asked about."""
 
-    def why_idle(rule: AlarmRule) -> str | None:
-        if id(rule) not in matched:
-            hint = f" (letter case counts: there is {near[id(rule)]})" if id(rule) in near else ""
-            return f"it matches no channel known so far{hint}"
-        if id(rule) not in guarding:
-            return hindered.get(
-                id(rule), "a later rule of its name replaces it, or it matches only a group's results"
-            )
-        if voters[rule.name] < (rule.at_least or 0):
-            return f"it needs {rule.at_least} channels, and matches {voters[rule.name]}"
-        return None
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._rules, self._seen = plan, plan.site.alarms, set[str]()
+        self._in_any_case = Patterns(rule.match.casefold() for rule in self._rules)
+        self._why: dict[int, str | None] = dict.fromkeys(range(len(self._rules)), _UNMATCHED)
+        """By the rule's index; None once it guards a channel."""
+        self._voters = Counter[str]()
 
-    return [IdleRule(rule, why) for rule in rules if (why := why_idle(rule))]
+    def among(self, measured: Iterable[str]) -> list[IdleRule]:
+        """`measured` are the stations' channels that are known to exist."""
+        for name in sorted({*measured, *self._plan.maker} - self._seen) if self._rules else ():
+            self._meet(name)
+        idle = []
+        for index, rule in enumerate(self._rules):
+            why, voters = self._why[index], self._voters[rule.name]
+            if why or voters < (rule.at_least or 0):
+                idle.append(IdleRule(rule, why or f"it needs {rule.at_least} channels, and matches {voters}"))
+        return idle
+
+    def _meet(self, name: str) -> None:
+        self._seen.add(name)
+        plan, matching, guarding = self._plan, self._plan.site.rules_for(name), set[str]()
+        for index in self._in_any_case.matching(name.casefold()):
+            rule = self._rules[index]
+            if index not in matching:
+                if self._why[index] == _UNMATCHED:
+                    self._why[index] = f"{_UNMATCHED} (letter case counts: there is {name})"
+            elif self._why[index] or rule.at_least:
+                why = why_it_cannot_raise(rule, plan.profile(name).recipe)
+                why = why if any(term.rule is rule for term in plan.terms(name)) else _REPLACED
+                self._why[index] = self._why[index] and why
+                guarding |= set() if why else {rule.name}
+        self._voters.update(guarding)

@@ -21,7 +21,7 @@ from stillmark.pipeline.actions import Actions
 from stillmark.pipeline.admission import Admitted
 from stillmark.pipeline.announcer import Announcer
 from stillmark.pipeline.dating import Dating, Misdated
-from stillmark.pipeline.idle_rules import IdleRule, idle_rules
+from stillmark.pipeline.idle_rules import IdleRule, IdleRules
 from stillmark.pipeline.intake import Intake, make_plan
 from stillmark.pipeline.plan import Plan
 from stillmark.pipeline.provisional import Provisional
@@ -63,7 +63,6 @@ class Monitor:
         self.rejected: Counter[Reason] = Counter()
         self._rejects: list[Reject] = []
         self._expected: Bools = np.zeros(0, bool)
-        self._idle: tuple[int, list[IdleRule]] | None = None
         self._more_to_settle = False
         self.configure(settings)
 
@@ -83,12 +82,12 @@ class Monitor:
         self.announcer.doubt(self.nodes.agenda.behind)
         self._retention = Retention(store, plan, self.actions, self.nodes, settings.retention)
         self._watched, self._named = 0, set(plan.expected())
-        self.alarms.configure(settings.alarms)
+        edited = log_settings(store, self.actions, settings, self.board.now)
+        self.alarms.configure(settings.alarms, "limits_changed" if edited else "recomputed")
         self._watch_new_channels()
         for channel in imported:
             self.alarms.unsettle(channel, "recomputed")
-        self._idle = None
-        log_settings(store, self.actions, settings, self.board.now)
+        self._idle = IdleRules(plan)
         note_settings(store, settings.site)
 
     def receive(self, messages: Sequence[Message], now: int) -> None:
@@ -171,10 +170,7 @@ class Monitor:
         return self.nodes.agenda.has_work or self._more_to_settle
 
     def idle_rules(self) -> list[IdleRule]:
-        measured = self.store.measured()
-        if self._idle is None or self._idle[0] != len(measured):
-            self._idle = len(measured), idle_rules(self.plan, measured)
-        return self._idle[1]
+        return self._idle.among(self.store.measured())
 
     def listed(self, channels: slice = slice(None)) -> Bools:
         """False for a derivation, and for a channel that only earlier settings named or made."""

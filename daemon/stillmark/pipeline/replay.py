@@ -13,7 +13,7 @@ from stillmark.config.settings import SiteSettings
 from stillmark.pipeline.actions import Actions
 from stillmark.pipeline.export import ESTIMATES, EVENTS, Summary, write_results
 from stillmark.pipeline.hindsight import Hindsight
-from stillmark.pipeline.idle_rules import IdleRule, idle_rules
+from stillmark.pipeline.idle_rules import IdleRule, IdleRules
 from stillmark.pipeline.offline import Progress, Tally
 from stillmark.pipeline.plan import Plan
 from stillmark.pipeline.results import Results, latest_reading
@@ -57,7 +57,7 @@ class Replay:
         return [name for name in self._plan.expected() if name not in self._store.channels.ids]
 
     def idle_rules(self) -> list[IdleRule]:
-        return idle_rules(self._plan, self._store.measured())
+        return IdleRules(self._plan).among(self._store.measured())
 
     def run_whole(self, progress: Progress) -> tuple[list[Summary], Results]:
         self._offline.catch_up(progress)

@@ -14,8 +14,8 @@ _NAMING = ("name", "match", "topic", "since")
 """The keys that tell an entry from the others of its section."""
 
 
-def log_settings(store: Store, actions: Actions, settings: Settings, now: int) -> None:
-    """Secrets are written masked, so a change of one alone leaves no entry."""
+def log_settings(store: Store, actions: Actions, settings: Settings, now: int) -> bool:
+    """True if they have changed. Secrets are written masked, so a change of one alone leaves no entry."""
     dump = settings.model_dump(mode="json", exclude_unset=True)
     if "url" in dump.get("mqtt", ()):
         dump["mqtt"]["url"] = settings.mqtt.address
@@ -29,6 +29,7 @@ def log_settings(store: Store, actions: Actions, settings: Settings, now: int) -
     if changes := tuple(_changes("", json.decode(found[0]), dump)):
         store.db.execute("INSERT INTO settings VALUES (?, ?)", (now, json.encode(dump)))
         actions.add(kind="settings", at=now, author="stillmark", comment="", channel="", changes=changes)
+    return bool(changes)
 
 
 def site_at(store: Store, time: int) -> SiteSettings | None:

@@ -21,3 +21,13 @@ def telling(sigma: float | None, value: float) -> float:
 
 def plain(value: float, digits: int = 3) -> str:
     return f"{value:z.{digits}g}" if isfinite(value) else ""
+
+
+def unit_of(quantity: str, unit: str) -> str:
+    """From the channel's unit.
+
+    >>> unit_of("rate_sigma", "mm")
+    'mm/day'
+    """
+    per = {"rate": "/day", "acceleration": "/day²"}.get(quantity.removesuffix("_sigma"), "")
+    return "" if quantity == "weight" else unit + per

@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 
 from stillmark.arrays import Rows
+from stillmark.digits import unit_of
 from stillmark.engine.events import Event
 from stillmark.errors import InputError
 from stillmark.formats.vocabulary import unit_in
 from stillmark.formats.writing import moments
 from stillmark.pipeline.export import estimate_frames, reading_frames
-from stillmark.pipeline.records import LEADING, further_fields, unit_of
+from stillmark.pipeline.records import LEADING, further_fields
 from stillmark.pipeline.results import Results
 from stillmark.store.series import Series
 from stillmark.times import BEGINNING, END

@@ -25,12 +25,6 @@ def further_fields(site: SiteSettings) -> tuple[str, ...]:
     return tuple(fields)
 
 
-def unit_of(quantity: str, unit: str) -> str:
-    """From the channel's."""
-    per = {"rate": "/day", "acceleration": "/day²"}.get(quantity.removesuffix("_sigma"), "")
-    return "" if quantity == "weight" else unit + per
-
-
 def as_records(rows: Rows, names: Sequence[str], further: tuple[str, ...]) -> list[Any]:
     """Structs for msgspec, which writes NaN as null."""
     distinct, index = np.unique(rows["time"], return_inverse=True)

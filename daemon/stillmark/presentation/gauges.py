@@ -5,7 +5,7 @@ from math import floor, isfinite, log10
 from typing import Any, NamedTuple
 
 from stillmark.config.alarms import LEVELS, AlarmRule
-from stillmark.digits import telling
+from stillmark.digits import telling, unit_of
 from stillmark.presentation import wording
 
 ABSOLUTE = ("value", "estimate")
@@ -51,7 +51,7 @@ def limits_of(rule: AlarmRule) -> list[Limit]:
 
 def worded_limits(rules: Iterable[AlarmRule], unit: str) -> list[dict[str, Any]]:
     def text(limit: Limit, rule: AlarmRule) -> str:
-        figure = wording.as_precise_as(limit.value, None, wording.unit_of(rule.quantity, unit))
+        figure = wording.as_precise_as(limit.value, None, unit_of(rule.quantity, unit))
         return f"{'≥' if limit.high else '≤'} {figure}{_window(rule)}"
 
     return [
@@ -87,7 +87,7 @@ def against(rule: AlarmRule, value: float, unit: str, sigma: float | None = None
     level = nearest.level if passed else "normal"
     last = [limit for limit in limits if limit.high == nearest.high][-1]
     if rule.quantity in ABSOLUTE or last.excess(0) >= 0:
-        gap = brief(abs(value - nearest.value), sigma, wording.unit_of(rule.quantity, unit)).removeprefix("+")
+        gap = brief(abs(value - nearest.value), sigma, unit_of(rule.quantity, unit)).removeprefix("+")
         return Gauge(
             level,
             f"{gap} {'above' if value >= nearest.value else 'below'} {nearest.level}",
@@ -113,7 +113,7 @@ def columns(latest: wording.Record, standing: Iterable[tuple[AlarmRule, float]],
     sigma = telling(latest["sigma"], latest["estimate"])
     figures = {
         "displacement": brief(latest["displacement"], sigma, unit),
-        "rate": brief(latest["rate"], latest["rate_sigma"], wording.unit_of("rate", unit)) * isfinite(sigma),
+        "rate": brief(latest["rate"], latest["rate_sigma"], unit_of("rate", unit)) * isfinite(sigma),
         "estimate": wording.as_precise_as(latest["estimate"], 10 * sigma, unit),
     }
     found: dict[str, list[Gauge]] = {column: [] for column in figures}
@@ -121,7 +121,7 @@ def columns(latest: wording.Record, standing: Iterable[tuple[AlarmRule, float]],
         if isfinite(value) and (column := _COLUMNS.get(rule.quantity)):
             gauge = against(rule, value, unit, sigma)
             if rule.over or rule.quantity not in (column, "value"):
-                own = brief(value, None, wording.unit_of(rule.quantity, unit))
+                own = brief(value, None, unit_of(rule.quantity, unit))
                 gauge = gauge._replace(text=f"{own}{_window(rule) or f' {rule.quantity}'}, {gauge.text}")
             found[column].append(gauge)
     return {

@@ -7,7 +7,7 @@ from typing import Any
 
 from stillmark.alarms import clock
 from stillmark.config.alarms import CLOCK, STALE, STUCK
-from stillmark.digits import plain, telling, with_sigma
+from stillmark.digits import plain, telling, unit_of, with_sigma
 from stillmark.times import to_datetime
 
 Record = Mapping[str, Any]
@@ -33,10 +33,6 @@ def duration(seconds: float) -> str:
     """
     name, length = next((unit for unit in _UNITS_OF_TIME if seconds >= unit[1]), _UNITS_OF_TIME[-1])
     return f"{seconds / length:.{2 if seconds < 10 * length else 3}g} {name}"
-
-
-def unit_of(quantity: str, unit: str) -> str:
-    return unit + {"rate": "/day", "acceleration": "/day²"}.get(quantity, "")
 
 
 def counted(number: int, noun: str) -> str:

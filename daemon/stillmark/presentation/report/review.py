@@ -7,7 +7,7 @@ from math import nan
 import numpy as np
 
 from stillmark.arrays import Floats, Rows
-from stillmark.digits import telling
+from stillmark.digits import telling, unit_of
 from stillmark.engine.blunders import is_blunder
 from stillmark.engine.events import Jump
 from stillmark.engine.records import Flag
@@ -107,7 +107,7 @@ def _figures(site: Site, name: str, rows: Rows, opening: np.void, total: float) 
         "quantity": quantity,
         "last": figure(last[quantity]),
         "change": gauges.brief(last[quantity] - opening[quantity], sigma, unit),
-        "rate": gauges.brief(last["rate"], last["rate_sigma"], wording.unit_of("rate", unit)),
+        "rate": gauges.brief(last["rate"], last["rate_sigma"], unit_of("rate", unit)),
     }
 
 
@@ -119,7 +119,7 @@ def _hold_against_limits(site: Site, found: Review, rows: Rows) -> None:
             quantity = "estimate" if rule.quantity == "value" else rule.quantity
             if quantity in values and not rule.over and np.isfinite(value := values[quantity][i]):
                 own = gauges.brief(
-                    value, sigma if quantity != "rate" else None, wording.unit_of(quantity, found.unit)
+                    value, sigma if quantity != "rate" else None, unit_of(quantity, found.unit)
                 )
                 own = wording.as_precise_as(value, 10 * sigma, found.unit) if quantity == "estimate" else own
                 figures[gauges.against(rule, value, found.unit, sigma)] = quantity, own

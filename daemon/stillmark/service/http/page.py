@@ -12,6 +12,7 @@ from pydantic import Field
 
 from stillmark.arrays import Rows, joined
 from stillmark.config.base import Moment, Section
+from stillmark.digits import unit_of
 from stillmark.errors import InputError, UnknownError
 from stillmark.pipeline import views
 from stillmark.pipeline.monitor import Monitor
@@ -194,7 +195,7 @@ async def comparison(request: web.Request) -> web.Response:
     units = await _read(request, lambda monitor: {name: lists.site_of(monitor).unit(name) for name in every})
     series = []
     for name in (name for name in asked.show if name != asked.against):
-        unit = wording.unit_of(asked.quantity, units[name])
+        unit = unit_of(asked.quantity, units[name])
         title = wording.titled(
             f"{name}, {asked.quantity}" if asked.against else asked.quantity.capitalize(), unit
         )

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from stillmark.engine.records import Flag
 from tests.pipeline.bench import START, noise, replayed, settings_from, without_alarms
+from tests.service.rig import stillmark
 
 HOUR = 3600
 CANT = '[[derived]]\nname = "cant"\nexpression = "{L} - {R}"\n'
@@ -90,6 +91,15 @@ def test_a_derived_channel_without_readings_says_why_once(open_bench, tmp_path, 
     assert event["channel"] == "cant"
     assert reason in event["reason"]
     assert event in map(json.loads, replayed(tmp_path / "replay", readings, config)[1])
+
+
+def test_replay_prints_why_a_derived_channel_has_no_readings(tmp_path):
+    (tmp_path / "site.toml").write_text(CANT.replace("{L} - {R}", "{L} / {R}"))
+    (tmp_path / "rails.csv").write_text(
+        "time,L,R\n" + "".join(f"2026-01-0{day},1,0\n" for day in range(1, 6))
+    )
+    done = stillmark("replay", "rails.csv", "--config", "site.toml", "--out", "out", cwd=tmp_path)
+    assert "cant at 2026-01-03T00:00:00Z: the arithmetic has no answer" in done.stderr
 
 
 CORRECTED = """

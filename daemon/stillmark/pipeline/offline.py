@@ -9,6 +9,7 @@ from sys import maxsize
 import numpy as np
 
 from stillmark.arrays import gathered
+from stillmark.engine.events import EpochFailed, Event
 from stillmark.engine.stage import Run
 from stillmark.pipeline.actions import Actions
 from stillmark.pipeline.intake import Intake
@@ -62,6 +63,12 @@ class Offline(Listener):
     def caught_up_on(self, run: Run) -> None:
         self.tally.add_rejects(run.rejects)
         self._progress(len(run.rows))
+
+    def derived(self, node: int, events: Sequence[Event]) -> None:
+        failed = (event for event in events if isinstance(event, EpochFailed))
+        self.tally.add_rejects(
+            [Reject(Reason.MISSING_INPUT, e.reason, "", e.channel, e.time) for e in failed]
+        )
 
 
 def _batches(source: Store, names: Sequence[str]) -> Iterable[Batch]:

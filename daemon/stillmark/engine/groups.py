@@ -44,7 +44,9 @@ class GroupWatch(ByEpoch):
         places, jumps, models = np.split(state, self._parts)
         readings: list[Reading] = []
         if self._group.remove_common_mode:
-            readings += self._split(places.reshape(-1, 3), epochs.members, epochs.rows, epochs.stops)
+            readings += self._split(
+                places.reshape(len(self.inputs) + 1, -1), epochs.members, epochs.rows, epochs.stops
+            )
         if self._inference:
             ends = epochs.times.tolist()
             for epoch, member in np.argwhere(~np.isnan(epochs.missed + epochs.intervals)).tolist():

@@ -1,11 +1,17 @@
-"""Stands in for the silent members of a group. It costs nothing while all report."""
+"""Infers the silent members of a group. It costs nothing while all report."""
 
 import numpy as np
 
 from stillmark.arrays import Floats, Rows
 from stillmark.engine.epochs import Epochs
 from stillmark.engine.stage import History
-from stillmark.estimation.groups.stand_in import COMPANIONS, FEWEST_EPOCHS, StandIn, likest, record_type
+from stillmark.estimation.groups.imputation import (
+    FEWEST_EPOCHS,
+    PREDICTORS,
+    Imputer,
+    most_correlated,
+    record_type,
+)
 
 _WINDOW = 600
 """Epochs to learn from."""
@@ -14,11 +20,11 @@ _WINDOW = 600
 class Inference:
     def __init__(self, members: tuple[str, ...]) -> None:
         self._members = members
-        companions = min(COMPANIONS, len(members) - 1)
+        predictors = min(PREDICTORS, len(members) - 1)
         self._type = np.dtype([
-            ("model", record_type(companions)),
-            ("columns", "f8", (companions + 1,)),  # the members in the model
-            ("leads", "f8", (companions + 1,)),  # how long after the silent member each of them reads
+            ("model", record_type(predictors)),
+            ("columns", "f8", (predictors + 1,)),  # the members in the model
+            ("leads", "f8", (predictors + 1,)),  # how long after the silent member each of them reads
             ("learned_at", "f8"),
             ("interval", "f8"),
             ("silent_since", "f8"),
@@ -45,7 +51,7 @@ class Inference:
             epochs.latest("weight", epoch)[columns],
         )
         record["said_at"], now = due, (due - record["learned_at"]) / record["interval"]
-        return StandIn(record["model"]).step(_without_blunders(values, weights), now)
+        return Imputer(record["model"]).step(_without_blunders(values, weights), now)
 
     def _prepare(self, record: np.void, member: int, epochs: Epochs, epoch: int, history: History) -> None:
         """Learn the member's model, unless a recent one will do, and bring it up to the start of the silence."""
@@ -62,13 +68,13 @@ class Inference:
             table = self._table(history, columns, leads[columns], grid, interval, now)
             if np.count_nonzero(~np.isnan(table[:, 0])) < FEWEST_EPOCHS:
                 return
-            chosen = likest(table)
-            StandIn(model).learn(table[:, chosen])
+            chosen = most_correlated(table)
+            Imputer(model).learn(table[:, chosen])
             columns = columns[chosen]
             record["columns"][: len(columns)], record["leads"][: len(columns)] = columns, leads[columns]
             record["learned_at"], record["interval"] = last, interval
         table = self._table(history, columns, record["leads"][: len(columns)], grid, interval, now)
-        StandIn(model).start(table, (last - record["learned_at"]) / record["interval"])
+        Imputer(model).start(table, (last - record["learned_at"]) / record["interval"])
 
     def _read(self, history: History, member: int, start: float, end: int) -> Rows:
         return history.estimates(self._members[member], int(start), end)

@@ -1,1 +1,1 @@
-"""What the members of a group say of each other: their epochs, their shared movement, a silent one's value."""
+"""What the members of a group say of each other: their shared movement, and a silent one's value."""

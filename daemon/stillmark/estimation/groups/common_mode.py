@@ -4,7 +4,7 @@ import numpy as np
 
 from stillmark.arrays import Floats, Ints
 from stillmark.compiled import kernel, piece
-from stillmark.estimation.statistics import mad_sigma, median
+from stillmark.estimation.statistics import mad_sigma, median, small_median
 
 FEWEST = 3
 """With fewer members in an epoch, one member's own movement cannot be told from the group's."""
@@ -12,13 +12,15 @@ _MEMORY = 100.0
 """Epochs over which a member's place among the others is averaged."""
 _REACH = 4.685
 """Tukey's constant."""
-PLACE, COUNT, MISSES = range(3)
+PLACE, COUNT, RECENT = range(3)
 COMMON, EPOCHS, SCATTER = range(3)
 """Columns of a member's row of the state, and of the group's, which is the last."""
+_WINDOW = 5
+COLUMNS = RECENT + _WINDOW
 
 
 def new_places(members: int) -> Floats:
-    return np.zeros((members + 1, 3))
+    return np.zeros((members + 1, COLUMNS))
 
 
 @piece
@@ -35,6 +37,21 @@ def _centre(group: Floats, moves: Floats, count: int) -> float:
     return middle + total / weights if weights > 0 else middle
 
 
+@piece
+def _follow(member: Floats, deviation: float, reach: float) -> None:
+    """A clipped running mean, kept within reach of a running median. It need not know a blunder from a step."""
+    member[RECENT + int(member[COUNT]) % _WINDOW] = deviation
+    member[COUNT] += 1
+    middle = small_median(member[RECENT:], min(int(member[COUNT]), _WINDOW))
+    if member[COUNT] <= _WINDOW:
+        member[PLACE] = middle
+    else:
+        place = member[PLACE] + min(max(deviation - member[PLACE], -reach), reach) / min(
+            member[COUNT], _MEMORY
+        )
+        member[PLACE] = min(max(place, middle - reach), middle + reach)
+
+
 @kernel
 def follow_common_mode(places: Floats, members: Ints, values: Floats, stops: Ints, common: Floats) -> None:
     """Fill in each epoch's common mode. Members may come, go and step without disturbing it."""
@@ -48,14 +65,6 @@ def follow_common_mode(places: Floats, members: Ints, values: Floats, stops: Int
         if count >= FEWEST:
             group[COMMON] = _centre(group, moves, count)
         for i in range(start, stops[epoch]):
-            row = places[members[i]]
-            miss = values[i] - group[COMMON] - row[PLACE]
-            if count >= FEWEST or not row[COUNT]:
-                row[MISSES] = row[MISSES] + 1 if abs(miss) > _REACH * group[SCATTER] else 0
-                # One far miss is a blunder. Three in a row are a step, after which the member starts afresh.
-                if row[MISSES] >= 3 or not row[COUNT]:
-                    row[COUNT] = row[MISSES] = 0
-                if not row[MISSES]:
-                    row[COUNT] += 1
-                    row[PLACE] += miss / min(row[COUNT], _MEMORY)
+            if count >= FEWEST or not places[members[i], COUNT]:
+                _follow(places[members[i]], values[i] - group[COMMON], _REACH * group[SCATTER])
         common[epoch], start = group[COMMON], stops[epoch]

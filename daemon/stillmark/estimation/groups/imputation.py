@@ -8,17 +8,17 @@ import numpy as np
 from stillmark.arrays import Floats, Ints
 from stillmark.estimation.batch.gaps.state_space import GroupModel, GroupState, learn_group
 
-COMPANIONS = 5
+PREDICTORS = 5
 FEWEST_EPOCHS = 20
 _RUN_IN = 30
 """Epochs through which the filter is run before it is asked."""
-_OWN_STEP = 6.0
-"""Sigmas by which a companion must differ from all the others for its move to be its own."""
+_DISAGREEMENT = 6.0
+"""Sigmas by which a predictor must differ from all the others for its move to be its own."""
 
 
-def record_type(companions: int) -> np.dtype[np.void]:
+def record_type(predictors: int) -> np.dtype[np.void]:
     """The silent member comes first in each vector. Time is counted in its intervals, from the learning."""
-    vector, matrix = (companions + 1,), (companions + 1, companions + 1)
+    vector, matrix = (predictors + 1,), (predictors + 1, predictors + 1)
     vectors = ("mean", "trend", "noise", "shift", "values")
     return np.dtype(
         [(name, "f8") for name in ("size", "epochs", "persistence", "now", "heard")]
@@ -27,7 +27,7 @@ def record_type(companions: int) -> np.dtype[np.void]:
     )
 
 
-def likest(table: Floats) -> Ints:
+def most_correlated(table: Floats) -> Ints:
     """Column 0, and then the columns whose changes, quick and slow, correlate best with its own."""
     likeness = np.zeros(table.shape[1])
     for lag in (1, 8):
@@ -40,10 +40,10 @@ def likest(table: Floats) -> Ints:
         likeness += (own * other).sum(axis=0) ** 2 / (squares + 1e-300) * counts / (counts + FEWEST_EPOCHS)
     enough = np.count_nonzero(~np.isnan(table), axis=0) >= FEWEST_EPOCHS
     order = [j for j in np.argsort(-likeness, kind="stable") if j and enough[j]]
-    return np.array([0, *order[: min(COMPANIONS, len(table) // 10)]])
+    return np.array([0, *order[: min(PREDICTORS, len(table) // 10)]])
 
 
-class StandIn:
+class Imputer:
     """A view of one member's record."""
 
     def __init__(self, record: np.void) -> None:
@@ -75,7 +75,7 @@ class StandIn:
         state = GroupState(record["values"][:size], record["covariance"][:size, :size])
         state = model.step(state, np.full(size, np.nan), max(now - record["now"], 0.0))
         row = row - record["trend"][:size] * now
-        record["shift"][:size] += _own_step(state, model, row - record["shift"][:size])
+        record["shift"][:size] += _lone_move(state, model, row - record["shift"][:size])
         state = model.step(state, row - record["shift"][:size], 0.0)
         self._keep(state)
         record["now"] = now
@@ -99,8 +99,11 @@ class StandIn:
         self._record["values"][:size], self._record["covariance"][:size, :size] = state
 
 
-def _own_step(state: GroupState, model: GroupModel, row: Floats) -> Floats:
-    """The move of the one channel, if there is one, that alone disagrees with the rest."""
+def _lone_move(state: GroupState, model: GroupModel, row: Floats) -> Floats:
+    """The move of the one channel, if there is one, that alone disagrees with the rest (Baarda's data snooping).
+
+    Its tracker has accepted the move as real, but cannot know whether the others share it.
+    """
     steps, seen = np.zeros(len(row)), np.flatnonzero(~np.isnan(row) & (model.noise_variances > 0))
     if len(seen) >= 2:
         precision = np.linalg.inv(state.covariance[np.ix_(seen, seen)] + np.diag(model.noise_variances[seen]))
@@ -108,6 +111,6 @@ def _own_step(state: GroupState, model: GroupModel, row: Floats) -> Floats:
         pulls = precision @ misses
         squares = pulls**2 / precision.diagonal()
         j = squares.argmax()
-        if squares[j] > _OWN_STEP**2 > misses @ pulls - squares[j]:
+        if squares[j] > _DISAGREEMENT**2 > misses @ pulls - squares[j]:
             steps[seen[j]] = pulls[j] / precision[j, j]
     return steps

@@ -41,7 +41,7 @@ def set_limit(stale_after: timedelta | None) -> float:
 
 @piece
 def _usual(pace: Floats) -> float:
-    """The shortest of the long gaps, or NaN until there are enough of them."""
+    """The longest wait that recurs, such as a night: the shortest of the long gaps. NaN until there are enough."""
     shortest = min(pace[0], pace[1], pace[2])
     return shortest if shortest > 0 else np.nan
 

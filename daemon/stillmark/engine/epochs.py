@@ -59,10 +59,8 @@ class ByEpoch(Derivation):
     def __init__(self, inputs: Sequence[str], own_state: Floats) -> None:
         self.inputs = tuple(inputs)
         parts = [new_roster(len(inputs)), np.full(len(inputs) * ESTIMATE.itemsize // 8, np.nan), own_state]
-        self.initial, self._ends = (
-            np.concatenate(parts, axis=None),
-            np.cumsum([len(part) for part in parts[:2]]),
-        )
+        self.initial = np.concatenate(parts, axis=None)
+        self._held = slice(len(parts[0]), len(parts[0]) + len(parts[1]))
 
     def use(self, state: Floats, epochs: Epochs, history: History) -> tuple[list[Reading], list[Event]]:
         """There is one epoch at least."""
@@ -71,7 +69,11 @@ class ByEpoch(Derivation):
     def derive(
         self, state: Floats, series: Mapping[str, Rows], history: History, after: int, complete: int
     ) -> Derived:
-        roster, held, own_state = np.split(state, self._ends)
+        roster, held, own_state = (
+            state[: self._held.start],
+            state[self._held].view(ESTIMATE),
+            state[self._held.stop :],
+        )
         parts = [series[name] for name in self.inputs]
         rows, members = (
             joined(parts, ESTIMATE),
@@ -85,9 +87,9 @@ class ByEpoch(Derivation):
             return Derived([], [], after, wait)
 
         rows, members = rows[: cut.stops[-1]], members[: cut.stops[-1]]
-        known = joined([held.view(ESTIMATE), rows], ESTIMATE)
+        known = joined([held, rows], ESTIMATE)
         latest = np.where(cut.latest < 0, np.arange(len(parts)), cut.latest + len(parts))
-        held.view(ESTIMATE)[:] = known[latest[-1]]
+        held[:] = known.take(latest[-1])
         epochs = Epochs(rows, members, cut.stops, cut.intervals, cut.missed, known, latest)
         return Derived(
             *self.use(own_state, epochs, history), max(int(cut.until), int(rows["time"][-1])), wait

@@ -74,9 +74,10 @@ def cut_epochs(roster: Floats, members: Ints, times: Floats, complete: float) ->
         count = _cut(
             each, last, members, times, complete, start, latest, until, stops, indices, intervals, missed
         )
-        parts.append([table[:count] for table in (stops, indices, intervals, missed)])
+        parts.append((stops[:count], indices[:count], intervals[:count], missed[:count]))
         if count < room:
-            return Cut._make((*map(np.concatenate, zip(*parts, strict=True)), *until.tolist()))
+            tables = map(np.concatenate, zip(*parts, strict=True)) if len(parts) > 1 else parts[0]
+            return Cut._make((*tables, *until.tolist()))
         start = int(stops[-1])
 
 

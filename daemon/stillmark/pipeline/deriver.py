@@ -58,7 +58,8 @@ class Deriver:
 
     def _store_readings(self, node: int, batch: Batch) -> None:
         store, ids = self._store, self._store.channels.ids
-        self._nodes.register([name for name in batch.names if name not in ids])
+        if new := [name for name in batch.names if name not in ids]:
+            self._nodes.register(new)
         outputs = [ids[name] for name in batch.names]
         if not set(outputs) <= set(known := store.outputs.get(str(node), ())):
             store.outputs[str(node)] = sorted({*known, *outputs})

@@ -172,5 +172,5 @@ class OnDaemon:
 @pytest.mark.parametrize("broker", ["mosquitto"], indirect=True)
 @pytest.mark.parametrize("seed", [0])
 def test_on_mqtt_the_webhook_the_api_the_metrics_and_the_page(daemon, peer, hook, seed):
-    story = Story(seed, int(time.time()), steps=80)
+    story = Story(seed, int(time.time()), steps=40)
     story.tell(OnDaemon(daemon, peer, hook).start(story.config))

@@ -45,11 +45,20 @@ def test_the_default_baseline_keeps_early_movement_and_no_blunder(open_bench, va
 
 
 def test_first_blunders_of_any_size_and_sign_are_shrugged_off(open_bench):
-    bench, sizes = open_bench(), np.geomspace(20, 1e6, 100) * (-1) ** np.arange(100)
+    bench, sizes = open_bench(ALARM.format("+", 10)), np.geomspace(20, 1e6, 100) * (-1) ** np.arange(100)
     bench.send(
         [r for k, size in enumerate(sizes) for r in series(f"c{k}", noise(6, k) + size - step(6, 1, size))]
     )
     assert max(abs(references(bench.history(f"c{k}"))[-1]) for k in range(100)) < 4
+    assert bench.sent("alarm") == []
+
+
+def test_monthly_settlement_is_all_counted(open_bench):
+    bench = open_bench(ALARM.format("a", 10))
+    bench.send(series("a", [0, -6, -11, -14.5, -16.5, -17.8, -18.5], interval=MONTH))
+    last = bench.history("a")[-1]
+    assert last["value"] - references(last) == pytest.approx(-18.5)
+    assert bench.sent("alarm")[0]["time"] <= at(3, MONTH)
 
 
 def test_a_zero_reading_long_before_the_logger_began_is_kept(open_bench):
@@ -297,3 +306,19 @@ def test_work_stays_out_of_a_derived_channel_once_retention_has_deleted_it(open_
     assert [bench.history(name)["displacement"][-1] for name in ("a", "twice")] == pytest.approx(
         [0, 0], abs=0.6
     )
+
+
+def test_a_night_of_tamping_is_one_action(open_bench):
+    track = (
+        '[[tracks]]\nname = "t"\nleft = "rail/L{1..4}"\nright = "rail/R{1..4}"\nreads = "mm"\nspacing = 3\n'
+    )
+    bench, lifts = open_bench(track + ALARM.format("t/#", 4)), np.random.default_rng(0).uniform(5, 25, 8)
+    names = [f"rail/{side}{k}" for side in "LR" for k in range(1, 5)]
+    axes = [series(name, step(150, 102, lifts[k]) + 0.2 * noise(150, k)) for k, name in enumerate(names)]
+    bench.send([reading for axis in axes for reading in axis[:90]])
+    bench.act("maintenance", channel="rail/#", start=at(100), end=at(105))
+    bench.send(
+        [reading for cycle in zip(*(axis[90:] for axis in axes), strict=True) for reading in cycle], size=8
+    )
+    assert abs(bench.history("t/twist/3")["displacement"][-1]) < 1.5
+    assert bench.sent("alarm") == []

@@ -95,28 +95,19 @@ def run_checks(rows: Rows, first: Ints, stop: Ints, checks: Rows, states: Rows, 
 
 
 @piece
-def _motion(published: float, sigma: float, proven: float, significant: float) -> tuple[float, float, int]:
-    """For a rate or an acceleration: the number that raises, the hysteresis, and how many in a row it takes.
-
-    The alarm clears once both that number and the published one are back inside.
-    """
-    margin = np.fmax(3 * sigma, 0.25 * abs(published))
-    if not np.isnan(proven):
-        return proven, margin, 1
-    return (published if abs(published) >= significant * sigma else np.nan), margin, 2
-
-
-@piece
 def _witnesses(row: np.void, quantity: int) -> tuple[float, float, float, float, int]:
     """The quantity as published, as read and as filtered; its hysteresis; and filtered numbers that raise."""
     value, noise = row["value"], row["noise"]
-    if quantity == RATE:
-        filtered, margin, needed = _motion(row["rate"], row["rate_sigma"], row["proven_rate"], 4.0)
-        return row["rate"], np.nan, filtered, margin, needed
-    if quantity == ACCELERATION:
-        sigma, proven = row["acceleration_sigma"], row["proven_acceleration"]
-        filtered, margin, needed = _motion(row["acceleration"], sigma, proven, 2.0)
-        return row["acceleration"], np.nan, filtered, margin, needed
+    if quantity in (RATE, ACCELERATION):
+        # The tracker's proof has waited already. Both it and the published number must be inside to clear.
+        published, sigma, proven = row["rate"], row["rate_sigma"], row["proven_rate"]
+        if quantity == ACCELERATION:
+            published, sigma, proven = (
+                row["acceleration"],
+                row["acceleration_sigma"],
+                row["proven_acceleration"],
+            )
+        return published, np.nan, proven, np.fmax(3 * sigma, 0.25 * abs(published)), 1
     if quantity in (VALUE, CHANGE, TOTAL):
         return value, value, (row["estimate"] if quantity == CHANGE else np.nan), 3 * noise, 1
     published, reading = row["estimate"], value

@@ -17,6 +17,10 @@ class TrackingSettings(Section):
     readings_per_false_jump: float = Field(1e6, ge=100, le=1e12)
     """On steady noise, expect at most one false `jump` in this many readings. A smaller number reports
     smaller steps, and sooner. The estimates do not depend on it."""
+    smallest_jump: float = Field(0.0, ge=0, allow_inf_nan=False)
+    """Smaller jumps, in the channel's unit, give no events. The estimates and the limits still follow them."""
+    stuck_after: Annotated[Duration, Field(gt=timedelta(0))] = timedelta(days=7)
+    """A sensor that has never varied is `stuck` after this long, and at least 12 readings."""
     report_changes: bool = True
     """If false, jumps and changes of rate or noise give no events, as suits the weather. Limits still apply."""
     periods: tuple[Annotated[Duration, Field(gt=timedelta(0))], ...] = Field((), max_length=6)

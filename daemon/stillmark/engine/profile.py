@@ -72,9 +72,9 @@ class Recipe:
         elif settings.has_covariates:
             from stillmark.engine.covariates import Covariates
 
-            stages.append(Covariates(settings, Tracking(settings)))
+            stages.append(Covariates(settings, Tracking(settings, self.edits.maintenance)))
         else:
-            stages.append(Tracking(settings))
+            stages.append(Tracking(settings, self.edits.maintenance))
         if self.output and self.output.inferring:
             stages[-1] = Inferring(stages[-1])
         if settings.error_bound is not None:

@@ -1,137 +1,84 @@
-"""Which steps are reported. The bank steps freely; a report begins as a suspicion, and waits for proof.
+"""Which steps are jumps. The bank steps freely; a jump begins as a suspicion, and waits for proof.
 
-Proof comes from either of two witnesses. The medians in `levels` find what stands out from the channel's own
-scatter. The bank finds steps too small for that, on a channel whose noise its models explain.
+Proof comes from either of two tests. The median shift test finds what stands out from the channel's own scatter.
+The bank finds steps too small for that, on a channel whose noise its models explain.
 """
 
 import math
 
 from stillmark.compiled import piece
+from stillmark.estimation.tracker import parameters as p
 from stillmark.estimation.tracker.events import report
-from stillmark.estimation.tracker.levels import WHITE_SCATTER, WINDOW, edge, level, measure
-from stillmark.estimation.tracker.models import FIRST_CURVE, FIRST_ROUGH
+from stillmark.estimation.tracker.median_shift import level, measure
 from stillmark.estimation.tracker.results import JUMP, JUMP_SUSPECTED, JUMPED, SUSPECTED, WITHDRAWN
-from stillmark.estimation.tracker.state import FALLBACK, KEPT, RESIDENTS, Record
-
-NEAR = 5
-"""Steps within this many readings are one."""
-FIRST_ONSET = 4
-"""Before this reading, a step cannot be told from blunders at the start."""
-LONGEST_SUSPICION = 100
-"""Readings."""
-SUSPECT_SIGMAS = 4.0
-LEVELS_FACTOR = 1.2
-"""The medians must pass a higher threshold, since real shifts have heavier tails than a normal's."""
-YOUTH = 20.0
-"""Readings. Until well after that the noise is ill known, and the threshold is higher."""
+from stillmark.estimation.tracker.slips import note_slip
+from stillmark.estimation.tracker.state import FALLBACK, KEPT, Record
+from stillmark.estimation.tracker.suspicions import (
+    is_probable,
+    step_in_bank,
+    step_in_departure,
+    step_in_medians,
+)
 
 
 @piece
 def judge_jump(channel: Record, options: Record, work: Record) -> None:
-    bank, jump, end = channel.bank, channel.jump, int(work.number) + 1
-    work.threshold = options.threshold * (1 + YOUTH / ((jump.number or work.number) + YOUTH / 2))
-    jump.settled = max(jump.settled, FIRST_ONSET - 1)
-    work.step_chance = 0.0
-    if jump.number or bank.step_number[int(channel.habits.leader)] > jump.settled:
+    bank, jump = channel.bank, channel.jump
+    work.threshold = options.threshold * (1 + p.SETTLING / ((jump.number or work.number) + p.SETTLING / 2))
+    jump.settled = max(jump.settled, p.FIRST_ONSET - 1)
+    jump.withdrawn *= 1 - 1 / p.LONG_MEMORY
+    work.step_probability = 0.0
+    if jump.number or bank.step_number[int(channel.leader)] > jump.settled:
         for i in range(FALLBACK):
-            work.step_chance += work.vote[i] if bank.step_number[i] > jump.settled else 0.0
+            work.step_probability += work.posterior[i] if bank.step_number[i] > jump.settled else 0.0
+    if not work.held:
+        _suspect(channel, options, work)
+        if jump.number:
+            _decide(channel, options, work)
+        else:
+            jump.rate_before += (work.rate - jump.rate_before) * (2 / p.SHIFT_WINDOW)
+    work.flags |= JUMP_SUSPECTED if jump.announced else 0
 
-    onset, time, size = _ask_bank(channel, work)
-    by_bank = onset > 0
+
+@piece
+def _suspect(channel: Record, options: Record, work: Record) -> None:
+    jump, end = channel.jump, int(work.number) + 1
+    onset, size = step_in_bank(channel, work)
+    by_bank, time = onset > 0, channel.bank.step_time[int(channel.leader)]
     if not by_bank:
-        onset, size = _ask_readings(channel, work, end)
+        onset, size = step_in_departure(channel, work)
+        if not onset:
+            onset, size = step_in_medians(channel, work)
         time = channel.kept.times[onset % KEPT]
-    if onset and jump.number:  # the open suspicion is decided first, on the readings that it had
-        if onset - jump.number < WINDOW and _is_back(channel, work, max(onset, end - 3), end):
-            _close(jump, work, 0.0, 0.0, 0.0)
-            jump.settled = jump.last = end - 1
+    if not onset:
+        return
+    if jump.number:  # the open suspicion is decided first, on the readings that it had
+        undoes = onset - jump.number < p.SHIFT_WINDOW and abs(size) < p.TURN * abs(jump.suspected_size)
+        if undoes and _is_back(channel, work, max(onset, end - 3), end):
+            _come_back(channel, options, work)
             return
         earlier, sigma = _proof(channel, work, onset)
-        _close(jump, work, earlier, sigma, work.estimate - size)
-    if onset:
-        jump.number = jump.suspected_number = onset
-        jump.onset = jump.suspected_onset = time
-        jump.suspected_size, jump.by_bank = size, by_bank
-        report(work, SUSPECTED, time, size, 0.0, 0.0, 0.0)
-    if jump.number:
-        _decide(channel, work, end)
-    else:
-        jump.rate_before += (work.rate - jump.rate_before) / 5
+        _close(channel, options, work, earlier, sigma, work.estimate - size)
+    jump.number = jump.suspected_number = onset
+    jump.onset = jump.suspected_onset = time
+    jump.suspected_size, jump.by_bank = size, by_bank
 
 
 @piece
-def _sure(work: Record) -> float:
-    """How much of the vote a step needs: half at the most eager setting, and 0.85 at the default."""
-    return min(max(0.25 * work.threshold - 0.5, 0.5), 0.9)
-
-
-@piece
-def _caution(work: Record) -> float:
-    """At the start, the noise is known only from the few readings before the step."""
-    return 1 + 40 / max(work.number - 3, 1.0) ** 3
-
-
-@piece
-def _is_new(jump: Record, onset: int) -> bool:
-    return onset > jump.settled and (
-        not jump.number or onset > max(jump.number + NEAR, jump.suspected_number)
-    )
-
-
-@piece
-def _ask_bank(channel: Record, work: Record) -> tuple[int, float, float]:
-    """The number, time and size of a clear new step; or zeros. One already suspected may get a better date."""
-    bank, jump, leader = channel.bank, channel.jump, int(channel.habits.leader)
-    step, size = int(bank.step_number[leader]), bank.size[leader]
-    if work.step_chance <= _sure(work):
-        return 0, 0.0, 0.0
-    sigmas = min(SUSPECT_SIGMAS, 0.8 * work.threshold) * _caution(work)
-    clear = size * size > sigmas**2 * bank.size_variance[leader]
-    if clear and step > max(jump.settled, work.number - LONGEST_SUSPICION):
-        instead = bank.earlier_step[leader] < jump.number - NEAR and 0.4 < size / jump.suspected_size < 2
-        if jump.number and jump.by_bank and instead:
-            jump.number, jump.onset = step, bank.step_time[leader]
-        elif _is_new(jump, step):
-            return step, bank.step_time[leader], size
-        elif size / jump.suspected_size < -1.5:  # blunders came just before it
-            jump.number, jump.onset, jump.suspected_size = step, bank.step_time[leader], size
-    return 0, 0.0, 0.0
-
-
-@piece
-def _ask_readings(channel: Record, work: Record, end: int) -> tuple[int, float]:
-    """The number and size of a step that the bank has followed in some other way; or zeros."""
-    bank, away = channel.bank, int(channel.habits.fallback_age)
-    if 2 <= away <= 3 and _is_new(channel.jump, end - away):
-        size = work.estimate - work.cycle - bank.signal[FALLBACK]
-        sigmas = SUSPECT_SIGMAS * _caution(work)
-        if size * size > sigmas**2 * (work.spread[FALLBACK] + (work.sigma**2 if away == 2 else 0.0)):
-            return end - away, size
-    # Until the scatter has been learned, the flank of a strong cycle stands out as a step does.
-    abrupt = 0.2 if work.number > 6 * WINDOW else 0.5
-    for age in (4, WINDOW):
-        least = 0.4 * work.threshold * channel.shifts.scatter
-        move = edge(channel, end - age, least) if _is_new(channel.jump, end - age) else 0.0
-        if move:  # else it is not worth measuring
-            shift, sigma = measure(channel, work, end - age, end)
-            if abs(shift) > LEVELS_FACTOR * work.threshold * sigma and move / shift > abrupt:
-                return end - age, shift
-    return 0, 0.0
-
-
-@piece
-def _decide(channel: Record, work: Record, end: int) -> None:
-    jump = channel.jump
+def _decide(channel: Record, options: Record, work: Record) -> None:
+    jump, end = channel.jump, int(work.number) + 1
+    # An early warning is no use if it is of a size that this channel often shows, and takes back.
+    usual = max(p.PRECEDENT_MARGIN * jump.withdrawn, p.TURN * channel.day.usual_swing)
+    if abs(jump.suspected_size) > max(usual, options.smallest_jump):
+        _announce(jump, work)
     age = end - jump.number
     if age > 3 and _is_back(channel, work, end - 3, end):
-        _close(jump, work, 0.0, 0.0, 0.0)
-        jump.settled = jump.last = end - 1
-        return
-    size, sigma = _proof(channel, work, end) if age >= WINDOW else (0.0, 0.0)
-    if size or age > LONGEST_SUSPICION or (age > WINDOW + NEAR and work.step_chance < 0.01):
-        _close(jump, work, size, sigma, work.estimate)
-    else:
-        work.flags |= JUMP_SUSPECTED
+        _come_back(channel, options, work)
+    elif age >= p.SHIFT_WINDOW:
+        size, sigma = _proof(channel, work, end)
+        dropped = age > p.SHIFT_WINDOW + p.ONE_JUMP and work.step_probability < 0.01
+        if size or dropped or age > p.SHORT_MEMORY:
+            _close(channel, options, work, size, sigma, work.estimate)
 
 
 @piece
@@ -142,57 +89,79 @@ def _is_back(channel: Record, work: Record, first: int, end: int) -> bool:
         return False
     shift = abs(level(channel, work, first, end) - level(channel, work, max(onset - 5, 1), onset))
     scatter = max(channel.shifts.scatter, 1e-6 * size)
-    return shift < min(0.3 * size, 7 * scatter) and (size - shift > 5 * scatter or work.step_chance < 0.05)
-
-
-@piece
-def _proof(channel: Record, work: Record, end: int) -> tuple[float, float]:
-    """The size and sigma of the suspected jump, or zeros if neither witness vouches for it."""
-    bank, jump, leader = channel.bank, channel.jump, int(channel.habits.leader)
-    size, variance = bank.size[leader], bank.size_variance[leader]
-    if abs(bank.step_number[leader] - jump.number) > NEAR or size * jump.suspected_size < 0:
-        size = 0.0
-    if work.number - jump.number < WINDOW + NEAR:
-        shift, scatter = measure(channel, work, int(jump.number), end)
-        if abs(shift) > LEVELS_FACTOR * work.threshold * scatter:
-            return (
-                (size, math.sqrt(variance)) if size and abs(size - shift) < 3 * scatter else (shift, scatter)
-            )
-
-    noise, digit = bank.noise[leader] * work.usual_variance, channel.rounding.digit
-    last_digit = abs(size) < 1.2 * digit and noise < 0.3 * digit * digit  # a slow drift would do that too
-    clear = size * size > work.threshold**2 * (variance + _doubt(channel, work, variance, noise))
-    return (
-        (size, math.sqrt(variance))
-        if clear and work.step_chance > _sure(work) and not last_digit
-        else (0.0, 0.0)
+    return shift < min(0.3 * size, 7 * scatter) and (
+        size - shift > 5 * scatter or work.step_probability < 0.05
     )
 
 
 @piece
-def _doubt(channel: Record, work: Record, variance: float, noise: float) -> float:
+def _proof(channel: Record, work: Record, end: int) -> tuple[float, float]:
+    """The size and sigma of the suspected jump, or zeros if neither test vouches for it."""
+    bank, jump, leader = channel.bank, channel.jump, int(channel.leader)
+    size, variance = bank.size[leader], bank.size_variance[leader]
+    if abs(bank.step_number[leader] - jump.number) > p.ONE_JUMP or size * jump.suspected_size < 0:
+        size = 0.0
+    precedent = p.PRECEDENT_MARGIN * channel.shifts.peak
+    if work.number - jump.number < p.SHIFT_WINDOW + p.ONE_JUMP:
+        shift, scatter = measure(channel, work, int(jump.number), end)
+        if abs(shift) > max(p.SHIFT_FACTOR * work.threshold * scatter, precedent):
+            agree = size and abs(size - shift) < p.CLIP * scatter
+            return (size, math.sqrt(variance)) if agree else (shift, scatter)
+
+    noise, digit = bank.noise[leader] * work.usual_variance, channel.quantisation.digit
+    white = p.WHITE_SCATTER**2 * noise
+    last_digit = abs(size) < 1.2 * digit and noise < 0.3 * digit * digit  # a slow drift would do that too
+    clear = size * size > work.threshold**2 * (variance + _unmodelled(channel, work, variance, white))
+    # The part of the precedent that white noise would set averages out, as the step stands.
+    unprecedented = size * size > precedent**2 - (p.PRECEDENT_MARGIN * p.FAR_OUT) ** 2 * white
+    if clear and unprecedented and is_probable(work) and not last_digit:
+        return size, math.sqrt(variance)
+    return 0.0, 0.0
+
+
+@piece
+def _unmodelled(channel: Record, work: Record, variance: float, white: float) -> float:
     """The variance to add to the bank's own for a step, on account of what its models leave out."""
-    merit, rough, total = channel.habits.merit, 0.0, 1e-9
-    for i in range(RESIDENTS):
-        total += merit[i]
-        rough += merit[i] if FIRST_ROUGH <= i < FIRST_CURVE else 0.0
-    # Scatter beyond that of white noise does not average out. On a channel known to be rough, none does.
-    white, scatter = WHITE_SCATTER**2 * noise, channel.shifts.scatter**2
-    coloured = max(2 * (scatter - 1.5 * white), min(3 * rough / total, 1.0) * scatter - variance, 0.0)
-    # Scatter far beyond what the leader is unsure of is a movement that it follows.
-    coloured /= 1 + (coloured / (3.5 * (variance + white))) ** 2
+    # Scatter beyond that of white noise does not average out. On a channel that is often rough, none does.
+    scatter, rough = channel.shifts.scatter**2, min(3 * channel.learned.roughness, 1.0)
+    coloured = max(p.COLOURED * (scatter - p.SHIFT_FACTOR * white), rough * scatter - variance, 0.0)
+    coloured /= 1 + (coloured / (p.FOLLOWED * (variance + white))) ** 2
     # A bend that is dated a reading late leaves a step.
     return coloured + ((work.rate - channel.jump.rate_before) * channel.sensor.tick) ** 2
 
 
 @piece
-def _close(jump: Record, work: Record, size: float, sigma: float, after: float) -> None:
+def _announce(jump: Record, work: Record) -> None:
+    if not jump.announced:
+        report(work, SUSPECTED, jump.suspected_onset, jump.suspected_size, 0.0, 0.0, 0.0)
+        jump.announced = 1
+
+
+@piece
+def _come_back(channel: Record, options: Record, work: Record) -> None:
+    _close(channel, options, work, 0.0, 0.0, 0.0)
+    channel.jump.settled = channel.jump.last = work.number
+    channel.trends.jumped = 1
+
+
+@piece
+def _close(channel: Record, options: Record, work: Record, size: float, sigma: float, after: float) -> None:
     """As a jump of this size; with none, as withdrawn. No later event has this onset, so ids are unique."""
+    jump = channel.jump
     jump.settled = max(jump.settled, jump.number, jump.suspected_number)
     if size:
+        jump.last, jump.settled = jump.number, max(jump.settled, jump.number + p.ONE_JUMP)
+        channel.trends.jumped = 1
+        if jump.onset > channel.day.serviced_until:
+            note_slip(channel.slips, jump.onset, size)
+    elif not channel.learned.lurch_hazard * jump.suspected_size > p.LURCH_HAZARD * abs(jump.suspected_size):
+        # It did not go on as a lurch. One wild excursion counts for no more than an ordinary one.
+        taken_back = min(abs(jump.suspected_size), p.WIDEST_BLUNDERS * max(jump.withdrawn, work.noise))
+        jump.withdrawn += max(taken_back - jump.withdrawn, 0.0) / 3
+    if size and abs(size) >= options.smallest_jump:
+        _announce(jump, work)
         report(work, JUMPED, jump.onset, size, sigma, after - size, after)
         work.flags |= JUMP
-        jump.last, jump.settled = jump.number, max(jump.settled, jump.number + NEAR)
-    else:
+    elif jump.announced:
         report(work, WITHDRAWN, jump.suspected_onset, jump.suspected_size, 0.0, 0.0, 0.0)
-    jump.number = 0
+    jump.number = jump.announced = 0

@@ -10,6 +10,8 @@ from stillmark.times import to_datetime
 COLUMNS = (
     "estimate", "sigma", "rate", "rate_sigma", "weight", "acceleration", "acceleration_sigma", "noise",
 )  # fmt: skip
+ALL_COLUMNS = (*COLUMNS, "cycle", "proven_rate", "proven_acceleration")
+"""With those that only the daemon reads."""
 WARMING_UP, BLUNDER, JUMP_SUSPECTED, JUMP, STUCK = 1, 2, 4, 8, 16
 FLAG_NAMES = ("warming_up", "blunder", "jump_suspected", "jump", "stuck")
 

@@ -9,7 +9,7 @@ import numpy as np
 from stillmark.arrays import Floats, Ints
 from stillmark.errors import InputError
 from stillmark.estimation.tracker.kernel import track
-from stillmark.estimation.tracker.results import COLUMNS, EVENT_COLUMNS, Finding
+from stillmark.estimation.tracker.results import ALL_COLUMNS, EVENT_COLUMNS, Finding
 from stillmark.estimation.tracker.state import CHANNEL_SIZE, HARMONIC, OPTIONS, WORK
 from stillmark.estimation.weight_names import weight_function
 
@@ -22,7 +22,17 @@ MAX_PERIODS, ORDERS = 6, 3
 class Runner:
     """Tracks any number of channels that share their settings. Each has a row that starts as `initial`."""
 
-    def __init__(self, readings_per_false_jump: float, periods: Sequence[timedelta], weights: str) -> None:
+    def __init__(
+        self,
+        *,
+        readings_per_false_jump: float,
+        periods: Sequence[timedelta],
+        weights: str,
+        smallest_jump: float,
+        stuck_after: timedelta,
+    ) -> None:
+        if not smallest_jump >= 0 or stuck_after <= timedelta(0):
+            raise InputError("smallest_jump must not be negative, and stuck_after must be longer than zero")
         if not 100 <= readings_per_false_jump <= 1e12:
             raise InputError(
                 f"readings_per_false_jump must be from 100 to 1e12, not {readings_per_false_jump}"
@@ -35,18 +45,28 @@ class Runner:
         )
         # As if each reading were a separate two-sided test for a step.
         options["threshold"] = -NormalDist().inv_cdf(0.05 / readings_per_false_jump)
+        options["smallest_jump"], options["stuck_after"] = smallest_jump, stuck_after / timedelta(days=1)
         options["weight_code"] = -1
         if weights.casefold() != "auto":
             _, options["weight_code"], options["weight_constants"] = weight_function(weights)
 
     def advance(
-        self, states: Floats, slots: Ints, times: Ints, values: Floats, sigmas: Floats
+        self,
+        states: Floats,
+        slots: Ints,
+        times: Ints,
+        values: Floats,
+        sigmas: Floats,
+        serviced: Floats | float = np.nan,
     ) -> tuple[Floats, Ints, list[Finding]]:
-        """Give each reading to `states[slot]`. Returns a row for each of COLUMNS, the flags and the events."""
+        """Give each reading to `states[slot]`. Returns a row for each of ALL_COLUMNS, the flags and the events.
+
+        `serviced` is, for each reading, the end of the last span of maintenance that began at or before it.
+        """
         if not states.flags.c_contiguous:  # some columns of a wider state
             used, slots = np.unique(slots, return_inverse=True)
             packed = np.ascontiguousarray(states[used])
-            results = self.advance(packed, slots, times, values, sigmas)
+            results = self.advance(packed, slots, times, values, sigmas, serviced)
             states[used] = packed
             return results
         if states.shape[1] != len(self.initial):  # the kernel checks no bounds
@@ -56,9 +76,9 @@ class Runner:
         readings = (
             np.array(slots, np.int64),
             np.array(times, np.int64),
-            np.array((values, sigmas), np.float64),
+            np.array(np.broadcast_arrays(values, sigmas, serviced), np.float64),
         )
-        numbers, flags = np.empty((len(COLUMNS), len(times))), np.empty(len(times), np.int64)
+        numbers, flags = np.empty((len(ALL_COLUMNS), len(times))), np.empty(len(times), np.int64)
         work, events = np.zeros(1, WORK), np.empty((256, EVENT_COLUMNS))
         done = 0
         findings: list[Finding] = []

@@ -6,32 +6,22 @@ So at each of them the bank starts afresh from medians, and runs over all the re
 import math
 
 from stillmark.compiled import piece
-from stillmark.estimation.tracker.habits import start_habits
-from stillmark.estimation.tracker.levels import median
+from stillmark.estimation.statistics import small_median
+from stillmark.estimation.tracker import parameters as p
+from stillmark.estimation.tracker.hyperparameters import start_learning
 from stillmark.estimation.tracker.models import (
+    ACCELERATES,
     ALPHA,
-    FADE,
-    FIRST_CURVE,
+    DECAY,
     LINE,
-    PRECISION,
     PRIOR,
-    RATE_DRIVE,
-    SIGNAL_DRIVE,
+    RATE_NOISE,
+    SIGNAL_NOISE,
     STILL,
-    THIRD_DRIVE,
+    X2_NOISE,
 )
-from stillmark.estimation.tracker.state import KEPT, LANE_FIELDS, LANES, RESIDENTS, Record
+from stillmark.estimation.tracker.state import BANK_ROWS, BASE, HYPOTHESES, KEPT, Record
 from stillmark.times import DAY
-
-FIRST_RATE = 0.035
-FIRST_ACCELERATION = 1e-5
-"""Sigmas of the priors, in the noise's sigmas and in ticks."""
-GENEROUS = 1.3
-"""Too low a first noise does lasting harm: sound readings are dropped, or taken for wander. Too high does not."""
-FEW_CHANGES = 10
-"""With no more than these, the lanes have had no chance to learn the noise."""
-LATEST = 7
-"""Readings whose median is the level to start again from."""
 
 
 @piece
@@ -46,41 +36,44 @@ def start_again(channel: Record, work: Record) -> None:
     """Readings that seemed exact have turned out to be rounded. The steps seen in them were only flickers."""
     count = int(channel.sensor.count)
     equal = min(count - channel.jump.last - channel.sensor.changes, KEPT)
-    for age in range(LATEST):
+    for age in range(min(count, 7)):
         work.sample[age] = channel.kept.values[(count - age) % KEPT]
-    _fill_bank(channel, work, median(work, LATEST), 0.0, 0.0, 2 / max(equal, 2.0))
+    _fill_bank(channel, work, small_median(work.sample, min(count, 7)), 0.0, 0.0, 2 / max(equal, 2.0))
 
 
 @piece
-def _fill_bank(channel: Record, work: Record, level: float, slope: float, noise: float, doubt: float) -> None:
-    """The level's variance is `doubt` times that of a reading."""
+def _fill_bank(
+    channel: Record, work: Record, level: float, slope: float, noise: float, vagueness: float
+) -> None:
+    """The level's variance is `vagueness` times that of a reading."""
     bank, tick = channel.bank, channel.sensor.tick
-    noise = max(noise, work.floor, (PRECISION * level) ** 2)
+    noise = max(noise, work.floor, (p.PRECISION * level) ** 2)
     r = noise * work.usual_variance
-    for i in range(LANES):
-        for field in range(LANE_FIELDS):
+    for i in range(HYPOTHESES):
+        for field in range(BANK_ROWS):
             bank.table[field, i] = 0.0
-        model = i if i < RESIDENTS else STILL
-        bank.model[i], bank.tuning[i], bank.weight[i] = model, 1.0, PRIOR[i] if i < RESIDENTS else 0.0
+        model = i if i < BASE else STILL
+        bank.model[i], bank.weight[i] = model, PRIOR[i] if i < BASE else 0.0
         # The guess came from successive differences, and a rough model puts part of those down to movement.
-        moved = SIGNAL_DRIVE[model] / 2 + THIRD_DRIVE[model] * (1 - math.exp(-FADE[model]))
+        moved = SIGNAL_NOISE[model] / 2 + X2_NOISE[model] * (1 - math.exp(-DECAY[model]))
         bank.noise[i], bank.noise_count[i] = noise / (1 + moved), 2 + min(channel.sensor.count, KEPT) / 2
-        bank.signal[i], bank.p00[i] = level, doubt * r
-        # A driven state starts with about the variance that it would settle at.
+        bank.signal[i], bank.p00[i] = level, vagueness * r
+        # A state with process noise starts with about the variance that it would settle at.
         if model >= LINE:
             bank.signal[i], bank.rate[i] = level - slope * tick, slope
-            bank.p11[i] = r * (FIRST_RATE**2 + RATE_DRIVE[model] ** 0.75) / tick**2 + min(
+            bank.p11[i] = r * (p.FIRST_RATE**2 + RATE_NOISE[model] ** 0.75) / tick**2 + min(
                 slope**2, r / tick**2
             )
-        if model >= FIRST_CURVE:
+        if ACCELERATES[model]:
             bank.p22[i] = (
-                r * (FIRST_ACCELERATION**2 if ALPHA[model] else THIRD_DRIVE[model] ** (5 / 6)) / tick**4
+                r * (p.FIRST_ACCELERATION**2 if ALPHA[model] else X2_NOISE[model] ** (5 / 6)) / tick**4
             )
-        elif FADE[model]:
-            bank.p22[i] = bank.p02[i] = r * THIRD_DRIVE[model]
+        elif DECAY[model]:
+            bank.p22[i] = bank.p02[i] = r * X2_NOISE[model]
             bank.p00[i] += bank.p22[i]
-    channel.habits.leader = LINE if slope else STILL
-    start_habits(channel.habits)
+    channel.leader = LINE if slope else STILL
+    start_learning(channel.learned)
+    channel.departure.age = channel.departure.largest = channel.departure.returns[:] = 0.0
 
 
 @piece
@@ -95,7 +88,7 @@ def _first_guess(channel: Record, work: Record) -> tuple[float, float, float]:
     for i in range(1, n):
         work.sample[i - 1] = (values[i + 1] - values[i]) * DAY / max(times[i + 1] - times[i], 1.0)
         rising += (values[i + 1] > values[i]) - (values[i + 1] < values[i])
-    slope = median(work, n - 1) if abs(rising) >= max(3, 0.6 * n) else 0.0
+    slope = small_median(work.sample, n - 1) if abs(rising) >= max(3, 0.6 * n) else 0.0
 
     # Successive differences are blind to steps and trends, but for the few that they spoil.
     pairs, least = n - 1 if n != 3 else 3, 1e300  # of three readings, the outer two are a pair too
@@ -108,7 +101,7 @@ def _first_guess(channel: Record, work: Record) -> tuple[float, float, float]:
         if values[j] != values[i] and i < n:
             least_change = min(least_change, work.sample[i - 1])
     work.sample[pairs] = 0.0  # to give an even number of pairs their lower median
-    limit = 40 * (least if n <= 4 and not slope else median(work, pairs | 1))
+    limit = 40 * (least if n <= 4 and not slope else small_median(work.sample, pairs | 1))
     if not limit and not slope:
         # Most readings are equal. One blunder makes two changes; more than that, of like size, are noise.
         alike = 0
@@ -119,8 +112,8 @@ def _first_guess(channel: Record, work: Record) -> tuple[float, float, float]:
     for i in range(pairs):
         if work.sample[i] <= limit:
             total, count = total + work.sample[i], count + 1
-    noise = max(GENEROUS * total / count, stated if n <= 4 else 0.0)
+    noise = max(p.GENEROUS * total / count, stated if n <= 4 else 0.0)
 
     for i in range(min(n, 3)):
         work.sample[i] = values[i + 1] - slope * (times[i + 1] - times[1]) / DAY
-    return median(work, min(n, 3)), slope, noise
+    return small_median(work.sample, min(n, 3)), slope, noise

@@ -12,6 +12,7 @@ from stillmark.arrays import Floats, Ints
 from stillmark.errors import InputError
 from stillmark.estimation.tracker.kernel import track
 from stillmark.estimation.tracker.results import (
+    ALL_COLUMNS,
     COLUMNS,
     EVENT_COLUMNS,
     FLAG_NAMES,
@@ -45,6 +46,8 @@ class Tracker:
         readings_per_false_jump: On steady noise, expect at most one false jump in this many readings.
         periods: Cycles to look for beside the daily and the annual one; timedeltas or seconds.
         weight_function: "auto", or a classical function such as "huber" or "igg3".
+        smallest_jump: Smaller jumps give no events. It is in the readings' unit.
+        stuck_after: How long a sensor that has never varied may stay so; a timedelta or seconds.
 
     >>> tracker = Tracker()
     >>> noise = np.random.default_rng(0).standard_normal(1000)
@@ -64,14 +67,21 @@ class Tracker:
         readings_per_false_jump: float = 1e6,
         periods: Sequence[timedelta | float] = (),
         weight_function: str = "auto",
+        smallest_jump: float = 0.0,
+        stuck_after: timedelta | float = timedelta(days=7),
     ) -> None:
-        durations = [p if isinstance(p, timedelta) else timedelta(seconds=p) for p in periods]
-        self._runner = Runner(readings_per_false_jump, durations, weight_function)
+        self._runner = Runner(
+            readings_per_false_jump=readings_per_false_jump,
+            periods=[_duration(period) for period in periods],
+            weights=weight_function,
+            smallest_jump=smallest_jump,
+            stuck_after=_duration(stuck_after),
+        )
         self._states, self._work = self._runner.initial[None].copy(), np.zeros(1, WORK)
         self._time = BEGINNING
         # The kernel's arguments for one reading, made once.
         self._slots, self._times, self._flags = (np.zeros(1, np.int64) for _ in range(3))
-        self._readings, self._numbers = np.zeros((2, 1)), np.full((len(COLUMNS), 1), np.nan)
+        self._readings, self._numbers = np.full((3, 1), np.nan), np.full((len(ALL_COLUMNS), 1), np.nan)
         self._events = np.zeros((MAX_EVENTS, EVENT_COLUMNS))
 
     @property
@@ -85,7 +95,7 @@ class Tracker:
         A value of NaN or None changes nothing, and gets the last estimate again with a weight of 0.
         """
         if value is None or value != value:
-            return Estimate._make((*self._numbers.ravel().tolist(), (), ()))._replace(weight=0.0)
+            return Estimate._make((*self._numbers[: len(COLUMNS), 0].tolist(), (), ()))._replace(weight=0.0)
         now = _microseconds(time)
         if now <= self._time:
             raise InputError(_BAD_ORDER.format(iso(now), iso(self._time)))
@@ -101,7 +111,7 @@ class Tracker:
         )  # fmt: skip
         events = tuple(Finding.of(row).event(now) for row in self._events[:found].tolist()) if found else ()
         return tuple.__new__(
-            Estimate, (*self._numbers.ravel().tolist(), _FLAG_SETS[self._flags.item()], events)
+            Estimate, (*self._numbers[: len(COLUMNS), 0].tolist(), _FLAG_SETS[self._flags.item()], events)
         )
 
     def update_many(self, times: ArrayLike, values: ArrayLike, sigmas: ArrayLike | None = None) -> Estimates:
@@ -140,7 +150,13 @@ class Tracker:
             numbers[COLUMNS.index("weight")] *= present
         if len(stamps):
             self._time, self._numbers[:, 0] = int(stamps[-1]), numbers[:, -1]
-        return Estimates._make((*numbers, flags, tuple(found.event(stamps[found.row]) for found in findings)))
+        return Estimates._make(
+            (*numbers[: len(COLUMNS)], flags, tuple(found.event(stamps[found.row]) for found in findings))
+        )
+
+
+def _duration(length: timedelta | float) -> timedelta:
+    return length if isinstance(length, timedelta) else timedelta(seconds=length)
 
 
 def _microseconds(time: Any) -> int:

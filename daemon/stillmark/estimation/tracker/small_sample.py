@@ -5,12 +5,9 @@ import math
 import numpy as np
 
 from stillmark.compiled import piece
-from stillmark.estimation.tracker.state import WARM_UP, Record
+from stillmark.estimation.tracker import parameters as p
+from stillmark.estimation.tracker.state import Record
 
-FEW = 4
-"""So few readings cannot convict one of them, unless it dwarfs a scatter that the others show."""
-DWARFS = 50.0
-"""Sigmas."""
 MOST_DECIMALS = 30
 
 
@@ -21,16 +18,16 @@ def student(count: float) -> float:
 
 
 @piece
-def admit_ignorance(channel: Record, work: Record) -> None:
+def widen_sigmas(channel: Record, work: Record) -> None:
     """Widen the sigmas of the first readings, and of readings that hide their noise under the last digit."""
-    sensor, rounding, count = channel.sensor, channel.rounding, work.number
-    hidden = work.sigma < 0.01 * rounding.smallest_change
-    if count > WARM_UP and sensor.changes and not (hidden and rounding.flickers):
+    sensor, quantisation, count = channel.sensor, channel.quantisation, work.number
+    hidden = work.sigma < 0.01 * quantisation.smallest
+    if count > p.WARM_UP and sensor.changes and not (hidden and quantisation.sightings > 1):
         return
-    if count <= FEW and (hidden or abs(sensor.value - work.estimate) < DWARFS * work.noise):
+    if count <= p.FIRST_ONSET and (hidden or abs(sensor.value - work.estimate) < p.DWARFS * work.noise):
         work.weight = max(work.weight, 0.5)
 
-    stated = sensor.first_sigma and count <= FEW  # so far the noise is taken as no less than that
+    stated = sensor.first_sigma and count <= p.FIRST_ONSET  # so far the noise is taken as no less than that
     least = 0.0
     if not sensor.changes:
         rounded = _last_digit(sensor.value) * math.sqrt(1 / 12 + 1 / count**2)
@@ -38,8 +35,8 @@ def admit_ignorance(channel: Record, work: Record) -> None:
     elif (
         hidden and not stated
     ):  # a change may be one digit, whatever the unit; less likely so the rarer it is
-        least = rounding.smallest_change / count
-    factor, span = student(count) if count <= WARM_UP and not stated else 1.0, max(work.age, sensor.tick)
+        least = quantisation.smallest / count
+    factor, span = student(count) if count <= p.WARM_UP and not stated else 1.0, max(work.age, sensor.tick)
     work.noise, work.sigma = max(work.noise, least / 2), max(factor * work.sigma, least)
     work.rate_sigma = max(factor * work.rate_sigma, least / span)
     work.acceleration_sigma = max(factor * work.acceleration_sigma, least / span**2)

@@ -1,0 +1,67 @@
+"""The last two days: how far the ground has moved in one, and how far it swings to and fro.
+
+Sunshine bends a structure by a different amount each day, so the harmonics leave some of it. That swing is the
+largest movement that is undone within two days. Faster changes count only once they are clearly larger.
+"""
+
+import math
+
+from stillmark.compiled import piece
+from stillmark.estimation.tracker import parameters as p
+from stillmark.estimation.tracker.models import LURCH
+from stillmark.estimation.tracker.state import HOURS, Record
+from stillmark.times import DAY
+
+
+@piece
+def extend_day(channel: Record, work: Record, now: float, position: float) -> float:
+    """Fill in the whole hours up to now. Returns the change since this time yesterday, steps included."""
+    day, hour = channel.day, math.floor(24 * now)
+    if work.number <= p.FIRST_ONSET:  # the estimate may yet rest on a blunder
+        day.time, day.position, day.hour, day.positions[:] = now, position, hour, position
+    if day.serviced:
+        day.offset = position - day.position
+    position -= day.offset
+    slope = (position - day.position) / max(now - day.time, 1 / DAY)
+    for h in range(int(max(day.hour + 1, hour - HOURS + 1)), hour + 1):
+        day.positions[h % HOURS] = position + slope * (h / 24 - now)
+    if hour > day.hour or 0 < now < 2:
+        _measure_swing(day, work, now, hour, position)
+    if 0 < now < 1:
+        # Movement from the very start keeps near its own running mean, and one that starts later outruns it.
+        distance = abs(position - day.positions[(hour + 1) % HOURS])
+        share = min(2 * (now - day.time) / now, 1.0) if work.number > p.WARM_UP else 1.0
+        day.distance += share * (distance - day.distance)
+        day.began_still = day.began_still or distance > max(p.OUTRUN * day.distance, p.FAR_OUT * work.noise)
+        day.swing = max(day.swing, 0.0 if day.began_still else day.distance / p.FIRST_FLANK)
+    day.time, day.position, day.hour = now, position, hour
+    before, after = day.positions[(hour - 24) % HOURS], day.positions[(hour - 23) % HOURS]
+    return position - before - (24 * now - hour) * (after - before)
+
+
+@piece
+def _measure_swing(day: Record, work: Record, now: float, hour: int, position: float) -> None:
+    low, high, rise, fall = math.inf, -math.inf, 0.0, 0.0
+    for h in range(hour + 1, hour + HOURS + 2):
+        past = day.positions[h % HOURS] if h <= hour + HOURS else position
+        low, high = min(low, past), max(high, past)
+        rise, fall = max(rise, past - low), max(fall, high - past)
+    swing, days = min(rise, fall), (hour - day.hour) / 24
+    # One excursion must not blind the channel for weeks, so the usual swing grows slowly, and fades.
+    most = max(day.usual_swing, work.noise) * (1 + min(days, 2.0) * p.SWING_GROWTH) if now > 2 else swing
+    day.usual_swing = max(day.usual_swing / (1 + days / min(p.SWING_MEMORY, now / 2)), min(swing, most))
+    day.swing = max(swing, day.usual_swing)
+
+
+@piece
+def clear_change(channel: Record, work: Record, change: float) -> float:
+    """A day's change if it stands out from the channel's others; or 0."""
+    day, noise = channel.day, math.sqrt(channel.bank.noise[int(channel.leader)] * work.usual_variance)
+    scatter = max(math.sqrt(day.scatter), noise * math.sqrt(2 / p.SETTLED))
+    count = min(work.number, max(p.LONG_MEMORY, p.SWING_MEMORY / channel.sensor.tick))
+    day.scatter += (min(change * change, (p.CLIP * max(scatter, noise)) ** 2) - day.scatter) / count
+    few, swing = 1 + p.FEW_WINDOWS / min(work.number, max(work.age, 1.0)), p.SWING_MARGIN * day.swing
+    bar = min(p.DAY_SIGMAS * few * scatter, p.WIDEST_WANDER * noise + swing)
+    if channel.leader == LURCH:  # a run of moves one way is no scatter, however large that has been
+        bar = p.FAR_OUT * noise
+    return change if abs(change) > max(bar, swing) else 0.0

@@ -1,0 +1,130 @@
+"""The rate that is published, and the rate and acceleration that are proven.
+
+The bank's rate is the sharpest where one of its models fits. A trend replaces it where it only follows a daily
+swing, or misses movement that comes in small steps. Slips that recur are added.
+
+The proven rate is the fastest that any time scale shows beyond doubt, or 0. A rate alarm tests it.
+"""
+
+import math
+
+from stillmark.compiled import piece
+from stillmark.estimation.tracker import parameters as p
+from stillmark.estimation.tracker.day import clear_change, extend_day
+from stillmark.estimation.tracker.departures import is_settled
+from stillmark.estimation.tracker.models import LURCH
+from stillmark.estimation.tracker.slips import slip_speed
+from stillmark.estimation.tracker.state import KEPT, Record
+from stillmark.estimation.tracker.trends import (
+    count_current,
+    extend_trends,
+    longer,
+    measure_trends,
+    save_trends,
+    take_out_jump,
+)
+from stillmark.times import DAY
+
+
+@piece
+def settle_rate(channel: Record, work: Record) -> None:
+    """While readings that have left the track may yet come back, the last answer stands."""
+    day, motion = channel.day, channel.motion
+    # The estimate follows what maintenance did a few readings after its end.
+    day.serviced = p.LONGEST_BURST if work.serviced else max(day.serviced - 1, 0)
+    day.serviced_until = work.time if work.serviced else day.serviced_until
+    if is_settled(channel, work):
+        _update_motion(channel, work)
+    work.rate, work.rate_sigma, work.proven_rate = motion.rate, motion.rate_sigma, motion.proven_rate
+    work.acceleration, work.acceleration_sigma = motion.acceleration, motion.acceleration_sigma
+    work.proven_acceleration = motion.proven_acceleration
+
+
+@piece
+def _update_motion(channel: Record, work: Record) -> None:
+    trends, motion, jump = channel.trends, channel.motion, channel.jump
+    change = clear_change(channel, work, _take_readings(channel, work))
+    if (trends.jumped or channel.day.serviced) and work.number > p.FIRST_ONSET:
+        take_out_jump(trends, channel.cleaned.position)
+    if not (jump.number or channel.departure.age) or work.number <= p.FIRST_ONSET:
+        save_trends(trends, channel.cleaned.position)
+
+    # Until a likely jump has been decided and taken out, the trends take it for movement.
+    undecided = jump.number > 0 and work.number - jump.number < p.LONGEST_DEPARTURE
+    stepped = channel.day.serviced > 0 or (
+        undecided and work.step_probability > 0.5 and channel.leader != LURCH
+    )
+    usable = measure_trends(channel, work, not (jump.number or stepped))
+    work.proven_rate = work.proven_acceleration = 0.0
+    if usable and not stepped:
+        current = count_current(work, usable)
+        # The longest current trend is at the edge of lagging, unless there is no longer one.
+        _overrule_bank(channel, work, max(current - (3 if current < usable else 1), 0))
+        _prove(channel, work, current)
+        if work.age < 1 and not channel.day.began_still:
+            work.proven_rate /= p.FIRST_FLANK
+    if not (stepped and (trends.overruled or 0 < channel.departure.age < p.SETTLED)):
+        speed, variance = slip_speed(channel, work)
+        motion.rate, motion.rate_sigma = work.rate + speed, math.sqrt(work.rate_sigma**2 + variance)
+        work.proven_rate += speed
+    motion.proven_rate = change if abs(change) > abs(work.proven_rate) else work.proven_rate
+    motion.acceleration, motion.acceleration_sigma = work.acceleration, work.acceleration_sigma
+    motion.proven_acceleration = work.proven_acceleration
+
+
+@piece
+def _take_readings(channel: Record, work: Record) -> float:
+    """Pass on this reading, and those that waited for it as far as they lay on its way.
+
+    Returns the largest change in a day among them.
+    """
+    cleaned, kept, last, largest = channel.cleaned, channel.kept, int(work.number), 0.0
+    position, waited = work.estimate - work.cycle, max(min(channel.departure.age, p.LONGEST_BURST + 1) - 1, 0)
+    low, high = min(cleaned.position, position), max(cleaned.position, position)
+    for number in range(int(max(cleaned.number + 1, last - waited)), last + 1):
+        now = (kept.times[number % KEPT] - channel.sensor.first_time) / DAY
+        smooth = reading = min(max(kept.values[number % KEPT], low), high)
+        if number == last:
+            smooth, reading = position, position + work.weight * (work.value - position)
+        extend_trends(channel.trends, work, now, reading)
+        change = extend_day(channel, work, now, smooth)
+        largest = change if abs(change) > abs(largest) else largest
+    cleaned.number, cleaned.position = last, position
+    return largest
+
+
+@piece
+def _overrule_bank(channel: Record, work: Record, k: int) -> None:
+    trends, tick, slope, error = channel.trends, channel.sensor.tick, work.slope[k], work.error[k]
+    traced = trends.sums.t_path[k] / trends.sums.tt[k]  # the bank's rate, averaged as this trend averages
+    share = 1 / min(work.number, max(p.MEMORY, p.SWING_MEMORY / 3 / tick))
+    trends.above += share * (max(work.rate - traced, 0.0) - trends.above)
+    trends.below += share * (max(traced - work.rate, 0.0) - trends.below)
+    swings = tick < p.SLOW_READINGS and channel.day.usual_swing > p.CLIP * work.noise
+    wobbles = swings and min(trends.above, trends.below) > p.WOBBLE * error
+    misses = abs(slope - traced) > p.CLIP * error and channel.leader != LURCH
+    trends.overruled = wobbles or misses
+    if trends.overruled:
+        work.rate, work.rate_sigma = slope, p.TREND_MARGIN * error
+
+
+@piece
+def _prove(channel: Record, work: Record, current: int) -> None:
+    """A trend that clears a longer one by its bar shows a new speed. One that clears zero vouches for the rate."""
+    lag, vouched = channel.trends.sums.lag, 0.0
+    for k in range(current):
+        slope, change = work.slope[k], work.slope[k] - work.slope[longer(k)]
+        if slope * math.copysign(1.0, work.rate) > work.bar[k]:
+            vouched = max(vouched, abs(slope))
+        if abs(change) > work.bar[k]:
+            if slope * change > 0 and abs(slope) > max(abs(work.proven_rate), work.bar[k]):
+                work.proven_rate = slope
+            # Under a steady acceleration, a window's slope is the rate of twice its mean lag ago.
+            acceleration = change / (2 * max(lag[longer(k)] - lag[k], channel.sensor.tick))
+            if abs(acceleration) > abs(work.proven_acceleration):
+                work.proven_acceleration = acceleration
+    vouched = min(vouched, abs(work.rate))
+    if abs(work.rate) > p.SUSPECT_SIGMAS * work.rate_sigma and vouched > abs(work.proven_rate):
+        work.proven_rate = math.copysign(vouched, work.rate)
+    if work.acceleration * work.proven_acceleration > work.proven_acceleration**2 > 0:
+        work.proven_acceleration = work.acceleration  # the trends lag

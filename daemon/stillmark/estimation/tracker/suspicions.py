@@ -3,7 +3,7 @@
 from stillmark.compiled import piece
 from stillmark.estimation.tracker import parameters as p
 from stillmark.estimation.tracker.median_shift import edge, measure
-from stillmark.estimation.tracker.state import FALLBACK, Record
+from stillmark.estimation.tracker.state import FALLBACK, KEPT, Record
 
 
 @piece
@@ -75,6 +75,9 @@ def step_in_medians(channel: Record, work: Record) -> tuple[int, float]:
         move = edge(channel, work, end - age, least) if _is_new(channel.jump, end - age) else 0.0
         if move:  # else it is not worth measuring
             shift, sigma = measure(channel, work, end - age, end)
-            if abs(shift) > p.SHIFT_FACTOR * work.threshold * sigma and move / shift > abrupt:
+            back = (
+                age < p.SHIFT_WINDOW and (work.value - channel.kept.values[(end - age) % KEPT]) / shift < -0.5
+            )
+            if abs(shift) > p.SHIFT_FACTOR * work.threshold * sigma and move / shift > abrupt and not back:
                 return end - age, shift
     return 0, 0.0

@@ -57,9 +57,12 @@ def _measure_swing(day: Record, work: Record, now: float, hour: int, position: f
 def clear_change(channel: Record, work: Record, change: float) -> float:
     """A day's change if it stands out from the channel's others; or 0."""
     day, noise = channel.day, math.sqrt(channel.bank.noise[int(channel.leader)] * work.usual_variance)
-    scatter = max(math.sqrt(day.scatter), noise * math.sqrt(2 / p.SETTLED))
+    # Noise goes both ways, and past surges only one: so it is held against the changes the other way.
+    scatter = max(math.sqrt(2 * (day.falls if change > 0 else day.rises)), noise * math.sqrt(2 / p.SETTLED))
     count = min(work.number, max(p.LONG_MEMORY, p.SWING_MEMORY / channel.sensor.tick))
-    day.scatter += (min(change * change, (p.CLIP * max(scatter, noise)) ** 2) - day.scatter) / count
+    square = min(change * change, (p.CLIP * max(scatter, noise)) ** 2)
+    day.rises += (square * (change > 0) - day.rises) / count
+    day.falls += (square * (change < 0) - day.falls) / count
     few, swing = 1 + p.FEW_WINDOWS / min(work.number, max(work.age, 1.0)), p.SWING_MARGIN * day.swing
     bar = min(p.DAY_SIGMAS * few * scatter, p.WIDEST_WANDER * noise + swing)
     if channel.leader == LURCH:  # a run of moves one way is no scatter, however large that has been

@@ -50,3 +50,4 @@ def learn_hyperparameters(channel: Record, work: Record) -> None:
     learned.lurch_hazard *= 1 - 1 / p.LURCH_MEMORY
     if leader == LURCH and work.lurched and channel.departure.age != 2:
         learned.lurch_hazard = math.copysign(p.LURCH_AGAIN, bank.rate[LURCH])
+        learned.lurch_size = abs(bank.rate[LURCH]) * work.days

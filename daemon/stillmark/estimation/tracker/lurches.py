@@ -24,7 +24,7 @@ def propose_lurch(channel: Record, work: Record) -> None:
     """Carry on the lurch in hand, or begin one at a reading far out if that is the more probable."""
     bank, leader = channel.bank, int(channel.leader)
     work.lurched = 0
-    carried = _carry_on(bank, work, channel.departure.largest) if bank.weight[LURCH] else 0.0
+    carried = _carry_on(bank, work, channel.departure) if bank.weight[LURCH] else 0.0
     sigma, move = math.sqrt(innovation_variance(bank, work, leader)), work.value - bank.signal[leader]
     if leader == LURCH or abs(move) < p.FAR_OUT * sigma:
         return
@@ -36,7 +36,9 @@ def propose_lurch(channel: Record, work: Record) -> None:
         bank.model[LURCH], bank.bend_time[LURCH], bank.x2[LURCH] = LURCH, work.time, 0.0
         bank.noise[LURCH] = max(bank.noise[LURCH], (p.PRECISION * work.value) ** 2)
         _follow(bank, work, bank.rate[leader] + move / work.days, density)
-        work.posterior[LURCH] = again > p.LURCH_HAZARD
+        work.posterior[LURCH] = (
+            again > p.LURCH_HAZARD and abs(move) < p.WIDEST_BLUNDERS * channel.learned.lurch_size
+        )
 
 
 @piece
@@ -45,7 +47,7 @@ def _density(move: float, usual: float) -> float:
 
 
 @piece
-def _carry_on(bank: Record, work: Record, largest_blunder: float) -> float:
+def _carry_on(bank: Record, work: Record, departure: Record) -> float:
     """Returns the weight times the density of the reading as a move; 0 if it is none."""
     rate = bank.rate[LURCH]
     usual, sigma = abs(rate) * work.days, math.sqrt(2 * bank.noise[LURCH] * work.variance)
@@ -57,7 +59,11 @@ def _carry_on(bank: Record, work: Record, largest_blunder: float) -> float:
         bank.weight[LURCH] *= p.LURCH_PAUSES
         return 0.0
     work.lurched = move > p.FAR_OUT * sigma
-    if move > p.PRECEDENT_MARGIN * largest_blunder:  # a blunder so large is as unheard of as a move
+    # One wild reading must move nothing, even here. The first moves of a lurch say least about the next.
+    work.posterior[LURCH] = move < p.DWARFS * max(usual, sigma) * (p.GROWTH if 0 < departure.age < 3 else 1)
+    if (
+        departure.age == 1 and move > p.PRECEDENT_MARGIN * departure.largest
+    ):  # so large a blunder is unheard of too
         usual = max(usual, move)
     density = bank.weight[LURCH] * (1 - p.LURCH_PAUSES) * _density(move, max(usual, sigma))
     _follow(bank, work, rate, density)

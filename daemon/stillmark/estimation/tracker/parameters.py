@@ -20,7 +20,7 @@ PRECISION = 1e-13  # D  noise below this share of the signal is rounding: 500 ti
 # The start
 WARM_UP = 12  # C  readings over which the bank is run again at each new one
 FIRST_ONSET = 4  # D  before this reading, a step cannot be told from blunders
-DWARFS = 50.0  # C  so far out, one of the first readings is a blunder all the same
+DWARFS = 50.0  # C  so far beyond the others, one reading is a blunder even at the start or in a lurch
 GENEROUS = 1.3  # S  factor on the first noise variance: too low a guess does lasting harm, too high does not
 FIRST_RATE = 0.035  # S  the prior's sigma, per reading
 FIRST_ACCELERATION = 1e-5  # S  likewise

@@ -116,9 +116,16 @@ def _prove(channel: Record, work: Record, current: int) -> None:
         slope, change = work.slope[k], work.slope[k] - work.slope[longer(k)]
         if slope * math.copysign(1.0, work.rate) > work.bar[k]:
             vouched = max(vouched, abs(slope))
-        if abs(change) > work.bar[k]:
-            if slope * change > 0 and abs(slope) > max(abs(work.proven_rate), work.bar[k]):
-                work.proven_rate = slope
+        if (
+            slope * change > 0
+            and min(abs(slope), abs(change)) > work.bar[k]
+            and abs(slope) > abs(work.proven_rate)
+        ):
+            work.proven_rate = slope
+        # Once proven, an acceleration holds down to half its bar, so that it does not flicker.
+        if abs(change) > work.curve_bar[k] * (
+            0.5 if change * channel.motion.proven_acceleration > 0 else 1.0
+        ):
             # Under a steady acceleration, a window's slope is the rate of twice its mean lag ago.
             acceleration = change / (2 * max(lag[longer(k)] - lag[k], channel.sensor.tick))
             if abs(acceleration) > abs(work.proven_acceleration):

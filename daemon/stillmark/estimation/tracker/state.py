@@ -66,10 +66,10 @@ SUMS_ROWS = _SUMS["table"].shape[0]
 _WATCH = _floats("reference sigma onset streak reported")
 CHANNEL = np.dtype([
     ("bank", BANK),
-    ("learned", _floats("blunder_share blunder_width step_hazard lurch_hazard roughness innovations")),
+    ("learned", _floats("blunder_share blunder_width step_hazard lurch_hazard lurch_size roughness innovations")),
     ("leader", "f8"),
     ("cycle_found", "f8"),
-    ("departure", _floats("age size largest followed") + _floats("returns", p.LONGEST_BURST + 1)),
+    ("departure", _floats("age size grew largest followed") + _floats("returns", p.LONGEST_BURST + 1)),
     ("sensor", _floats("count first_time time value tick first_sigma usual_variance")
                + _floats("changes run run_start usual_run stuck") + _floats("pace", PACE_SIZE)),
     ("quantisation", _floats("smallest sightings digit dither count")),
@@ -78,9 +78,9 @@ CHANNEL = np.dtype([
     ("jump", _floats("number onset suspected_number suspected_onset suspected_size by_bank announced")
              + _floats("rate_before settled last withdrawn")),
     ("slips", _floats("count time size interval lately scatter")),
-    ("trends", [("sums", _SUMS), ("saved", _SUMS), *_floats("scatter", WINDOWS),
+    ("trends", [("sums", _SUMS), ("saved", _SUMS), *_floats("scatter rising", WINDOWS),
                 *_floats("time path saved_position saved_path jumped above below overruled")]),
-    ("day", _floats("time position offset serviced serviced_until hour swing usual_swing scatter distance began_still")
+    ("day", _floats("time position offset serviced serviced_until hour swing usual_swing rises falls distance began_still")
             + _floats("positions", HOURS)),
     ("cleaned", _floats("number position")),
     ("motion", _floats("rate rate_sigma acceleration acceleration_sigma proven_rate proven_acceleration")),
@@ -109,7 +109,7 @@ WORK = np.dtype([
     *_floats("threshold step_probability serviced held lurched"),
     *_floats("signal_noise rate_noise x2_noise decay", HYPOTHESES),
     *_floats("innovation innovation_variance inlier pull posterior", HYPOTHESES),
-    *_floats("slope error reach bar", WINDOWS),
+    *_floats("slope error reach bar curve_bar", WINDOWS),
     *_floats("sample", KEPT),
     *_floats(" ".join(ALL_COLUMNS)),
     *_floats("events", MAX_EVENTS, EVENT_COLUMNS),

@@ -87,14 +87,23 @@ def measure_trends(channel: Record, work: Record, learn: bool) -> int:
         ) / memory - 2  # about the number of windows that the scatter rests on
         # A surge leaves a large scatter. But no noise has more than a random walk of the present innovations.
         scatter = max(min(trends.scatter[k], step * (1 + memory * memory)), white)
-        square = min((work.slope[k] - work.slope[longer(k)]) ** 2 * tt, p.CLIP**2 * scatter)
+        change = work.slope[k] - work.slope[longer(k)]
+        few = 1 + p.FEW_WINDOWS / max(seen, 1e-9)
+        # Noise bends a trend both ways, and an acceleration only one: the other way's scatter is the noise's.
+        against = 2 * (trends.scatter[k] - trends.rising[k] if change > 0 else trends.rising[k])
+        curving = math.sqrt(max(min(against, scatter), white) / tt) * few * few
+        square = min(change * change * tt, p.CLIP**2 * scatter)
         count = min(max(seen * memory, 1.0), max(p.LONG_MEMORY, p.SHORT_MEMORY * memory))
-        trends.scatter[k] += (square - trends.scatter[k]) / count if learn or seen < 1 else 0.0
-        work.error[k] = error = math.sqrt(scatter / tt) * (1 + p.FEW_WINDOWS / max(seen, 1e-9))
+        share = 1 / count if learn or seen < 1 else 0.0
+        trends.scatter[k] += share * (square - trends.scatter[k])
+        trends.rising[k] += share * (square * (change > 0) - trends.rising[k])
+        work.error[k] = error = math.sqrt(scatter / tt) * few
         # The most that a daily swing can add: as a step if the window is short, and as a sine if it is long.
         sunshine = p.SWING_MARGIN / lag * min(1 / math.e, 1 / (4 * math.pi * lag))
         work.reach[k] = p.AGREEMENT * max(_SIGMAS[k] * error, sunshine * channel.day.usual_swing)
-        work.bar[k] = max(math.sqrt(_SIGMAS[k] ** 2 + frequent) * error, sunshine * channel.day.swing)
+        sigmas = math.sqrt(_SIGMAS[k] ** 2 + frequent)
+        work.bar[k] = max(sigmas * error, sunshine * channel.day.swing)
+        work.curve_bar[k] = max(sigmas * curving, sunshine * channel.day.swing)
         usable += seen > 3
     return usable
 

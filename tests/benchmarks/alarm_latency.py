@@ -13,6 +13,7 @@ import tomllib
 from contextlib import closing
 from itertools import count, islice
 from pathlib import Path
+from threading import Thread
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from stillmark.pipeline.importing import Import
 from stillmark.readings import READING, Batch
 from stillmark.store.database import FILE_NAME
 from stillmark.store.store import Store
-from stillmark.times import SECOND
+from stillmark.times import SECOND, iso
 from tests.service.receivers import Hook
 from tests.service.rig import STILLMARK, Daemon, Mosquitto, Peer, wait_for
 
@@ -91,9 +92,12 @@ class Site:
             self.read(channel)
         return waited
 
-    def measure(self, what, meanwhile=lambda: None):
+    def measure(self, what, meanwhile=lambda: None, once=lambda: None, rounds=0):
+        """`meanwhile` comes before each probe, and `once` runs beside them."""
+        beside = Thread(target=once)
+        beside.start()
         waits, end = [], time.monotonic() + SECONDS_EACH
-        while time.monotonic() < end:
+        while time.monotonic() < end or len(waits) < rounds or beside.is_alive():
             meanwhile()
             waits.append(self.probe())
             time.sleep(0.1)
@@ -112,8 +116,7 @@ def scenarios(site, accelerating):
     daemon.start()
     daemon.wait_for_rest()
     site.measure("Nothing")
-    site.reload(limit=51)
-    site.measure("An edited limit")
+    site.measure("An edited limit", once=lambda: site.reload(limit=51))
     site.hook.answer = lambda post: time.sleep(5) or 200
     site.measure("A webhook that takes 5 s")
     site.hook.answer = lambda post: 200
@@ -127,7 +130,7 @@ def scenarios(site, accelerating):
                 )
         peer.flush()
 
-    site.measure(f"{accelerating} channels accelerate at once", accelerate)
+    site.measure(f"{accelerating} channels accelerate at once", accelerate, rounds=32)
     export = [*STILLMARK, "export", "--data", daemon.data, "--out", daemon.folder / "out"]
     with subprocess.Popen(export, stdout=subprocess.DEVNULL) as exporting:
         site.measure("An export")
@@ -140,8 +143,11 @@ def scenarios(site, accelerating):
 
     site.measure("A trickle of back-fill on every channel", trickle)
     site.measure("The rebuilds that follow it")
-    site.reload(recipe=2)
-    site.measure("New settings for every channel")
+    span = {"start": iso((site.start + 20 * HOUR) * SECOND), "end": iso((site.start + 21 * HOUR) * SECOND)}
+    site.measure(
+        "An edit at the start of every channel", once=lambda: daemon.act("exclude", channel="c/+", **span)
+    )
+    site.measure("New settings for every channel", once=lambda: site.reload(recipe=2))
     daemon.kill()
     with closing(sqlite3.connect(daemon.data / FILE_NAME)) as db, db:
         db.execute("UPDATE channels SET recipe = 'of another release'")

@@ -9,6 +9,7 @@ from stillmark.store.database import FILE_NAME
 from tests.benchmarks.faults.forked import command
 from tests.benchmarks.faults.station import COUNTER, PLATEAU
 from tests.benchmarks.faults.trial import Trial
+from tests.pipeline.bench import without_alarms
 from tests.service.rig import wait_for
 
 pytestmark = pytest.mark.parametrize("broker", ["mosquitto"], indirect=True)
@@ -19,16 +20,17 @@ def results(trial, data, name):
     out = trial.folder / name
     command(trial.folder / "printed", "export", "--data", data, "--out", out)
     texts = ((out / file).read_text() for file in ("estimates.csv", "events.jsonl"))
-    return [[line for line in text.splitlines() if COUNTER not in line] for text in texts]
+    return without_alarms([[line for line in text.splitlines() if COUNTER not in line] for text in texts])
 
 
 def test_a_restored_daemon_carries_on(broker, tmp_path):
     with Trial(broker, tmp_path, seed=3) as trial:
         daemon, station, backup = trial.daemon, trial.station, tmp_path / "backup"
         trial.begin()
-        station.send(PLATEAU + 20)
-        wait_for(lambda: len(trial.peer.events("alarm")) == 8)
-        daemon.command("acknowledge", "punctual/0", "--comment", "seen on site")
+        with station.paused():
+            station.send(PLATEAU + 20 - station.rounds)
+            wait_for(lambda: len(trial.peer.events("alarm")) == 8)
+            daemon.command("acknowledge", "punctual/0", "--comment", "seen on site")
         station.send(40)
         command(tmp_path / "printed", "backup", "--data", daemon.data, "--out", backup)
         station.send(PLATEAU)

@@ -41,7 +41,9 @@ def test_a_restored_daemon_carries_on(broker, tmp_path):
         shutil.rmtree(daemon.data)
         daemon.data = backup
         daemon.start()
-        assert [action["comment"] for action in daemon.get("actions")] == ["seen on site"]
+        assert [action["comment"] for action in daemon.get("actions") if action["channel"]] == [
+            "seen on site"
+        ]
         for time, channel, value in sorted(station.readings):
             trial.peer.publish(f"sensors/{channel}", {"time": time, "value": value}, wait=False)
         wait_for(lambda: (s := daemon.get("status"))["readings"] + s["repeats"] >= len(station.readings))

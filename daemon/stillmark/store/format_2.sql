@@ -71,3 +71,7 @@ DROP TABLE early;
 
 -- The settings from each time on, as JSON with secrets masked.
 CREATE TABLE settings (at INTEGER NOT NULL, settings BLOB NOT NULL);
+
+-- Chunks that no longer count. Their pages are freed a few at a time.
+CREATE TABLE discarded (id INTEGER PRIMARY KEY);
+CREATE VIEW kept_chunks AS SELECT * FROM chunks WHERE id NOT IN discarded;

@@ -17,6 +17,7 @@ from stillmark.store.layouts import Layouts
 from stillmark.times import BEGINNING, END
 
 SMALL_CHUNK, FULL_TAIL, LARGEST_CHUNK = 32, 256, 4096
+FREED_AT_ONCE = 16
 JOURNAL_ROWS, JOURNAL_SHARE = 128_000, 12
 """The journal holds so many rows, or so many for each channel if that is more. This bounds the tails' memory."""
 
@@ -35,6 +36,7 @@ class Series:
         self._full: set[int] = set()
         self._settled: set[int] = set()
         self._entry = self._journalled = self._tidied = 0
+        self._has_discarded = True
         self._recover()
 
     def make_room(self, channels: int) -> None:
@@ -65,7 +67,7 @@ class Series:
         if limit is not None:
             end = min(end, self.end_of(channel, start, limit))
         found = self._db.execute(
-            "SELECT rows, layout FROM chunks"
+            "SELECT rows, layout FROM kept_chunks"
             " WHERE series = ? AND channel = ? AND last >= ? AND first <= ? ORDER BY last",
             (self._name, channel, start, end),
         )
@@ -77,7 +79,7 @@ class Series:
 
     def read_back(self, channel: int, end: int, limit: int) -> Rows:
         """The last rows up to `end`."""
-        query = "SELECT first, count FROM chunks WHERE series = ? AND channel = ? AND last <= ? ORDER BY last DESC"
+        query = "SELECT first, count FROM kept_chunks WHERE series = ? AND channel = ? AND last <= ? ORDER BY last DESC"
         start, missing = END, limit
         for first, count in self._db.execute(query, (self._name, channel, end)):
             start, missing = min(start, first), missing - count
@@ -94,7 +96,7 @@ class Series:
             start = int(rows["time"][-1]) + 1
 
     def counts(self) -> Counter[int]:
-        query = "SELECT channel, sum(count) FROM chunks WHERE series = ? GROUP BY channel"
+        query = "SELECT channel, sum(count) FROM kept_chunks WHERE series = ? GROUP BY channel"
         counts = Counter(dict(self._db.execute(query, (self._name,))))
         counts.update({channel: len(tail) // self.dtype.itemsize for channel, tail in self._tails.items()})
         return counts
@@ -107,12 +109,13 @@ class Series:
         if self.latest["time"][channel] < max(start, BEGINNING + 1):
             return
         self._settle(channel)
-        where = "FROM chunks WHERE series = ? AND channel = ? AND last >= ? AND first <= ?"
+        where = "FROM kept_chunks WHERE series = ? AND channel = ? AND last >= ? AND first <= ?"
         span = (self._name, channel, start, end)
         edges = self._db.execute(
             f"SELECT rows, layout {where} AND (first < ? OR last > ?)", (*span, start, end)
         ).fetchall()
-        self._db.execute(f"DELETE {where}", span)
+        self._db.execute(f"INSERT INTO discarded SELECT id {where}", span)
+        self._has_discarded = True
         for edge in edges:
             rows = self._unpack(*edge)
             self._write_chunks(channel, rows[(rows["time"] < start) | (rows["time"] > end)])
@@ -128,11 +131,20 @@ class Series:
         due = [channel for channel, began in islice(self._began.items(), allowance) if began[1] < oldest_kept]
         for channel in list(self._tails) if wholly else (*islice(self._full, allowance), *due):
             self._settle(channel)
+        if self._has_discarded:
+            self._free_some()
         settled, self._settled, self._tidied = self._settled, set(), self._journalled
         if settled:
             needed = next(iter(self._began.values()), (self._entry + 1,))[0]
             self._db.execute("DELETE FROM journal WHERE id < ? AND series = ?", (needed, self._name))
         return settled
+
+    def _free_some(self) -> None:
+        """To delete a blob, SQLite reads all its pages: years of many channels at once would hold up a commit."""
+        some = self._db.execute("SELECT id FROM discarded LIMIT ?", (FREED_AT_ONCE,)).fetchall()
+        for table in ("chunks", "discarded"):
+            self._db.executemany(f"DELETE FROM {table} WHERE id = ?", some)
+        self._has_discarded = len(some) == FREED_AT_ONCE
 
     def _recover(self) -> None:
         settled = np.zeros(len(self.latest), np.int64)
@@ -204,12 +216,14 @@ class Series:
         self._db.execute("REPLACE INTO heads VALUES (?, ?, ?, ?, ?)", (*head, self._layouts.current()))
 
     def _last_chunk(self, channel: int, columns: str) -> sqlite3.Row | None:
-        query = f"SELECT {columns} FROM chunks WHERE series = ? AND channel = ? ORDER BY last DESC LIMIT 1"
+        query = (
+            f"SELECT {columns} FROM kept_chunks WHERE series = ? AND channel = ? ORDER BY last DESC LIMIT 1"
+        )
         return self._db.execute(query, (self._name, channel)).fetchone()
 
     def end_of(self, channel: int, start: int, limit: int) -> int:
         """A time by which there are at least `limit` rows from `start` on."""
-        query = "SELECT first, last, count FROM chunks WHERE series = ? AND channel = ? AND last >= ? ORDER BY last"
+        query = "SELECT first, last, count FROM kept_chunks WHERE series = ? AND channel = ? AND last >= ? ORDER BY last"
         for first, last, count in self._db.execute(query, (self._name, channel, start)):
             limit -= count if first >= start else 1
             if limit <= 0:

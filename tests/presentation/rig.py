@@ -98,6 +98,11 @@ match = "wall/P1/+"
 unit = "m"
 east = 60
 north = 0
+[[strings]]
+name = "I1"
+segments = "ipi/{1..3}"
+reads = "mm/m"
+length = 2
 [[points]]
 name = "wall/P1"
 components = ["wall/P1/east", "wall/P1/north"]
@@ -136,5 +141,6 @@ def site():
         "slope": -10 * np.log(1 - hours / 1050) + rng.normal(0, 0.05, 1000),
         "wall/P1/east": 100 + rng.normal(0, 1e-4, 1000),
         "wall/P1/north": 25.039 - 0.0109 * hours / 999 + rng.normal(0, 1e-5, 1000),
+        **{f"ipi/{i}": i * hours / 999 + rng.normal(0, 0.001, 1000) for i in (1, 2, 3)},
         HOSTILE: np.where(hours < 500, 0, 10) + rng.normal(0, 0.5, 1000),
     }

@@ -110,6 +110,19 @@ def test_channels_share_a_chart_or_are_drawn_against_one(page, served):
     expect(chart.locator(".key span")).to_have_text(["dam/crest", "dam/air", "slope"])
 
 
+def test_a_strings_profile_is_drawn_at_chosen_dates(page, served):
+    visit(page, served, "I1/cumulative/0")
+    page.get_by_role("link", name="its profile").click()
+    cumulative = page.locator("#profile-charts .chart", has_text="Cumulative (mm)")
+    expect(cumulative.locator(".key span")).to_have_count(4)
+    page.get_by_label("Date to add").fill("2024-01-21T21:00")
+    page.keyboard.press("Enter")
+    expect(cumulative.locator(".key span")).to_have_count(5)
+    halfway = "plot => plot.data.find((trace) => trace.hovertemplate.includes('01-21 21:00'))"
+    trace = cumulative.locator(".js-plotly-plot").evaluate(halfway)
+    assert (trace["x"][:3], trace["y"][:3]) == (pytest.approx([6, 5, 3], abs=0.05), [0, 2, 4])
+
+
 def test_a_technician_sees_each_stations_fault_where_it_is(page, served):
     payload = "{" + "".join(f'"ch{i}": 1, ' for i in range(200)) + '"last": oops}'
     with Peer(served.broker.port) as station:

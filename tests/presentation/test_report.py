@@ -113,9 +113,9 @@ def test_it_draws_and_prints_with_no_network_and_html_stays_text(data, tmp_path,
     page.on("request", lambda request: asked.append(request.url))
     page.goto((tmp_path / "report.html").as_uri())
     assert page.pdf().startswith(b"%PDF")
-    assert page.locator("figure.drawn").count() == page.locator("figure[id^=plot]").count() >= 8
+    assert page.locator("figure.drawn").count() == page.locator("figure:has(script)").count() >= 8
     text = page.locator("main").inner_text()
-    for words in ("Inverse velocity (days/mm)", "Covariates' share", "warning ≥ 25 mm", HOSTILE):
+    for words in ("Inverse velocity (days/mm)", "Covariates' share", "warning ≥ 25 mm", "Depth (m)", HOSTILE):
         assert words in text
     assert page.locator("main :is(img, i, .chart a)").count() == 0
     assert page.evaluate("window.owned") is None

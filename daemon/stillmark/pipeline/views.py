@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from heapq import nsmallest
 from typing import Any
 
@@ -102,11 +103,17 @@ def folded(text: str) -> str:
     return _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold())).translate(_STROKED)
 
 
+@lru_cache(maxsize=200_000)
+def natural(name: str) -> str:
+    """A key by which P2 sorts before P10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
+
+
 def ranked(names: Iterable[str], known: Mapping[str, Condition], count: int) -> list[str]:
     """The worst `count`, with the retired last."""
     ordinary = ORDINARY.rank
-    ranks = ((known[name].rank if name in known else ordinary, name) for name in names)
-    return [name for _, name in nsmallest(count, ranks)]
+    ranks = ((known[name].rank if name in known else ordinary, natural(name), name) for name in names)
+    return [name for *_, name in nsmallest(count, ranks)]
 
 
 def channels(monitor: Monitor, search: str, offset: int, limit: int) -> dict[str, Any]:

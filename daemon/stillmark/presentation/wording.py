@@ -248,6 +248,7 @@ _WORDINGS: dict[str, Callable[[Record, str, tzinfo], str]] = {
     ),
     "stale": _silence,
     "gap": _gap,
+    "epoch_failed": lambda event, unit, zone: f"no result: {event['reason']}",
     "alarm": _alarm,
     "exceedance": lambda e, unit, zone: (
         f"one reading is past the {e['level']} limit of {e['name']}: {alarm_cause(e, unit, zone)}. Read it again"

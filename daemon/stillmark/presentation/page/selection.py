@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from stillmark.pipeline.views import ORDINARY, STATES, Condition, folded
+from stillmark.pipeline.views import ORDINARY, STATES, Condition, folded, natural
 from stillmark.presentation.catalogue import Catalogue
 
 MOST_CHOICES = 24
@@ -67,9 +67,10 @@ class Selection:
         group, names, declared = self.filters.group, self.chosen(), self.catalogue.site.groups
         start = len(group) + 1 if group and any(name.startswith(f"{group}/") for name in names) else 0
         folders = Counter(name[:end] for name in names if (end := name.find("/", start)) > 0)
+        folders.update(folders.keys() & names)  # a point is in the folder of its components
         members = Counter(
             each for name in (names if declared else ()) for each in self.catalogue[name].groups
         )
         counts = folders | members
         del counts[group]
-        return sorted(counts.most_common(MOST_CHOICES))
+        return sorted(counts.most_common(MOST_CHOICES), key=lambda choice: natural(choice[0]))

@@ -16,7 +16,7 @@ from stillmark.errors import InputError
 from stillmark.pipeline.actions import EDITS, SPANS, Action
 from stillmark.pipeline.intake import make_plan
 from stillmark.pipeline.results import Results
-from stillmark.pipeline.views import Condition
+from stillmark.pipeline.views import Condition, natural
 from stillmark.presentation import wording
 from stillmark.presentation.report.episodes import Episode, episodes
 from stillmark.presentation.report.review import Review, review
@@ -96,7 +96,7 @@ def period_of(results: Results, start: int, end: int, match: str, now: int) -> P
         each.raised.channel: LEVELS.index(each.worst.level) for each in alarms[::-1] if not each.of_sensor
     }
     reviews = [each for each in reviews if each.readings or not each.condition.retired]
-    reviews.sort(key=lambda each: (each.condition.rank, -worst.get(each.name, 0), each.name))
+    reviews.sort(key=lambda each: (each.condition.rank, -worst.get(each.name, 0), natural(each.name)))
     listed = [*(event for some in found.values() for event in _worth_listing(some)), *_unconfirmed(announced)]
     return Period(
         site,

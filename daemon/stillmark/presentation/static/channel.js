@@ -42,7 +42,7 @@ function render(channel, now) {
   const { latest, actions, limits, attention, behind, description } = channel;
   const isZoomed = Object.values(timeline.chosenSpan()).some(Boolean);
   byId("channel-body").hidden = false;
-  show(byId("figures"), description && h("p", null, description), blindness(channel), part.facts(figures(channel, now)));
+  show(byId("figures"), description && h("p", null, description), notices(channel), part.facts(figures(channel, now)));
   show(byId("channel-attention"), lists.attention(attention, now, false));
   show(byId("channel-side"),
     limits.length > 0 && part.panel("Limits", part.list(limitItems(limits))),
@@ -52,9 +52,14 @@ function render(channel, now) {
   timeline.follow([latest, limits, attention.outlooks, behind], actions[0]);
 }
 
-function blindness({ span }) {
-  return span && h("p", { class: "notice" },
-    `Not held against its limits until `, part.moment(span.end), `: see action ${span.id}, by ${span.author}.`);
+/** Why the figures may say less than they seem to. */
+function notices({ span, latest, events }) {
+  const notice = (...content) => h("p", { class: "notice" }, content);
+  const failure = events.items.find(({ kind, time }) => kind === "epoch_failed" && !(Date.parse(latest?.time) > Date.parse(time)));
+  return [
+    span && notice("Not held against its limits until ", part.moment(span.end), `: see action ${span.id}, by ${span.author}.`),
+    failure && notice("Since ", part.moment(failure.time), `, ${failure.text}.`),
+  ];
 }
 
 function figures(channel, now) {

@@ -38,8 +38,8 @@ export async function update(status, signal) {
   const isNew = !status.readings && !isFiltered && !plan && site.total <= PAGE && !site.channels.some((c) => c.latest);
   const notices = [...site.notices, ...status.warnings];
   show(byId("attention"),
-    notices.length > 0 && part.panel("Guards that are off", part.list(notices.map((text) => h("li", null, text)))),
     lists.attention(site.attention, status.time, true, isFiltered ? "Open alarms of these channels" : undefined),
+    notices.length > 0 && part.panel("Guards that are off", part.list(notices.map((text) => h("li", null, text)))),
   );
   show(byId("filters"), filterRows(site.counts));
   showPlan(plan?.svg);

@@ -26,7 +26,7 @@ from stillmark.pipeline.plan import Plan
 from stillmark.pipeline.warmup import warm_up
 from stillmark.service import folders, systemd
 from stillmark.service.clock import wall_clock
-from stillmark.service.http import access, api, page
+from stillmark.service.http import access, api, charts, page
 from stillmark.service.mqtt.dialling import tls_context
 from stillmark.service.mqtt.filters import disjoint
 from stillmark.service.mqtt.link import Session
@@ -250,7 +250,7 @@ class Daemon:
         app = web.Application(middlewares=[access.guard, api.explain_errors], client_max_size=65_536)
         app[access.TOKENS] = lambda: self._tokens
         app[api.BACKEND] = api.Backend(self.worker, self.dispatcher, self.health, self.reload)
-        app.add_routes([*api.routes, *page.routes])
+        app.add_routes([*api.routes, *page.routes, *charts.routes])
         app.on_response_prepare.append(access.add_headers)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await runner.setup()

@@ -36,6 +36,8 @@ STUCK_AFTER = 120.0
 """Seconds without a commit, after which the daemon calls itself unhealthy."""
 LARGEST_UPLOAD = 16 << 20
 Model = TypeVar("Model", bound=BaseModel)
+Result = TypeVar("Result")
+Offset = Annotated[int, Field(ge=0, le=10**9)]
 routes = web.RouteTableDef()
 
 
@@ -60,7 +62,7 @@ class Query(Section):
     start: Moment | None = Field(None, alias="from")
     end: Moment | None = Field(None, alias="to")
     limit: Annotated[int, Field(ge=1, le=100_000)] = 1000
-    offset: Annotated[int, Field(ge=0)] = 0
+    offset: Offset = 0
 
     @property
     def span(self) -> tuple[int, int]:
@@ -74,6 +76,11 @@ def query(request: web.Request, model: type[Model]) -> Model:
 def _local(request: web.Request) -> dict[str, object]:
     """A time that names no offset is in the site's zone."""
     return {"zone": zone(request.app[BACKEND].worker.monitor.settings.timezone)}
+
+
+async def read(request: web.Request, look: Callable[..., Result], *arguments: object) -> Result:
+    """One turn on the store's thread. `look` takes the monitor first."""
+    return await request.app[BACKEND].worker.read(lambda monitor: look(monitor, *arguments))
 
 
 def answer(content: object, status: int = 200) -> web.Response:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from stillmark.arrays import Ints, Rows
 from stillmark.compiled import piece
 from stillmark.estimation.covariates.parameters import (
     LONGEST_MEAN,
@@ -16,6 +17,7 @@ from stillmark.estimation.covariates.parameters import (
     STRIDE_MEMORY,
     WILD_STRIDES,
 )
+from stillmark.estimation.epochs import joins
 
 Record = Any
 SAMPLE = np.dtype(
@@ -60,8 +62,20 @@ def new_load(means: list[float] | None, max_age: float) -> Record:
 
 
 @piece
-def is_ready(load: Record) -> bool:
-    return bool(load.count > _SKIPPED)
+def catch_up(loads: Rows, before: float, time: float, samples: Rows, places: Ints, ends: Ints) -> bool:
+    """Take in the loads' readings up to the epoch of `time`. True if every load has had enough to start on."""
+    ready = True
+    for j in range(len(loads)):
+        load = loads[j]
+        while places[j] < ends[j]:
+            sample = samples[places[j]]
+            if sample.time > load.heard:
+                if sample.time > time and not joins(before, time, load.heard, sample.time):
+                    break
+                _remember(load, sample)
+            places[j] += 1
+        ready &= load.count > _SKIPPED
+    return ready
 
 
 @piece
@@ -98,9 +112,9 @@ def note_use(load: Record, time: float, count: float) -> None:
 
 
 @piece
-def remember(load: Record, sample: Record) -> None:
+def _remember(load: Record, sample: Record) -> None:
     load.count, load.heard = load.count + 1, sample.time
-    if not is_ready(load):
+    if load.count <= _SKIPPED:
         load.times[CLEANED] = load.times[AS_READ] = sample.time
         load.origin, load.stride = sample.estimate, np.fmax(sample.noise, 0.0)
         return

@@ -28,7 +28,6 @@ from stillmark.estimation.covariates.terms import (
     list_terms,
     term_scales,
 )
-from stillmark.estimation.epochs import joins
 from stillmark.estimation.statespace import kalman
 from stillmark.estimation.statistics import MEAN, PACE_SIZE, note_interval
 
@@ -163,17 +162,8 @@ def _separate(
         elif time > facts.time:
             note_interval(facts.pace, time - facts.time)
             drift.predict(state.bank, (time - facts.time) / facts.pace[MEAN], work[_SCRATCH])
-        before, facts.time, ready, stale = np.fmax(facts.time, -np.inf), time, True, False
-        for j in range(len(state.loads)):
-            load = state.loads[j]
-            while places[j] < ends[j]:
-                sample = samples[places[j]]
-                if sample.time > load.heard:
-                    if sample.time > time and not joins(before, time, load.heard, sample.time):
-                        break
-                    loads.remember(load, sample)
-                places[j] += 1
-            ready &= loads.is_ready(load)
+        ready = loads.catch_up(state.loads, np.fmax(facts.time, -np.inf), time, samples, places, ends)
+        facts.time, stale = time, False
         for j in range(len(state.loads)):
             if state.loads[j].dispute and not np.isnan(reading.value):
                 _settle_dispute(state, terms, j, reading, work)
@@ -224,7 +214,7 @@ def _take(state: State, terms: Ints, reading: Record, doubted: float, work: Floa
         return
     if not surprising:
         share = 1.0 if facts.frozen else variance / (variance + leverage)
-        _learn(state, miss, variance, work)
+        _learn(state, variance, work)
 
     filtered = state.bank.states[int(facts.model)]
     levels, slopes = filtered[drift.LEVEL], filtered[drift.SLOPE]
@@ -253,8 +243,8 @@ def _hear(state: State, terms: Ints, reading: Record, work: Floats) -> None:
         # With this much more variance the miss is no surprise, so its pull on β falls as it grows.
         miss, _, _ = _innovate(state, terms, reading, -1, work)
         drift.restart(state.bank, (miss / p.SURPRISE) ** 2 / facts.noise)
-        miss, variance, _ = _innovate(state, terms, reading, -1, work)
-        _learn(state, miss, variance, work)
+        _, variance, _ = _innovate(state, terms, reading, -1, work)
+        _learn(state, variance, work)
 
 
 @piece
@@ -273,7 +263,7 @@ def _innovate(
 
 
 @piece
-def _learn(state: State, miss: float, variance: float, work: Floats) -> None:
+def _learn(state: State, variance: float, work: Floats) -> None:
     """Take in the reading that `_innovate` left in `work`."""
     facts, size = state.facts, len(state.coefficients)
     row, innovations, scratch = work[_ROW], work[_INNOVATIONS], work[_SCRATCH]

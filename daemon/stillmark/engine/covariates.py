@@ -20,7 +20,13 @@ from stillmark.engine.records import ESTIMATE, Flag
 from stillmark.engine.stage import Run, Stage
 from stillmark.estimation.covariates.effect_error import SUMS, error_share
 from stillmark.estimation.covariates.loads import Record
-from stillmark.estimation.covariates.parameters import LAPSE_SIGMAS, LAPSE_STRIDES, LEARNING_SIGMAS
+from stillmark.estimation.covariates.parameters import (
+    LAPSE_SIGMAS,
+    LAPSE_STRIDES,
+    LEARNING_SIGMAS,
+    PLAIN_SIGMAS,
+    SURPRISE,
+)
 from stillmark.estimation.covariates.regression import READING, Regression
 from stillmark.times import DAY, micros
 
@@ -126,25 +132,15 @@ def _combine(states: Rows, slots: Ints, rows: Rows, readings: Rows, corrected: R
     """`rows` come with the plain tracker's numbers. `context` is left with what passing on an event needs."""
     for i in range(len(rows)):
         state, row, reading = states[slots[i]], rows[i], readings[i]
-        time, stuck, estimate, sigma, weight = (
-            row["time"],
-            row["flags"] & _STUCK,
-            row["estimate"],
-            row["sigma"],
-            row["weight"],
-        )
+        stuck = row["flags"] & _STUCK
         if not np.isnan(reading["corrected"]):
             state["last"] = rows[i] = corrected[i]
             _add_effect(state, row, reading)
             row["flags"] &= ~_STUCK  # Only the plain readings can show that.
         elif reading["vague"] and state["count"]:
-            # Between a slow covariate's readings the drift waits, and the effect is the rest of the estimate.
+            plain = row["channel"], row["time"], row["estimate"], row["sigma"], row["weight"]
             rows[i] = state["last"]
-            if sigma > 3 * row["noise"]:
-                estimate, sigma, weight = reading["value"], row["noise"], 1.0
-            row["drift"], row["effect"] = row["estimate"], estimate - row["estimate"]
-            row["time"], row["value"], row["flags"] = time, reading["value"], 0 if weight >= 0.5 else _BLUNDER
-            row["estimate"], row["sigma"], row["weight"] = estimate, sigma, weight
+            _let_drift_wait(row, reading, *plain)
         else:
             _guess_effect(state, row)
             row["flags"] = row["flags"] & ~_SUSPECTED | _WARMING_UP * (not reading["missing"] and not stuck)
@@ -180,6 +176,19 @@ def _add_effect(state: Record, row: Record, reading: Record) -> None:
     state.lapse_end = min(state.lapse_end, row.time)
     if not reading.frozen or np.isnan(state.expected):
         state.expected = reading.level
+
+
+@piece
+def _let_drift_wait(
+    row: Record, reading: Record, channel: int, time: int, estimate: float, sigma: float, weight: float
+) -> None:
+    """The row is the corrected tracker's last, and the numbers are the plain tracker's. The effect is the rest."""
+    # The plain estimate must be clearly better than the reading, or else have a reason to doubt it.
+    if sigma > (PLAIN_SIGMAS if weight >= 0.5 else SURPRISE) * row.noise:
+        estimate, sigma, weight = reading.value, row.noise, 1.0
+    row.channel, row.time, row.value, row.flags = channel, time, reading.value, _BLUNDER * (weight < 0.5)
+    row.drift, row.effect = row.estimate, estimate - row.estimate
+    row.estimate, row.sigma, row.weight = estimate, sigma, weight
 
 
 @piece

@@ -60,5 +60,6 @@ STUDENT_FREEDOM = 5.0        # Convention: of the t likelihood that weighs a dou
 LARGEST_PRIOR_ODDS = 3.0     # Design: log odds for or against a load's doubted readings, from its past
 LAPSE_STRIDES = 3.0          # Design: with a load missing, a jump must be this many of the effect's largest changes
 LEARNING_SIGMAS = 40.0       # Tuned: over √n, the largest step that a model of n readings makes by its own error
+PLAIN_SIGMAS = 0.7           # Design: an estimate is preferred to its reading if it halves the variance
 LAPSE_SIGMAS = 3.0           # Tuned: how wrong the moving means may come out of a lapse
 # fmt: on

@@ -167,6 +167,20 @@ def creep_under_a_coarse_digit(rng):
     return Record(truth, 8 * np.round(noisy(rng, truth) / 8))
 
 
+def settling_in_correlated_noise(rng):
+    """The noise is the sensor's, and no part of the truth."""
+    truth = rng.uniform(20, 60) * (1 - np.exp(-INDEX / rng.uniform(400, 1200)))
+    return Record(truth, truth + autoregressive(rng, 0.5, 1))
+
+
+def frequent_equal_blunders(rng):
+    truth = 0.01 * INDEX
+    value = noisy(rng, truth)
+    for at in rng.integers(50, LENGTH - 10, 30):
+        value[at : at + rng.integers(2, 4)] += _sign(rng) * rng.uniform(8, 50)
+    return Record(truth, value)
+
+
 HARD = {
     make.__name__: make
     for make in (
@@ -174,5 +188,6 @@ HARD = {
         sawtooth, sunny_days, daily_cycle_hourly, annual_cycle_daily, annual_cycle_ten_daily, undeclared_tide,
         flicker_noise, random_walk, gentle_walk, large_smooth_swings, ramps, exponential_collapse, bursty_times,
         mixed_intervals, stated_sigmas, creep_under_a_coarse_digit,
+        settling_in_correlated_noise, frequent_equal_blunders,
     )
 }  # fmt: skip

@@ -35,6 +35,6 @@ def test_the_ridgecrest_earthquake_at_p094():
 def test_real_gnss_steps():
     folder = outside("gnss")
     recall, _, f1, delay = gnss.score(gnss.main_stations(folder), gnss.catalogue(folder), gnss.ours)
-    assert recall >= 0.88
-    assert f1 >= 0.78
+    assert recall >= 0.9
+    assert f1 >= 0.88
     assert delay <= 12

@@ -60,11 +60,10 @@ def _carry_on(bank: Record, work: Record, departure: Record) -> float:
         return 0.0
     work.lurched = move > p.FAR_OUT * sigma
     # One wild reading must move nothing, even here. The first moves of a lurch say least about the next.
-    work.posterior[LURCH] = move < p.DWARFS * max(usual, sigma) * (p.GROWTH if 0 < departure.age < 3 else 1)
-    if (
-        departure.age == 1 and move > p.PRECEDENT_MARGIN * departure.largest
-    ):  # so large a blunder is unheard of too
-        usual = max(usual, move)
+    before = p.GROWTH * abs(departure.size) if 0 < departure.age < 3 else max(usual, sigma)
+    work.posterior[LURCH] = move < p.DWARFS * before
+    if departure.age == 1 and move > p.PRECEDENT_MARGIN * departure.largest:
+        usual = max(usual, move)  # a blunder so large is as unheard of as the move
     density = bank.weight[LURCH] * (1 - p.LURCH_PAUSES) * _density(move, max(usual, sigma))
     _follow(bank, work, rate, density)
     return density

@@ -133,5 +133,6 @@ def _prove(channel: Record, work: Record, current: int) -> None:
     vouched = min(vouched, abs(work.rate))
     if abs(work.rate) > p.SUSPECT_SIGMAS * work.rate_sigma and vouched > abs(work.proven_rate):
         work.proven_rate = math.copysign(vouched, work.rate)
-    if work.acceleration * work.proven_acceleration > work.proven_acceleration**2 > 0:
-        work.proven_acceleration = work.acceleration  # the trends lag
+    least = math.copysign(1.0, work.proven_acceleration) * work.acceleration - work.acceleration_sigma
+    if least > abs(work.proven_acceleration) > 0:  # the trends lag
+        work.proven_acceleration = math.copysign(least, work.proven_acceleration)

@@ -133,6 +133,8 @@ def _prove(channel: Record, work: Record, current: int) -> None:
     vouched = min(vouched, abs(work.rate))
     if abs(work.rate) > p.SUSPECT_SIGMAS * work.rate_sigma and vouched > abs(work.proven_rate):
         work.proven_rate = math.copysign(vouched, work.rate)
-    least = math.copysign(1.0, work.proven_acceleration) * work.acceleration - work.acceleration_sigma
-    if least > abs(work.proven_acceleration) > 0:  # the trends lag
-        work.proven_acceleration = math.copysign(least, work.proven_acceleration)
+    # The trends lag, so the bank's may be more. And while it stays proven, it is slow to fall.
+    sign, before = math.copysign(1.0, work.proven_acceleration), channel.motion.proven_acceleration
+    least = max(sign * work.acceleration - work.acceleration_sigma, sign * before * (1 - 1 / p.SETTLING))
+    if least > abs(work.proven_acceleration) > 0:
+        work.proven_acceleration = sign * least

@@ -153,6 +153,14 @@ def test_a_logger_that_uploads_once_a_day_is_learned(open_bench):
     assert bench.levels("stale")[-1] == "warning"
 
 
+def test_a_dry_rain_gauge_and_a_constant_derived_channel_are_not_stuck(open_bench):
+    bench = open_bench(
+        'channels = [{ match = "rain", kind = "rain" }]\nderived = [{ name = "d", expression = "0 * {a}" }]'
+    )
+    bench.send(series("rain", [0] * 500, interval=3600) + series("a", noise(500), interval=3600))
+    assert (len(bench.history("d")), bench.levels("stuck")) == (500, [])
+
+
 def test_a_stuck_sensor_is_an_alarm(open_bench):
     bench = open_bench()
     bench.send(series("a", [*noise(300), *[0.25] * 200, *noise(50, 1)]))

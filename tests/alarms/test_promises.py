@@ -187,6 +187,16 @@ def test_bare_numbers_queued_for_minutes_are_spaced_at_their_usual_interval(open
     assert np.diff(bench.history("a")["time"]) / SECOND == pytest.approx([60] * 57, abs=0.1)
 
 
+def test_setting_our_own_clock_loses_no_bare_number(open_bench):
+    bench = open_bench()
+    for step in (0, 0, 4 * HOUR, -9 * HOUR):
+        bench.set_clock(step)
+        for i in range(10):
+            bench.wait(60)
+            bench.publish("sensors/a", str(i))
+    assert (len(bench.history("a")), bench.sent("alarm")) == (40, [])
+
+
 # 3. Live readings come first.
 
 SITE = """

@@ -94,6 +94,12 @@ class Bench:
         self.now += int(seconds * SECOND)
         self.commit(lambda: self.monitor.tick(self.now, seconds if listening else 0.0))
 
+    def set_clock(self, seconds):
+        """Ours leaps by so much."""
+        for step in (0, seconds):
+            self.now += int(step * SECOND)
+            self.commit(lambda: self.monitor.tick(self.now, 0.0, self.steady))
+
     def act(self, kind, **fields):
         request = Request(kind=kind, author="tester", **fields)
         action = self.commit(

@@ -126,7 +126,7 @@ def test_a_far_future_time_blocks_nothing_and_returns_if_our_clock_was_wrong(ope
     bench.send([("a", NOW + 40 * 86400, 9.0), ("a", NOW, 1.0), ("a", NOW + 60, 2.0)])
     assert [reject.reason for reject in bench.rejects] == [Reason.FUTURE]
     assert [estimate[3] for estimate in bench.estimates] == ["fresh", "fresh"]
-    bench.wait(40 * DAY / SECOND, listening=False)
+    bench.set_clock(40 * DAY / SECOND)
     assert bench.history("a")["value"].tolist() == [1, 2, 9]
 
 
@@ -254,7 +254,10 @@ def test_a_stations_wrong_time_is_not_let_in_by_later_downtime(open_bench):
     bench.send([("a", NOW + 3 * 86400, 9.0), ("a", NOW, 1.0)])
     for _ in range(200):
         bench.wait(1800)
-    bench.wait(7200, listening=False)
+    bench.send([("a", bench.now // SECOND + 3600, 8.0)])
+    bench.now += 7200 * SECOND
+    bench.restart()
+    bench.wait(1)
     assert bench.history("a")["value"].tolist() == [1]
 
 

@@ -49,7 +49,8 @@ class Alarms:
         self._ballots: list[Finding] = []
         self._at_least: dict[str, int] = {}
         self._stuck: Bools = np.zeros(0, bool)
-        self._retired: Bools = np.zeros(0, bool)
+        self._may_stick: Bools = np.zeros(0, bool)
+        """Only a sensor can: a derived channel may rightly stay the same."""
         self.unsettled = Memory(store.db, "unsettled")
         """The channels whose latest readings must be judged again, each with the cause, or None for late readings."""
 
@@ -70,10 +71,8 @@ class Alarms:
     def meet_new_channels(self, cause: str | None = None) -> None:
         """With no `cause`, they are new to the store too, and have no history."""
         first, self._met = self._met, len(self._names)
-        self._stuck, self._retired = (
-            grown(self._stuck, self._met, False),
-            grown(self._retired, self._met, False),
-        )
+        self._stuck = grown(self._stuck, self._met, False)
+        self._may_stick = grown(self._may_stick, self._met, False)
         for channel in range(first, self._met):
             self.watch(channel, cause)
 
@@ -95,7 +94,8 @@ class Alarms:
         )
         if changed and last > BEGINNING:
             self.unsettle(channel, cause)
-        self._stuck[channel], self._retired[channel] = states.level(name, STUCK) != "normal", retired
+        self._stuck[channel] = states.level(name, STUCK) != "normal"
+        self._may_stick[channel] = recipe.output is None and not retired
         left = self._votes.leave(channel) if retired else ()
         for rule, state in self.limits.standing(channel, last):
             if rule.at_least:
@@ -156,13 +156,12 @@ class Alarms:
             findings = list(self.limits.settle(channel, cause))
             for finding in findings:
                 self._announce(finding._replace(time=self.now) if cause else finding)
-            if cause and not self._retired[channel]:
+            if cause:
                 for alarm in self._states.alarms.get(name, {}).keys() - {f.rule.name for f in findings}:
                     if alarm not in (*BUILT_IN, name):
                         self._states.set(name, alarm, "normal", cause="rule_removed")
-                self._stuck[channel] = stuck = bool(
-                    self._store.estimates.latest["flags"][channel] & Flag.STUCK
-                )
+                flags = self._store.estimates.latest["flags"][channel]
+                self._stuck[channel] = stuck = bool(flags & Flag.STUCK and self._may_stick[channel])
                 self._states.set(name, STUCK, "warning" if stuck else "normal", cause=cause)
         return len(channels) > SETTLED_A_COMMIT
 
@@ -185,10 +184,10 @@ class Alarms:
         self._states.set(vote, vote, LEVELS[level], cause=cause, members=self._votes.members(vote, level))
 
     def _check_stuck(self, rows: Rows) -> None:
-        stuck = rows["flags"] & Flag.STUCK.value != 0
+        stuck = (rows["flags"] & Flag.STUCK.value != 0) & self._may_stick[rows["channel"]]
         differs = stuck != self._stuck[rows["channel"]]
         for channel, start, stop in runs(rows["channel"]) if differs.any() else ():
-            if differs[start:stop].any() and not self._retired[channel]:
+            if differs[start:stop].any():
                 for i in start + np.flatnonzero(np.diff(stuck[start:stop], prepend=self._stuck[channel])):
                     level, time = "warning" if stuck[i] else "normal", int(rows["time"][i])
                     self._states.change(

@@ -131,8 +131,8 @@ class Announcer(Listener):
             self.blunders.redeem(self._store.channels.ids[event.channel], event)
         return True
 
-    def flush(self) -> Rows:
-        """Put the estimates gathered so far in the outbox. Returns those that were not late."""
+    def flush(self, recent: int) -> Rows:
+        """Put the estimates gathered so far in the outbox. Returns those that are fresh, or later than `recent`."""
         flushed = {}
         for subject, parts in self._estimates.items():
             rows = flushed[subject] = parts[0] if len(parts) == 1 else joined(parts, ESTIMATE)
@@ -141,7 +141,10 @@ class Announcer(Listener):
                 self.blunders.add(rows)
             for start in range(0, len(rows), ENTRY_ROWS):
                 self._store.outbox.add(ESTIMATES, subject, pack(rows[start : start + ENTRY_ROWS]))
-        return flushed[FRESH]
+        late = flushed[LATE]
+        return (
+            joined([flushed[FRESH], late[late["time"] > recent]], ESTIMATE) if len(late) else flushed[FRESH]
+        )
 
     def _revised(self, channel: int, rows: Rows, owed: Owed) -> None:
         """The rows are history, and no news in themselves."""

@@ -12,7 +12,7 @@ from stillmark.arrays import Bools, Ints, Rows
 from stillmark.estimation.statistics import usual_interval
 from stillmark.readings import Batch, Message, Reading, Reason, Reject
 from stillmark.store.store import Store
-from stillmark.times import BEGINNING, SECOND
+from stillmark.times import BEGINNING, DAY, SECOND
 
 _CAUSES = ("", clock.AHEAD, clock.RESET, clock.BEHIND, clock.UNDATED)
 _AHEAD, _RESET, _BEHIND, _UNDATED = range(1, 5)
@@ -51,6 +51,11 @@ def set_aside_ahead(store: Store, batch: Batch, now: int) -> Batch:
     return set_aside(store, batch, _AHEAD * (batch.rows["time"] > now + TOLERANCE), now)[0]
 
 
+def _stamped(times: Ints, messages: Sequence[Message]) -> Bools:
+    """Which readings had no time of their own."""
+    return np.isin(times, [message.arrival for message in messages])
+
+
 class Dating:
     def __init__(self, store: Store, clocks: Clocks) -> None:
         self._store, self._clocks = store, clocks
@@ -60,7 +65,26 @@ class Dating:
         self._drained: int | None = None
         """Set once the first message after an outage has come."""
         self._arrivals: dict[int, int] = {}
+        self._clocks_read: tuple[int, float | None] | None = None
         self._in_doubt = store.misdated.channels_before(LONG_BEFORE)
+
+    def follow_clock(self, now: int, steady_now: float | None) -> list[Reading]:
+        """Returns the readings that were ahead only because our own clock was behind, as its leap now shows."""
+        before, self._clocks_read = self._clocks_read, (now, steady_now)
+        if before is None:
+            # While the daemon was down, a leap looks like the passing of time. No wrong zone is a day ahead.
+            leap, least = now - self._store.memory.get("clock", now), DAY
+        elif steady_now is None or before[1] is None:
+            leap, least = 0, 0
+        else:
+            leap, least = now - before[0] - round((steady_now - before[1]) * SECOND), 1
+            if abs(leap) > SECOND and self._heard:
+                self._heard += leap
+        if abs(now - self._store.memory.get("clock", BEGINNING)) > TOLERANCE:
+            self._store.memory["clock"] = now
+        if leap < TOLERANCE:
+            return []
+        return self._store.misdated.take_ahead(least, leap + TOLERANCE, now + TOLERANCE)
 
     def listened(self, now: int, seconds: float) -> None:
         """The broker was within earshot for so long, up to now."""
@@ -78,21 +102,22 @@ class Dating:
         """Returns the readings for the record, and the others."""
         store, times = self._store, batch.rows["time"]
         if messages:
-            self.listened(messages[0].arrival, 0.0)
-            self._heard = now
+            self.listened(now, 0.0)
         if not len(times):
             return batch, Misdated([], {})
         ids = np.array([store.channels.ids.get(name, -1) for name in batch.names])[batch.rows["channel"]]
         latest = np.full(len(ids), BEGINNING)
         latest[ids >= 0] = store.readings.latest["time"][ids[ids >= 0]]
         causes = _AHEAD * (times > now + TOLERANCE)
-        if self._outage and messages:
-            causes[self._queued(batch.rows, ids, messages)] = _UNDATED
         if (late := times <= latest).any():
             causes[self._set_back(times, ids, late)] = _BEHIND
         linked: list[Reading] = []
         if times.min() < now - LONG_BEFORE:
             causes[self._years_out(batch, latest, linked)] = _RESET
+        if causes.any():
+            causes[_stamped(times, messages)] = 0  # only our own clock can be wrong about these
+        if self._outage and messages:
+            causes[self._queued(batch.rows, ids, messages)] = _UNDATED
         batch, misdated = set_aside(store, batch, causes, now)
         self._in_doubt |= {name for name, cause in misdated.causes.items() if cause == clock.RESET}
         if linked:
@@ -146,7 +171,7 @@ class Dating:
         began, ended = self._outage
         unknown = np.zeros(len(rows), bool)
         self._drained = self._drained or messages[0].arrival + DRAINING
-        stamped = np.isin(rows["time"], [message.arrival for message in messages]) & (ids >= 0)
+        stamped = _stamped(rows["time"], messages) & (ids >= 0)
         spacing: dict[int, tuple[int, float]] = {}
         for i in np.flatnonzero(stamped).tolist():
             channel, arrival = int(ids[i]), int(rows["time"][i])

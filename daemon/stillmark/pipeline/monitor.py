@@ -75,8 +75,8 @@ class Monitor:
         self.nodes = self._intake.nodes
         self.nodes.add_channels([name for name in plan.expected() if name not in store.channels.ids])
         self._provisional = Provisional(store, self.nodes, self.alarms)
-        imported = np.flatnonzero(store.estimates.latest["time"] > BEGINNING).tolist()
-        imported = imported if store.memory.pop("imported", False) else []
+        tracked = store.estimates.latest["time"] > BEGINNING
+        imported = np.flatnonzero(tracked).tolist() if store.memory.pop("imported", False) else []
         for channel in imported:
             self.nodes.queue(channel)
         self.announcer.doubt(self.nodes.agenda.behind)
@@ -90,8 +90,9 @@ class Monitor:
         self._idle = IdleRules(plan)
         note_settings(store, settings.site)
 
-    def receive(self, messages: Sequence[Message], now: int) -> None:
-        self._follow_clock(now)
+    def receive(self, messages: Sequence[Message], now: int, steady_now: float | None = None) -> None:
+        """`steady_now` is in seconds, on a clock that is never set."""
+        self._follow_clock(now, steady_now)
         self.take_dated(self.decoder.decode(messages), messages)
 
     def take_dated(self, batch: Batch, messages: Sequence[Message] = ()) -> Admitted:
@@ -122,9 +123,9 @@ class Monitor:
         self._rejects += admitted.rejects
         return admitted
 
-    def tick(self, now: int, listened: float) -> None:
+    def tick(self, now: int, listened: float, steady_now: float | None = None) -> None:
         """`listened` is how many seconds the broker has been within earshot since the last tick."""
-        self._follow_clock(now)
+        self._follow_clock(now, steady_now)
         if listened:
             self._dating.listened(now, listened)
         self.silence.tick(listened, self.nodes.agenda.behind)
@@ -147,7 +148,7 @@ class Monitor:
         self._more_to_settle = self.alarms.settle(self._is_level)
         self.alarms.count_votes()
         self.alarms.limits.save()
-        if len(estimates := self.announcer.flush()):
+        if len(estimates := self.announcer.flush(self.board.now - TOLERANCE)):
             self.silence.heard(estimates)
         news = News(self.announcer.news, self._rejects + self.announcer.rejects)
         self.announcer.news, self.announcer.rejects, self._rejects = [], [], []
@@ -200,15 +201,10 @@ class Monitor:
         retired = bool(self.actions.in_force(name, "retire"))
         return Subject(self.plan.terms(name), self.nodes.states.profile(channel).recipe, retired)
 
-    def _follow_clock(self, now: int) -> None:
-        memory = self.store.memory
+    def _follow_clock(self, now: int, steady_now: float | None) -> None:
         self.board.now = now
-        if abs(now - (before := memory.get("clock", now))) > TOLERANCE // 2 or "clock" not in memory:
-            memory["clock"] = now
-        if now - before > TOLERANCE:
-            # Where the leap explains a reading's lead, it was our clock that was wrong and not the station's.
-            early = self.store.misdated.take_ahead(now - before + TOLERANCE, now + TOLERANCE)
-            self.take(Batch.of(early))
+        if redeemed := self._dating.follow_clock(now, steady_now):
+            self.take(Batch.of(redeemed))
 
     def _hold_against_limits(self, misdated: Misdated, conflicts: Rows) -> None:
         """A reading with a wrong time was still taken, and about now."""

@@ -141,13 +141,17 @@ class Provisional:
             self._nodes.states.profile(channel).recipe.edits,
             last["estimate"] - last["displacement"],
         )
-        if edits.baselines or edits.maintenance:
-            last["time"] -= 1  # a baseline at the last reading may be newer than its estimate
-            reference = np.array([reference_at(last, edits, time) for time in rows["time"].tolist()])
-        rows["estimate"], rows["displacement"] = rows["value"], rows["value"] - reference
-        rows["residual"] = rows["value"] - (last["estimate"] - last["residual"]) + 0 * reference
         for column in ("noise", "offset", "interval"):
             rows[column] = last[column]
+        rows["estimate"], rows["displacement"] = rows["value"], rows["value"] - reference
+        rows["residual"] = rows["value"] - (last["estimate"] - last["residual"])
+        if np.isfinite(reference) and (edits.baselines or edits.maintenance):
+            last["time"] -= 1  # a baseline at the last reading may be newer than its estimate
+            references = np.array([reference_at(last, edits, time) for time in rows["time"].tolist()])
+            rows["displacement"], worked_on = rows["value"] - references, np.isnan(references)
+            # Until it is tracked, all change since work began is put down to the work.
+            rows["offset"][worked_on] += rows["value"][worked_on] - last["value"]
+            rows["residual"][worked_on] = np.nan
         return rows
 
     def _check_derived(self, now: float) -> None:

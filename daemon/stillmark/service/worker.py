@@ -114,9 +114,9 @@ class Worker:
                 self.redelivered += len(taken.messages) - len(unseen)
                 # If the clock was set back while they waited, our own stamps must not pass for the future.
                 now = max(wall_clock(), *(message.arrival for message in taken.messages))
-                monitor.receive([message for message in unseen if message.topic], now)
+                monitor.receive([message for message in unseen if message.topic], now, monotonic())
             if listened is not None:
-                monitor.tick(wall_clock(), listened)
+                monitor.tick(wall_clock(), listened, monotonic())
                 self.losses.save()
 
         self._commit(work)

@@ -21,9 +21,9 @@ class MisdatedReadings:
         self._db.execute("DELETE FROM misdated WHERE rowid <= (SELECT max(rowid) FROM misdated) - ?", (KEPT,))
         return new
 
-    def take_ahead(self, lead: int, until: int) -> list[Reading]:
-        """Those that were ahead of their arrival by at most `lead`, and are no later than `until`."""
-        return self._take("time - arrival BETWEEN 1 AND ? AND time <= ?", lead, until)
+    def take_ahead(self, least: int, most: int, until: int) -> list[Reading]:
+        """Those that were ahead of their arrival by so much, and are no later than `until`."""
+        return self._take("time - arrival BETWEEN ? AND ? AND time <= ?", least, most, until)
 
     def take(self, channel: str, start: int, end: int, lag: int) -> list[Reading]:
         """Those in the span that were at least `lag` behind their arrival."""

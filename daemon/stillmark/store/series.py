@@ -223,7 +223,8 @@ class Series:
 
     def end_of(self, channel: int, start: int, limit: int) -> int:
         """A time by which there are at least `limit` rows from `start` on."""
-        query = "SELECT first, last, count FROM kept_chunks WHERE series = ? AND channel = ? AND last >= ? ORDER BY last"
+        where = "series = ? AND channel = ? AND last >= ?"
+        query = f"SELECT first, last, count FROM kept_chunks WHERE {where} ORDER BY last"
         for first, last, count in self._db.execute(query, (self._name, channel, start)):
             limit -= count if first >= start else 1
             if limit <= 0:

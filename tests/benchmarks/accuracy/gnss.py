@@ -72,30 +72,29 @@ def detector(detect, days, values, threshold):
     return [(days[min(onset, at)], days[at]) for onset, at in detect(scaled, threshold)]
 
 
+def tally(name, station, listed, find):
+    """The clear steps found, the clear steps, the unlisted events, and each jump's days from onset to report."""
+    days, components = station
+    jumps = [jump for values in components for jump in find(days, values)]
+    onsets = np.sort([onset for onset, _ in jumps])
+    steps = {
+        day_of(step["date"]): "visibility=clear" in step["source"]
+        for step in listed
+        if step["station"] == name
+    }
+    found = sum(must and (np.abs(onsets - day) <= NEAR).any() for day, must in steps.items())
+    events = onsets[np.diff(onsets, prepend=-np.inf) > NEAR]
+    unlisted = sum(all(abs(event - day) > NEAR for day in steps) for event in events)
+    return found, sum(steps.values()), unlisted, [at - onset for onset, at in jumps]
+
+
 def score(stations, listed, find):
     """Recall, unlisted events in a station-decade, F1, and the median days from onset to report."""
-    found = clear = unlisted = decades = 0
-    delays = []
-    for name, (days, components) in stations.items():
-        jumps = [jump for values in components for jump in find(days, values)]
-        delays += [at - onset for onset, at in jumps]
-        onsets = np.sort([onset for onset, _ in jumps])
-        steps = {
-            day_of(step["date"]): "visibility=clear" in step["source"]
-            for step in listed
-            if step["station"] == name
-        }
-        clear += sum(steps.values())
-        found += sum(must and (np.abs(onsets - day) <= NEAR).any() for day, must in steps.items())
-        events = onsets[np.diff(onsets, prepend=-np.inf) > NEAR]
-        unlisted += sum(all(abs(event - day) > NEAR for day in steps) for event in events)
-        decades += len(days) / 3652.5
-    return (
-        found / clear,
-        unlisted / decades,
-        2 * found / (found + clear + unlisted),
-        np.median(delays or [np.nan]),
-    )
+    tallies = [tally(name, station, listed, find) for name, station in stations.items()]
+    found, clear, unlisted = np.sum([counts[:3] for counts in tallies], axis=0)
+    decades = sum(len(days) for days, _ in stations.values()) / 3652.5
+    delay = np.median([delay for *_, delays in tallies for delay in delays] or [np.nan])
+    return found / clear, unlisted / decades, 2 * found / (found + clear + unlisted), delay
 
 
 def catalogue(folder):

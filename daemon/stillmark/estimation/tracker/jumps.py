@@ -101,7 +101,8 @@ def _proof(channel: Record, work: Record, end: int) -> tuple[float, float]:
     size, variance = bank.size[leader], bank.size_variance[leader]
     if abs(bank.step_number[leader] - jump.number) > p.ONE_JUMP or size * jump.suspected_size < 0:
         size = 0.0
-    precedent = p.PRECEDENT_MARGIN * channel.shifts.peak
+    # In sunshine, shifts as abrupt as a jump come and go each day.
+    precedent = p.PRECEDENT_MARGIN * min(channel.shifts.peak, channel.day.usual_swing)
     if work.number - jump.number < p.SHIFT_WINDOW + p.ONE_JUMP:
         shift, scatter = measure(channel, work, int(jump.number), end)
         if abs(shift) > max(p.SHIFT_FACTOR * work.threshold * scatter, precedent):

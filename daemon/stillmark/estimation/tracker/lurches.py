@@ -59,9 +59,9 @@ def _carry_on(bank: Record, work: Record, departure: Record) -> float:
         bank.weight[LURCH] *= p.LURCH_PAUSES
         return 0.0
     work.lurched = move > p.FAR_OUT * sigma
-    # One wild reading must move nothing, even here. The first moves of a lurch say least about the next.
-    before = p.GROWTH * abs(departure.size) if 0 < departure.age < 3 else max(usual, sigma)
-    work.posterior[LURCH] = move < p.DWARFS * before
+    # One wild reading must move nothing, even here; but the third of a growing run is no lone reading.
+    before = abs(departure.size) if 0 < departure.age < 3 else max(usual, sigma)
+    work.posterior[LURCH] = move < p.DWARFS * before or (departure.age == 2 and departure.grew > 0)
     if departure.age == 1 and move > p.PRECEDENT_MARGIN * departure.largest:
         usual = max(usual, move)  # a blunder so large is as unheard of as the move
     density = bank.weight[LURCH] * (1 - p.LURCH_PAUSES) * _density(move, max(usual, sigma))

@@ -20,7 +20,7 @@ def test_one_raise_and_one_clear_across_a_kill_with_the_acknowledgement_kept(ope
     bench.act("acknowledge", channel="a", comment="on my way")
     bench.restart()
     bench.send(series("a", [12], 1))
-    assert bench.monitor.board.record("a", "limit")["acknowledged"]["comment"] == "on my way"
+    assert bench.monitor.alarm_states.record("a", "limit")["acknowledged"]["comment"] == "on my way"
     bench.send(series("a", [3], 2))
     assert bench.levels("limit") == ["warning", "normal"]
     bench.send(series("a", [12], 3))
@@ -241,10 +241,10 @@ def test_retiring_clears_an_alarm_and_undoing_that_raises_it_again(open_bench):
     for _ in range(2):
         action = bench.act("retire", channel="a")
         bench.restart()
-        assert not any(bench.monitor.board.raised.values())
+        assert not any(bench.monitor.alarm_states.raised.values())
         bench.act("undo", action=action.id)
     assert bench.levels("limit") == ["warning", "normal", "warning", "normal", "warning"]
-    assert bench.monitor.board.raised["warning"] == 1
+    assert bench.monitor.alarm_states.raised["warning"] == 1
 
 
 def test_a_channel_that_only_earlier_settings_named_is_watched_once_it_reports(open_bench):

@@ -330,9 +330,9 @@ def test_a_shelved_alarm_leaves_the_counts_and_is_announced_again(open_bench):
     live(bench, [60] * 3)
     bench.act("shelve", channel="a", end=iso(bench.now + 60 * SECOND))
     bench.restart()
-    assert bench.monitor.board.raised["critical"] == 0
+    assert bench.monitor.alarm_states.raised["critical"] == 0
     bench.wait(61)
-    assert bench.monitor.board.raised["critical"] == 1
+    assert bench.monitor.alarm_states.raised["critical"] == 1
     assert told(bench) == [("critical", None), ("critical", "shelf_ended")]
 
 

@@ -43,7 +43,7 @@ class OnBench:
         }
 
     def counts(self):
-        return self.bench.monitor.board.raised
+        return self.bench.monitor.alarm_states.raised
 
     def idle(self):
         return [rule.name for rule, _ in self.bench.monitor.idle_rules()]

@@ -55,7 +55,9 @@ def test_the_story_is_told_within_a_minute(tmp_path, monkeypatch):
         crest = store.estimates.read(store.channels.ids["dam/crest"])
 
     assert not monitor.rejected
-    assert {(channel, state.level) for channel, _, state in monitor.board if state.level != "normal"} == {
+    assert {
+        (channel, state.level) for channel, _, state in monitor.alarm_states if state.level != "normal"
+    } == {
         ("bridge/joint", "watch"),
         ("dam/piezometer", "warning"),
         ("slope/extensometer", "critical"),

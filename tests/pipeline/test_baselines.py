@@ -83,7 +83,7 @@ def test_a_baseline_set_during_a_rebuild_is_at_the_latest_reading(open_bench):
     bench.send(readings[5:6], settle=False)
     bench.steady += 2
     bench.commit()
-    assert bench.monitor.nodes.agenda.behind
+    assert bench.monitor.nodes.scheduler.behind
     assert iso(bench.act("baseline", channel="a").start) == at(19_999)
     assert bench.history("a")["displacement"][-2:] == pytest.approx([200, 0], abs=0.3)
 

@@ -44,7 +44,7 @@ def live(bench, readings):
     """Each reading arrives at its own time, on the daemon's steady clock."""
     for reading in readings:
         while (
-            due := min((w.deadline for w in bench.monitor.nodes.agenda.waits.values()), default=np.inf)
+            due := min((w.deadline for w in bench.monitor.nodes.scheduler.waits.values()), default=np.inf)
         ) < reading[1]:
             bench.steady = due
             bench.commit()

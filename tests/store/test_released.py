@@ -70,7 +70,7 @@ def test_it_opens_whole_and_carries_on(released, tmp_path):
     try:
         bench.send(series("dam/crest", [30.0], 300))
         assert bench.events == []
-        assert bench.monitor.board.record("dam/crest", "high")["acknowledged"]["comment"] == "seen"
+        assert bench.monitor.alarm_states.record("dam/crest", "high")["acknowledged"]["comment"] == "seen"
         assert bench.store.estimates.read_back(0, END, 1)["displacement"] == pytest.approx([1], abs=0.1)
         assert len(bench.exported()[0]) == 1 + 301 + 1
     finally:

@@ -102,11 +102,8 @@ def _witnesses(row: np.void, quantity: int) -> tuple[float, float, float, float,
         # The tracker's proof has waited already. Both it and the published number must be inside to clear.
         published, sigma, proven = row["rate"], row["rate_sigma"], row["proven_rate"]
         if quantity == ACCELERATION:
-            published, sigma, proven = (
-                row["acceleration"],
-                row["acceleration_sigma"],
-                row["proven_acceleration"],
-            )
+            published, sigma = row["acceleration"], row["acceleration_sigma"]
+            proven = row["proven_acceleration"]
         return published, np.nan, proven, np.fmax(3 * sigma, 0.25 * abs(published)), 1
     if quantity in (VALUE, CHANGE, TOTAL):
         return value, value, (row["estimate"] if quantity == CHANGE else np.nan), 3 * noise, 1

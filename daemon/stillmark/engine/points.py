@@ -65,7 +65,7 @@ class PointMotion(Stage):
             for column, sigma in _SIGMAS.items():
                 rows[column], rows[sigma] = scale * _length(latest[column], latest[sigma])
             for column in ("proven_rate", "proven_acceleration"):
-                rows[column] = scale * np.hypot.reduce(latest[column])
+                rows[column] = scale * np.hypot.reduce(np.nan_to_num(latest[column]))
             rows["noise"] = scale * np.fmax.reduce(latest["noise"])
             rows["estimate"], rows["weight"] = rows["displacement"], 1.0
 

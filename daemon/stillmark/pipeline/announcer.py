@@ -17,7 +17,7 @@ from stillmark.pipeline.listener import Cause, EngineError, Listener
 from stillmark.pipeline.records import pack
 from stillmark.pipeline.sequels import Sequels
 from stillmark.readings import Reject
-from stillmark.store.channels import DERIVATION, Owed
+from stillmark.store.channels import DERIVATION, Pending
 from stillmark.store.outbox import ESTIMATES
 from stillmark.store.store import Store
 from stillmark.times import END
@@ -52,45 +52,45 @@ class Announcer(Listener):
             self._sequels.offer(event)
 
     def caught_up_on(self, run: Run) -> None:
-        debts, ids = self._store.channels.owed, self._store.channels.ids
+        unpublished, ids = self._store.channels.pending, self._store.channels.ids
         late: set[tuple[int, int | None]] = set()
-        for channel in {ids[reject.channel] for reject in run.rejects} & debts.keys():
-            late.update((channel, time) for time in debts[channel].late)
+        for channel in {ids[reject.channel] for reject in run.rejects} & unpublished.keys():
+            late.update((channel, time) for time in unpublished[channel].late)
         fresh = []
         for channel, start, stop in runs(run.rows["channel"]):
-            rows, debt = run.rows[start:stop], debts.get(channel, Owed())
-            old = int(np.searchsorted(rows["time"], debt.fresh))
+            rows, own = run.rows[start:stop], unpublished.get(channel, Pending())
+            old = int(np.searchsorted(rows["time"], own.fresh))
             fresh.append(rows[old:])
-            self._estimates[LATE] += [rows[np.isin(rows["time"], debt.late)]] if debt.late else []
+            self._estimates[LATE] += [rows[np.isin(rows["time"], own.late)]] if own.late else []
             if old:
-                self._revised(channel, rows[:old], debt)
+                self._revised(channel, rows[:old], own)
         self._estimates[FRESH].append(joined(fresh, ESTIMATE))
         self.alarms.check(self._estimates[FRESH][-1])
         for reject in run.rejects:
-            owed = debts.get(channel := ids[reject.channel])
-            if owed and ((reject.time or 0) >= owed.fresh or (channel, reject.time) in late):
+            pending = unpublished.get(channel := ids[reject.channel])
+            if pending and ((reject.time or 0) >= pending.fresh or (channel, reject.time) in late):
                 self.rejects.append(reject)
         for event in _in_order(run.events):
-            owed = debts.get(ids[event.channel])
-            if owed and event.time >= (
-                min(owed.fresh, owed.revised) if isinstance(event, Jump) else owed.fresh
+            pending = unpublished.get(ids[event.channel])
+            if pending and event.time >= (
+                min(pending.fresh, pending.revised) if isinstance(event, Jump) else pending.fresh
             ):
                 self._sequels.offer(event)
             else:
                 self._unsure.add(ids[event.channel])
 
     def derived(self, node: int, events: Sequence[Event]) -> None:
-        if owed := self._store.channels.owed.get(node):
+        if pending := self._store.channels.pending.get(node):
             for event in events:
-                if event.time >= owed.fresh:
+                if event.time >= pending.fresh:
                     self.send(event)
 
     def rewound(self, channel: int, time: int, cause: Cause) -> None:
         self._unsure.add(channel)
         self.alarms.unsettle(channel, None if cause == "back_fill" else cause)
         if cause == "back_fill":
-            owed = self._store.channels.owe(channel)
-            owed.revised = min(owed.revised, time)
+            pending = self._store.channels.change_pending(channel)
+            pending.revised = min(pending.revised, time)
 
     def up_to_date(self, channel: int, cursor: int) -> None:
         if channel in self._unsure:
@@ -101,12 +101,12 @@ class Announcer(Listener):
 
     def reached(self, node: int, cursor: int, *, finished: bool) -> None:
         channels = self._store.channels
-        owed = channels.owed.get(node)
+        pending = channels.pending.get(node)
         if finished:
-            channels.paid(node)
-        elif owed:
-            channels.owe(node).late = [time for time in owed.late if time > cursor]
-            owed.fresh = max(owed.fresh, cursor + 1)
+            channels.published(node)
+        elif pending:
+            channels.change_pending(node).late = [time for time in pending.late if time > cursor]
+            pending.fresh = max(pending.fresh, cursor + 1)
 
     def failed(self, node: int, error: EngineError) -> None:
         name = self._store.channels.names[node].removeprefix(DERIVATION)
@@ -146,12 +146,12 @@ class Announcer(Listener):
             joined([flushed[FRESH], late[late["time"] > recent]], ESTIMATE) if len(late) else flushed[FRESH]
         )
 
-    def _revised(self, channel: int, rows: Rows, owed: Owed) -> None:
+    def _revised(self, channel: int, rows: Rows, pending: Pending) -> None:
         """The rows are history, and no news in themselves."""
-        self.alarms.unsettle(channel, None if owed.revised < END else "recomputed")
-        if owed.filled:
+        self.alarms.unsettle(channel, None if pending.revised < END else "recomputed")
+        if pending.filled:
             first, last = rows["time"][[0, -1]].tolist()
-            if (start := max(first, owed.filled[0])) <= (end := min(last, owed.filled[1])):
+            if (start := max(first, pending.filled[0])) <= (end := min(last, pending.filled[1])):
                 self.alarms.review(channel, start, end)
 
 

@@ -67,9 +67,9 @@ class Deriver:
         rows["channel"] = np.array(outputs, np.int64)[rows["channel"]]
         rows = rows.take(np.lexsort((rows["time"], rows["channel"])))
         store.derived.append(rows)
-        fresh = owed.fresh if (owed := store.channels.owed.get(node)) else END
+        fresh = pending.fresh if (pending := store.channels.pending.get(node)) else END
         for channel, start, stop in runs(rows["channel"]):
             first, last = rows["time"][[start, stop - 1]].tolist()
             if last >= fresh:
-                store.channels.owe(channel).add([max(first, fresh)], 0)
+                store.channels.change_pending(channel).add([max(first, fresh)], 0)
             self._nodes.rewind(channel, first)

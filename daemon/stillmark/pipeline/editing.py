@@ -55,7 +55,7 @@ def maintenance(monitor: Monitor, request: Request, name: str, now: int) -> Deta
 def jumped_last(monitor: Monitor, names: list[str]) -> list[str]:
     """The channel with the latest jump, and those that jumped with it. Another's older jump may be real."""
     for name in names:
-        if monitor.store.channels.ids[name] in monitor.nodes.agenda.rebuilding:
+        if monitor.store.channels.ids[name] in monitor.nodes.scheduler.rebuilding:
             raise InputError(
                 f"{name} is being rebuilt, so its latest jump is not known yet: try again shortly"
             )

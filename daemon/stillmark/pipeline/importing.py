@@ -42,11 +42,11 @@ class Import:
         return _ids_since(self._actions, logged)
 
     def catch_up(self, progress: Progress) -> None:
-        """Readings that the daemon still owes an estimate are left for it to run."""
-        if not self._store.channels.owed:
+        """Readings whose estimates the daemon has yet to publish are left for it to run."""
+        if not self._store.channels.pending:
             self._offline.catch_up(progress)
         with self._store.transaction():
-            note_progress(self._store, behind=bool(self._store.channels.owed))
+            note_progress(self._store, behind=bool(self._store.channels.pending))
             self._store.memory["imported"] = True
 
 
@@ -111,7 +111,7 @@ def deliver(monitor: Monitor, upload: Upload, now: int) -> Receipt:
     if len(rows) > UPLOAD or not np.isin(rows["channel"], np.arange(len(set(upload.names)))).all():
         raise InputError(f"an upload holds up to {UPLOAD:,} readings, of the channels that it names")
     store.format_memory.update(memory)
-    monitor.board.now, logged = now, len(monitor.actions.log)
+    monitor.alarm_states.now, logged = now, len(monitor.actions.log)
     batch = checked(
         Batch(upload.names, rows, [], upload.units, dict(upload.other_units)), lambda _: ("import", b"")
     )

@@ -31,7 +31,7 @@ class Listener:
         """Live readings were run as they arrived."""
 
     def caught_up_on(self, run: Run) -> None:
-        """Stored readings were run. The channels' debts say which of them are news."""
+        """Stored readings were run. What is pending says which of them are news."""
 
     def derived(self, node: int, events: Sequence[Event]) -> None:
         """A derivation has decided these."""

@@ -55,9 +55,11 @@ class Monitor:
         self.store, self.actions = store, Actions(store.db)
         self.announcer = Announcer(store, self.actions)
         send = self.announcer.send
-        self.board = AlarmStates(store, self.actions, send, now)
-        self.announcer.alarms = self.alarms = Alarms(store, self.board, send, self._describe, self._recent)
-        self.silence, self._clocks = Silence(store, self.board, send), Clocks(store, self.board)
+        self.alarm_states = AlarmStates(store, self.actions, send, now)
+        self.announcer.alarms = self.alarms = Alarms(
+            store, self.alarm_states, send, self._describe, self._recent
+        )
+        self.silence, self._clocks = Silence(store, self.alarm_states, send), Clocks(store, self.alarm_states)
         self._dating = Dating(store, self._clocks)
         self.readings = self.repeats = self.late = self._worked_at = 0
         self.rejected: Counter[Reason] = Counter()
@@ -79,10 +81,10 @@ class Monitor:
         imported = np.flatnonzero(tracked).tolist() if store.memory.pop("imported", False) else []
         for channel in imported:
             self.nodes.queue(channel)
-        self.announcer.doubt(self.nodes.agenda.behind)
+        self.announcer.doubt(self.nodes.scheduler.behind)
         self._retention = Retention(store, plan, self.actions, self.nodes, settings.retention)
         self._watched, self._named = 0, set(plan.expected())
-        edited = log_settings(store, self.actions, settings, self.board.now)
+        edited = log_settings(store, self.actions, settings, self.alarm_states.now)
         self.alarms.configure(settings.alarms, "limits_changed" if edited else "recomputed")
         self._watch_new_channels()
         for channel in imported:
@@ -98,7 +100,7 @@ class Monitor:
     def take_dated(self, batch: Batch, messages: Sequence[Message] = ()) -> Admitted:
         """Live readings that a station has dated, perhaps wrongly."""
         batch = self._intake.in_own_terms(batch)
-        batch, misdated = self._dating.sort(batch, messages, self.board.now)
+        batch, misdated = self._dating.sort(batch, messages, self.alarm_states.now)
         admitted = self.take(batch)
         if misdated.readings or len(admitted.conflicts):
             on_time = np.isin(admitted.conflicts["channel"], admitted.rows["channel"][~admitted.late])
@@ -108,7 +110,7 @@ class Monitor:
     def take(self, batch: Batch, *, live: bool = True) -> Admitted:
         """Readings that are not live are history: nothing is published of them but the alarms that then stand."""
         woken = self._intake.dormant.intersection(batch.names) if self._intake.dormant else ()
-        admitted = self._intake.receive(batch, self.board.now, live=live, is_raised=self._is_displaced)
+        admitted = self._intake.receive(batch, self.alarm_states.now, live=live, is_raised=self._is_displaced)
         self._watch_new_channels()
         for name in woken:
             self.watch(self.store.channels.ids[name])
@@ -128,16 +130,16 @@ class Monitor:
         self._follow_clock(now, steady_now)
         if listened:
             self._dating.listened(now, listened)
-        self.silence.tick(listened, self.nodes.agenda.behind)
-        self.board.end_shelves()
+        self.silence.tick(listened, self.nodes.scheduler.behind)
+        self.alarm_states.end_shelves()
         if self.settings.remind_every:
-            self.board.remind(micros(self.settings.remind_every))
+            self.alarm_states.remind(micros(self.settings.remind_every))
         self._retention.prune(now)
         self._intake.baselines.tick(now)
-        for event in changes(self.board.suspended, suspended(self.plan, self.actions, now), now):
+        for event in changes(self.alarm_states.suspended, suspended(self.plan, self.actions, now), now):
             self.announcer.send(event)
-            for alarm in self.board.alarms.get(event.channel, ()):
-                self.board.refresh(event.channel, alarm)
+            for alarm in self.alarm_states.alarms.get(event.channel, ()):
+                self.alarm_states.refresh(event.channel, alarm)
 
     def finish(self, steady_now: float = inf) -> News:
         # Catching up must outrun the readings that keep arriving.
@@ -148,13 +150,13 @@ class Monitor:
         self._more_to_settle = self.alarms.settle(self._is_level)
         self.alarms.count_votes()
         self.alarms.limits.save()
-        if len(estimates := self.announcer.flush(self.board.now - TOLERANCE)):
+        if len(estimates := self.announcer.flush(self.alarm_states.now - TOLERANCE)):
             self.silence.heard(estimates)
         news = News(self.announcer.news, self._rejects + self.announcer.rejects)
         self.announcer.news, self.announcer.rejects, self._rejects = [], [], []
         if news.rejects:
             ids = self.store.channels.ids
-            self.store.rejects.add(news.rejects, self.board.now)
+            self.store.rejects.add(news.rejects, self.alarm_states.now)
             self.rejected.update(reject.reason for reject in news.rejects)
             invalid = {reject.channel for reject in news.rejects if reject.reason in _INVALID}
             self.silence.heard_invalid(ids[name] for name in invalid if name in ids)
@@ -163,12 +165,14 @@ class Monitor:
 
     @property
     def is_behind(self) -> bool:
-        return bool(self.nodes.agenda.behind or self._intake.runner.back_fill.waiting or self._more_to_settle)
+        return bool(
+            self.nodes.scheduler.behind or self._intake.runner.back_fill.waiting or self._more_to_settle
+        )
 
     @property
     def has_work(self) -> bool:
         """Another commit should follow at once."""
-        return self.nodes.agenda.has_work or self._more_to_settle
+        return self.nodes.scheduler.has_work or self._more_to_settle
 
     def idle_rules(self) -> list[IdleRule]:
         return self._idle.among(self.store.measured())
@@ -202,7 +206,7 @@ class Monitor:
         return Subject(self.plan.terms(name), self.nodes.states.profile(channel).recipe, retired)
 
     def _follow_clock(self, now: int, steady_now: float | None) -> None:
-        self.board.now = now
+        self.alarm_states.now = now
         if redeemed := self._dating.follow_clock(now, steady_now):
             self.take(Batch.of(redeemed))
 
@@ -215,14 +219,16 @@ class Monitor:
         readings = [(ids[name], *rest) for name, *rest in misdated.readings if name in heeded]
         for name in sorted(heeded):
             self._clocks.misdated(ids[name], misdated.causes[name])
-        self._provisional.misdated(np.array(sorted(readings, key=itemgetter(0)), READING), self.board.now)
+        self._provisional.misdated(
+            np.array(sorted(readings, key=itemgetter(0)), READING), self.alarm_states.now
+        )
         for channel, start, stop in runs(conflicts["channel"]):
             if self.store.channels.names[channel] not in retired:
                 self._clocks.conflicts(channel, stop - start)
-                self._provisional.misdated(conflicts[start:stop][-READINGS_TO_RAISE:], self.board.now)
+                self._provisional.misdated(conflicts[start:stop][-READINGS_TO_RAISE:], self.alarm_states.now)
 
     def _is_displaced(self, name: str) -> bool:
-        states = self.board.alarms.get(name, {}).values()
+        states = self.alarm_states.alarms.get(name, {}).values()
         return any(state.level != "normal" and state.change.quantity == "displacement" for state in states)
 
     def _recent(self, channel: int, start: int, end: int) -> Rows:
@@ -230,8 +236,10 @@ class Monitor:
 
     def _is_level(self, channel: int) -> bool:
         """Its estimates reach the present, bar a brief wait for an input."""
-        agenda = self.nodes.agenda
-        return channel not in agenda.rebuilding and (channel in agenda.waits or channel not in agenda.behind)
+        scheduler = self.nodes.scheduler
+        return channel not in scheduler.rebuilding and (
+            channel in scheduler.waits or channel not in scheduler.behind
+        )
 
     def _watch_new_channels(self) -> None:
         self.alarms.meet_new_channels()

@@ -8,9 +8,9 @@ import numpy as np
 from stillmark.arrays import Bools, grown
 from stillmark.engine.edits import Edits
 from stillmark.estimation.epochs import REACH, joins
-from stillmark.pipeline.agenda import Agenda
 from stillmark.pipeline.listener import Cause, EngineError, Listener
 from stillmark.pipeline.plan import Plan
+from stillmark.pipeline.scheduler import Scheduler
 from stillmark.pipeline.states import States
 from stillmark.store.series import Series
 from stillmark.store.store import Store
@@ -21,7 +21,7 @@ class Nodes:
     def __init__(self, store: Store, plan: Plan, edits: Mapping[str, Edits], listener: Listener) -> None:
         self._store, self.plan, self._edits, self._listener = store, plan, edits, listener
         self._names, self._ids = store.channels.names, store.channels.ids
-        self.states, self.agenda = States(store), Agenda()
+        self.states, self.scheduler = States(store), Scheduler()
         self.direct: Bools = np.zeros(0, bool)
         """Loaded, caught up, and in need of no other channel."""
         self.feeds: Bools = np.zeros(0, bool)
@@ -35,7 +35,7 @@ class Nodes:
         relinked = self.plan.meet(names)
         self.register([name for name in names if name not in self._ids])
         for channel in map(self._ids.__getitem__, names):
-            if not self.states.profile(channel).inputs and channel not in self.agenda.behind:
+            if not self.states.profile(channel).inputs and channel not in self.scheduler.behind:
                 self.check_recipe(channel)
                 self.states.cursor(channel)
                 self.direct[channel] = True
@@ -56,26 +56,26 @@ class Nodes:
         self.direct[node] = False
         if node not in self.failed:
             depth = self.plan.depth.get(self._names[node], 0)
-            self.agenda.add(node, depth, live=node in self._store.channels.owed)
+            self.scheduler.add(node, depth, live=node in self._store.channels.pending)
             if rebuilding:
-                self.agenda.rebuilding.add(node)
+                self.scheduler.rebuilding.add(node)
 
     def rest(self, node: int, cursor: int, newest: int, now: float, wait: float, *, finished: bool) -> None:
         """The node has used all that it can for now. It is not finished while a source is being rebuilt."""
-        agenda, is_channel = self.agenda, not self._store.is_derivation(node)
-        sources = self.plan.sources(self._names[node]) if agenda.rebuilding else ()
-        if any(self._ids.get(name) in agenda.rebuilding for name in sources):
-            agenda.rebuilding.add(node)
+        scheduler, is_channel = self.scheduler, not self._store.is_derivation(node)
+        sources = self.plan.sources(self._names[node]) if scheduler.rebuilding else ()
+        if any(self._ids.get(name) in scheduler.rebuilding for name in sources):
+            scheduler.rebuilding.add(node)
             finished, newest = False, END
-        elif finished or agenda.is_overdue(node, now):
+        elif finished or scheduler.is_overdue(node, now):
             self._end_rebuild(node)
             if is_channel:
                 self._listener.up_to_date(node, cursor)
         if finished:
-            agenda.finish(node)
+            scheduler.finish(node)
             self.direct[node] = is_channel and not self.states.profile(node).inputs
         else:
-            agenda.hold(node, newest, now, wait)
+            scheduler.hold(node, newest, now, wait)
         self._listener.reached(node, cursor, finished=finished)
 
     def rewind(self, node: int, time: int, cause: Cause = "recomputed") -> None:
@@ -116,16 +116,16 @@ class Nodes:
     def back_fill(self, channel: int, times: Sequence[int]) -> None:
         """Take in live readings that came late. The times are in order."""
         channels, name = self._store.channels, self._names[channel]
-        channels.owe(channel).add(list(times), len(times))
+        channels.change_pending(channel).add(list(times), len(times))
         self.rewind(channel, times[0], "back_fill")
         for node in (self._ids.get(made) for made in (name, *self.plan.made_from([name]))):
-            if node in channels.owed:
-                start, end = channels.owed[node].filled or (END, BEGINNING)
-                channels.owe(node).filled = min(start, times[0]), max(end, times[-1])
+            if node in channels.pending:
+                start, end = channels.pending[node].filled or (END, BEGINNING)
+                channels.change_pending(node).filled = min(start, times[0]), max(end, times[-1])
 
     def give_up(self, node: int, error: EngineError) -> None:
         self.failed.add(node)
-        self.agenda.finish(node)
+        self.scheduler.finish(node)
         self._listener.failed(node, error)
 
     def check_recipe(self, node: int) -> None:
@@ -150,7 +150,7 @@ class Nodes:
         publishing an estimate that it would soon take back.
         """
         settled = expected = END
-        latest, behind = self._store.estimates.latest, self.agenda.behind
+        latest, behind = self._store.estimates.latest, self.scheduler.behind
         times, intervals, strict = latest["time"], latest["interval"], self._store.is_derivation(node)
         for name in self.plan.inputs(self._names[node]):
             source = self._ids.get(name)
@@ -162,8 +162,8 @@ class Nodes:
             expected = min(expected, time)
         if now == inf:
             expected = END
-        elif self.agenda.is_overdue(node, now):
-            awaited = self.agenda.waits[node].newest
+        elif self.scheduler.is_overdue(node, now):
+            awaited = self.scheduler.waits[node].newest
             expected = max(expected, awaited) if awaited < newest else END
         return settled, min(settled, expected)
 
@@ -193,11 +193,11 @@ class Nodes:
             behind = store.readings.latest["time"][node] > store.estimates.latest["time"][node]
             outdated = store.channels.recipes[node] not in ("", self.plan.recipe(self._names[node]))
             # A derived channel can be level with its readings while its maker is far behind.
-            if behind or outdated or node in store.channels.owed or name in self.plan.maker:
+            if behind or outdated or node in store.channels.pending or name in self.plan.maker:
                 self.queue(node, rebuilding=True)
 
     def _end_rebuild(self, node: int) -> None:
-        rebuilding = self.agenda.rebuilding
+        rebuilding = self.scheduler.rebuilding
         if node in rebuilding:
             rebuilding.remove(node)
             self._store.rewound.delete(node)

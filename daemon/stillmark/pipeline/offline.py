@@ -56,7 +56,7 @@ class Offline(Listener):
 
     def catch_up(self, progress: Progress | None = None) -> None:
         runner, self._progress = self._intake.runner, progress or self._progress
-        while self._intake.nodes.agenda.behind:
+        while self._intake.nodes.scheduler.behind:
             with self._store.transaction():
                 runner.work(inf, SLICE)
 

@@ -32,7 +32,7 @@ def channel_id(monitor: Monitor, name: str) -> int:
 
 def perform(monitor: Monitor, request: Request, now: int) -> Action:
     """A bad request raises before anything has changed."""
-    monitor.board.now = now
+    monitor.alarm_states.now = now
     signed: Details = {"kind": request.kind, "at": now, "author": request.author, "comment": request.comment}
     if request.kind == "undo":
         return _undo(monitor, _to_undo(monitor, request), signed)
@@ -89,7 +89,7 @@ def _details(monitor: Monitor, request: Request, now: int) -> Details:
 
 def _channels_of(monitor: Monitor, request: Request, match: str) -> list[str]:
     names, plan = monitor.store.channels.names, monitor.plan
-    if request.kind in _ON_ALARMS and (match in monitor.board.alarms or match in _votes(monitor)):
+    if request.kind in _ON_ALARMS and (match in monitor.alarm_states.alarms or match in _votes(monitor)):
         return [match]  # it may be no channel, as with `at_least`
     if is_literal(match):
         try:
@@ -153,12 +153,12 @@ def _take_effect(monitor: Monitor, effects: list[Action]) -> None:
             if effect.kind in EDITS:
                 monitor.nodes.edited(channel, effect.shown_from or effect.span.start)
             monitor.watch(channel)
-        for alarm in monitor.board.alarms.get(name, ()):
-            monitor.board.refresh(name, alarm)
+        for alarm in monitor.alarm_states.alarms.get(name, ()):
+            monitor.alarm_states.refresh(name, alarm)
 
 
 def _acknowledge(monitor: Monitor, request: Request, name: str, now: int) -> Details:
-    alarms = monitor.board.alarms.get(name, {})
+    alarms = monitor.alarm_states.alarms.get(name, {})
     raised = [
         state for alarm, state in alarms.items() if request.alarm in (None, alarm) and state.level != "normal"
     ]
@@ -191,7 +191,7 @@ def _alarms_of(monitor: Monitor, name: str) -> list[str]:
     own = [term.rule.name for term in monitor.plan.terms(name) if not term.rule.at_least]
     own = [*own, *BUILT_IN] if name in monitor.store.channels.ids else []
     votes = [name] if name in _votes(monitor) else []
-    return list(dict.fromkeys([*own, *votes, *monitor.board.alarms.get(name, ())]))
+    return list(dict.fromkeys([*own, *votes, *monitor.alarm_states.alarms.get(name, ())]))
 
 
 def _votes(monitor: Monitor) -> set[str]:

@@ -33,9 +33,9 @@ class Provisional:
     def __init__(self, store: Store, nodes: Nodes, alarms: Alarms) -> None:
         self._store, self._nodes, self._alarms = store, nodes, alarms
         self._waiting = {
-            channel: (owed.fresh, np.inf)
-            for channel, owed in store.channels.owed.items()
-            if owed.fresh < END
+            channel: (pending.fresh, np.inf)
+            for channel, pending in store.channels.pending.items()
+            if pending.fresh < END
             and nodes.source(channel) is store.readings
             and not store.is_derivation(channel)
         }
@@ -53,7 +53,7 @@ class Provisional:
         channels = readings["channel"]
         for channel in self._misdated.keys() & set(channels.tolist()) if self._misdated else ():
             del self._misdated[channel]
-        if self._nodes.agenda.rebuilding:
+        if self._nodes.scheduler.rebuilding:
             self._touched.update(channels[self._nodes.feeds[channels]].tolist())
         behind = readings.compress(~self._nodes.direct[channels])
         for channel, start, _ in runs(behind["channel"]):
@@ -74,18 +74,20 @@ class Provisional:
 
     def check(self, now: float) -> None:
         """Once the runner has done what it can. `now` is on a steady clock."""
-        agenda, estimated = self._nodes.agenda, self._store.estimates.latest["time"]
+        scheduler, estimated = self._nodes.scheduler, self._store.estimates.latest["time"]
         for channel, (first, since) in list(self._waiting.items()):
-            held_up = channel in agenda.waits and agenda.waits[channel].deadline > now + COVARIATE_WAIT
-            stopped = held_up or channel in agenda.rebuilding or channel in self._nodes.failed
-            if stopped or (now - since > GRACE and channel in agenda.behind and channel not in agenda.waits):
+            held_up = channel in scheduler.waits and scheduler.waits[channel].deadline > now + COVARIATE_WAIT
+            stopped = held_up or channel in scheduler.rebuilding or channel in self._nodes.failed
+            if stopped or (
+                now - since > GRACE and channel in scheduler.behind and channel not in scheduler.waits
+            ):
                 del self._waiting[channel]
                 self._touched.add(channel)
                 if self._alarms.limits.has_rules(channel):
                     with suppress(EngineError), contained():
                         readings = self._store.readings.read(channel, max(first, int(estimated[channel]) + 1))
                         self._alarms.check(self._converted(channel, readings), PROVISIONAL)
-            elif channel in agenda.behind and channel not in agenda.waits:
+            elif channel in scheduler.behind and channel not in scheduler.waits:
                 self._waiting[channel] = first, min(since, now)
             else:
                 del self._waiting[channel]
@@ -163,7 +165,7 @@ class Provisional:
             overdue, inputs = self._open[node] <= now, plan.inputs(names[node])
             outputs = [ids[name] for name in plan.derivations[names[node]].outputs if name in ids]
             misdated = self._rests_on_misdated(inputs)
-            if misdated or not self._nodes.agenda.rebuilding.isdisjoint([node, *outputs]):
+            if misdated or not self._nodes.scheduler.rebuilding.isdisjoint([node, *outputs]):
                 with suppress(EngineError), contained():
                     self._made[node] = self._derive(node, outputs, overdue=overdue)
                     for name, rows in self._made[node].items():

@@ -25,7 +25,7 @@ class Retention:
         count = len(self._store.channels)
         for _ in range(min(count, _CHANNELS_A_TICK) if self._age else 0):
             self._next = (self._next + 1) % count
-            if not self._store.is_derivation(self._next) and self._next not in self._nodes.agenda.behind:
+            if not self._store.is_derivation(self._next) and self._next not in self._nodes.scheduler.behind:
                 self._prune(self._next, now, self._age or 0)
 
     def _prune(self, channel: int, now: int, age: int) -> None:
@@ -61,7 +61,7 @@ class Retention:
 
     def _must_wait(self, node: str, cut: int) -> bool:
         works = (action.span for action in self._actions.in_force(node, "maintenance"))
-        rebuilding = self._store.channels.ids[node] in self._nodes.agenda.rebuilding
+        rebuilding = self._store.channels.ids[node] in self._nodes.scheduler.rebuilding
         return rebuilding or any(work.start <= cut <= work.end for work in works)
 
     def _needs_all_history(self, node: str) -> bool:

@@ -30,7 +30,7 @@ COVARIATE_WAIT = 2.0
 class Runner:
     def __init__(self, store: Store, nodes: Nodes, listener: Listener) -> None:
         self._store, self._nodes, self._listener = store, nodes, listener
-        self._states, self._agenda = nodes.states, nodes.agenda
+        self._states, self._scheduler = nodes.states, nodes.scheduler
         self.back_fill = BackFill(store)
         self._deriver = Deriver(store, nodes, listener)
 
@@ -53,14 +53,14 @@ class Runner:
         for channel, start, _ in runs(rows["channel"][behind]):
             first = int(rows["time"][behind[start]])
             if live:
-                self._store.channels.owe(channel).add([first], 0)
+                self._store.channels.change_pending(channel).add([first], 0)
             self._nodes.rewind(channel, first, "back_fill" if live else "recomputed")
 
     def work(self, now: float, size: int) -> None:
         """Give each queue one turn. `now` is on a steady clock; at infinity, nothing waits for its inputs."""
-        for node in self._agenda.overdue(now):
+        for node in self._scheduler.overdue(now):
             self._nodes.queue(node)
-        for turn in self._agenda.turns():
+        for turn in self._scheduler.turns():
             slices: dict[int, Rows] = {}
             left = size
             for node in turn:
@@ -74,7 +74,7 @@ class Runner:
                     break
             self._catch_up(slices, now, size)
         if self.back_fill.waiting and now < inf:
-            due = self.back_fill.take_due(now, idle=not self._agenda.has_long_work)
+            due = self.back_fill.take_due(now, idle=not self._scheduler.has_long_work)
             if due:
                 self._nodes.back_fill(*due)
         self._store.rewound.tidy(wholly=True)
@@ -109,11 +109,11 @@ class Runner:
             newest = int(self._nodes.source(channel).latest["time"][channel])
             cursor = self._states.cursor(channel)
             if cursor < newest and len(rows) == size:
-                self._agenda.long.add(channel)
+                self._scheduler.long.add(channel)
                 self._nodes.queue(channel)
                 self._listener.reached(channel, cursor, finished=False)
             else:
-                self._agenda.long.discard(channel)
+                self._scheduler.long.discard(channel)
                 wait = COVARIATE_WAIT + (self._nodes.lag(channel, newest) if cursor < newest else 0.0)
                 self._nodes.rest(channel, cursor, newest, now, wait, finished=cursor >= newest)
 
@@ -126,9 +126,9 @@ class Runner:
         feeding = np.flatnonzero(self._nodes.feeds[rows["channel"]])
         for channel, start, stop in runs(rows["channel"][feeding]):
             first, last = rows["time"][feeding[[start, stop - 1]]].tolist()
-            owed = store.channels.owed.get(channel)
-            fresh = first if live else max(first, owed.fresh) if owed else END
+            pending = store.channels.pending.get(channel)
+            fresh = first if live else max(first, pending.fresh) if pending else END
             for dependent in self._nodes.dependents(channel):
                 if fresh <= last and store.is_derivation(dependent):
-                    store.channels.owe(dependent).add([fresh], 0)
-            self._nodes.input_changed(channel, first, "back_fill" if live or owed else "recomputed")
+                    store.channels.change_pending(dependent).add([fresh], 0)
+            self._nodes.input_changed(channel, first, "back_fill" if live or pending else "recomputed")

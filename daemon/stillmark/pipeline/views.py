@@ -69,7 +69,7 @@ ORDINARY = Condition()
 def conditions(monitor: Monitor) -> dict[str, Condition]:
     """By name, of all that are not `ORDINARY`. An alarm on several channels at once has a name that is no channel."""
     found: dict[str, Condition] = defaultdict(Condition)
-    for name, alarm, state in monitor.board:
+    for name, alarm, state in monitor.alarm_states:
         if state.level != "normal":
             found[name].alarms[alarm] = state.level
             found[name].shelved.update([alarm] * state.shelved)
@@ -145,7 +145,7 @@ def entries(monitor: Monitor, names: list[str], known: Mapping[str, Condition]) 
             "alarms": list(condition.alarms),
             "forecast": condition.outlook.record() if isinstance(condition.outlook, Forecast) else None,
             "retired": condition.retired,
-            "behind": channel in monitor.nodes.agenda.behind,
+            "behind": channel in monitor.nodes.scheduler.behind,
             "latest": structs.asdict(next(records)) if has_estimate else None,
         }
         for name, channel, has_estimate in zip(names, ids, seen, strict=True)
@@ -154,7 +154,7 @@ def entries(monitor: Monitor, names: list[str], known: Mapping[str, Condition]) 
 
 def running_spans(monitor: Monitor) -> dict[str, dict[str, Any]]:
     """By channel: the maintenance or exclusion that now blinds it, or one of the channels that it is made of."""
-    spans = suspended(monitor.plan, monitor.actions, monitor.board.now)
+    spans = suspended(monitor.plan, monitor.actions, monitor.alarm_states.now)
     return {name: monitor.actions.record(span) | {"state": SPANS[span.kind]} for name, span in spans.items()}
 
 
@@ -169,11 +169,12 @@ def open_alarms(
     retired = monitor.actions.retired()
     raised = (
         (state.shelved, alarm in BUILT_IN, -LEVELS.index(state.level), -state.change.time, name, alarm)
-        for name, alarm, state in monitor.board
+        for name, alarm, state in monitor.alarm_states
         if state.level != "normal" and name not in retired and (channels is None or name in channels)
     )
     return [
-        monitor.board.record(name, alarm) for *_, name, alarm in nsmallest(offset + limit, raised)[offset:]
+        monitor.alarm_states.record(name, alarm)
+        for *_, name, alarm in nsmallest(offset + limit, raised)[offset:]
     ]
 
 

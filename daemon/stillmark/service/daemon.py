@@ -99,8 +99,8 @@ class Daemon:
             "problem": worker.link.problem,
             "warnings": list(worker.link.warnings.values()),
             "channels": int(monitor.listed().sum()),
-            "behind": len(monitor.nodes.agenda.behind),
-            "alarms": dict(monitor.board.raised),
+            "behind": len(monitor.nodes.scheduler.behind),
+            "alarms": dict(monitor.alarm_states.raised),
             "messages": worker.inbox.received,
             "readings": monitor.readings,
             "repeats": monitor.repeats + worker.redelivered,
@@ -146,7 +146,7 @@ class Daemon:
             def configure(monitor: Monitor) -> None:
                 monitor.configure(settings, plan)
                 if self.dispatcher.configure(sinks):
-                    monitor.board.refresh_all()
+                    monitor.alarm_states.refresh_all()
 
             await self.worker.change(configure)
             self._tokens = tokens

@@ -91,7 +91,7 @@ class Worker:
         if monotonic() >= self._next_tick:
             self._next_tick, listened = monotonic() + TICK, self.link.take_listened()
         if self.publisher.retry_refused():
-            await self.change(lambda monitor: monitor.board.refresh_all())
+            await self.change(lambda monitor: monitor.alarm_states.refresh_all())
         settled, wanted = self.publisher.take_settled(), self.publisher.wanted()
         self.link.pace()
         deliveries, behind = await self.read(lambda monitor: self._step(taken, listened, settled, wanted))
@@ -160,7 +160,7 @@ class Worker:
 
 
 def _refusable(act: Callable[[Monitor], Result], monitor: Monitor) -> Result | InputError:
-    monitor.board.now = wall_clock()
+    monitor.alarm_states.now = wall_clock()
     try:
         return act(monitor)
     except InputError as refusal:

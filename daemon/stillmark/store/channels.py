@@ -11,7 +11,7 @@ DERIVATION = "#"
 """Begins the name under which a derivation keeps its checkpoints. No channel's name can hold it."""
 
 
-class Owed(Struct):
+class Pending(Struct):
     """Readings that arrived live, and whose estimates are yet to be published."""
 
     fresh: int = END
@@ -37,8 +37,10 @@ class Channels:
         self.units: list[str] = [row[1] for row in found]
         self.recipes: list[str] = [row[2] for row in found]
         self.ids = {name: channel for channel, name in enumerate(self.names)}
-        self.owed = {channel: json.decode(row[3], type=Owed) for channel, row in enumerate(found) if row[3]}
-        self._owed_as_saved = {channel: row[3] for channel, row in enumerate(found) if row[3]}
+        self.pending = {
+            channel: json.decode(row[3], type=Pending) for channel, row in enumerate(found) if row[3]
+        }
+        self._pending_as_saved = {channel: row[3] for channel, row in enumerate(found) if row[3]}
         self._touched: set[int] = set()
 
     def __len__(self) -> int:
@@ -61,20 +63,20 @@ class Channels:
         self.recipes[channel] = recipe
         self._db.execute("UPDATE channels SET recipe = ? WHERE id = ?", (recipe, channel))
 
-    def owe(self, channel: int) -> Owed:
-        """The channel's debt, to be changed in place."""
+    def change_pending(self, channel: int) -> Pending:
+        """What is pending for the channel, to be changed in place."""
         self._touched.add(channel)
-        return self.owed.setdefault(channel, Owed())
+        return self.pending.setdefault(channel, Pending())
 
-    def paid(self, channel: int) -> None:
+    def published(self, channel: int) -> None:
         self._touched.add(channel)
-        self.owed.pop(channel, None)
+        self.pending.pop(channel, None)
 
-    def save_debts(self) -> None:
-        """Most debts are paid within the commit that made them, and are never written."""
+    def save_pending(self) -> None:
+        """Most estimates are published within the commit that brought their readings, so little is written."""
         for channel in self._touched:
-            text = json.encode(self.owed[channel]).decode() if channel in self.owed else None
-            if text != self._owed_as_saved.get(channel):
+            text = json.encode(self.pending[channel]).decode() if channel in self.pending else None
+            if text != self._pending_as_saved.get(channel):
                 self._db.execute("UPDATE channels SET owed = ? WHERE id = ?", (text, channel))
-                self._owed_as_saved[channel] = text
+                self._pending_as_saved[channel] = text
         self._touched.clear()

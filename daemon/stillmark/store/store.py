@@ -63,7 +63,7 @@ class Store:
     def transaction(self) -> Iterator[None]:
         self.db.execute("BEGIN IMMEDIATE")
         yield
-        self.channels.save_debts()
+        self.channels.save_pending()
         self.db.execute("COMMIT")
 
     def add_channels(self, names: Sequence[str]) -> None:

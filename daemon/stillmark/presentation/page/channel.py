@@ -41,7 +41,7 @@ class Window(NamedTuple):
         if end < start:
             raise InputError(f"the end, {iso(end)}, is before the start, {iso(start)}")
         if end == END:
-            end = max(start, last if firsts else monitor.board.now)
+            end = max(start, last if firsts else monitor.alarm_states.now)
         if start == BEGINNING:
             opening = np.nan_to_num(np.fmin.reduce(latest["interval"])) * OPENING_READINGS * SECOND or END
             start = min(end, max(min(firsts, default=end), end - (self.last or int(min(opening, END)))))
@@ -50,7 +50,7 @@ class Window(NamedTuple):
 
 def view(monitor: Monitor, name: str, window: Window, alarms: int, events: int) -> dict[str, Any]:
     """`alarms` and `events` are offsets. The events and the jumps are those of the chart's span."""
-    if name in monitor.board.alarms and name not in monitor.store.channels.ids:
+    if name in monitor.alarm_states.alarms and name not in monitor.store.channels.ids:
         return {"is_alarm_only": True}
     number, site, known = channel_id(monitor, name), lists.site_of(monitor), views.conditions(monitor)
     (entry,) = lists.channels(monitor, [name], known)
@@ -62,7 +62,7 @@ def view(monitor: Monitor, name: str, window: Window, alarms: int, events: int) 
         "readings": None if name in monitor.plan.maker else _raw_readings(monitor, name, end),
         "relatives": _relatives(monitor, name),
         "line": next((line for line in lines_of(site) if name.startswith(f"{line}/")), None),
-        "limits": worded_limits(site.rules(name, monitor.board.now), unit),
+        "limits": worded_limits(site.rules(name, monitor.alarm_states.now), unit),
         "attention": lists.attention(monitor, known, [name], alarms),
         "events": lists.events(monitor, name, events, start, end),
         "jumps": [lists.worded(monitor, jump) for jump in jumps],

@@ -26,7 +26,8 @@ def view(monitor: Monitor, search: str, offset: int, opened: tuple[str, str]) ->
     """`opened` is the source and the reason whose payload is wanted whole."""
     # By name, so that the list holds still while a station keeps failing.
     groups = sorted(
-        matching(monitor, search), key=lambda group: (monitor.board.now - group.last > _RECENT, group[:2])
+        matching(monitor, search),
+        key=lambda group: (monitor.alarm_states.now - group.last > _RECENT, group[:2]),
     )
     items = []
     for group in groups[offset:][:PAGE]:

@@ -62,8 +62,8 @@ class Snapshot:
             monitor.announcer.jumps.copy(),
         )
         self._alarms = [
-            monitor.board.record(channel, name)
-            for channel, name, _ in monitor.board
+            monitor.alarm_states.record(channel, name)
+            for channel, name, _ in monitor.alarm_states
             if channel not in retired
         ]
         self._spans = running_spans(monitor)
@@ -144,7 +144,7 @@ def _daemon_metrics(monitor: Monitor, worker: Worker, channels: int) -> Iterator
             gauge,
             "channels_behind",
             "Channels being rebuilt, or waiting for an input.",
-            len(monitor.nodes.agenda.behind),
+            len(monitor.nodes.scheduler.behind),
         ),
         (gauge, "channels_failed", "Channels that a fault of ours has stopped.", len(monitor.nodes.failed)),
         (gauge, "store_bytes", "The size of the store.", store.size()),

@@ -55,7 +55,7 @@ class Echo:
     def clear_unknown(self, monitor: Monitor) -> None:
         """A store that was restored knows nothing of the alarms that were first raised after its backup."""
         for channel, name in self.raised:
-            if name not in monitor.board.alarms.get(channel, ()):
+            if name not in monitor.alarm_states.alarms.get(channel, ()):
                 state = {"channel": channel, "name": name, "level": "normal", "cause": "not_in_store"}
                 rest = {"since": iso(wall_clock()), "acknowledged": None, "shelved": None, "retired": False}
                 monitor.store.outbox.add_alarm_state(channel, name, json.encode(state | rest))

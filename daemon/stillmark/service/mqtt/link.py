@@ -229,7 +229,7 @@ class Link:
         """The status message doubles as proof that the broker can be heard: a frozen link answers none."""
         self._opened = monotonic()
         self._publisher.attach(wire)
-        await session.change(lambda monitor: monitor.board.refresh_all())
+        await session.change(lambda monitor: monitor.alarm_states.refresh_all())
         for beat in count(1):
             began = monotonic()
             status = {"state": "online", "instance": self._instance, **self._health()}

@@ -87,7 +87,7 @@ class Dispatcher:
 
         def act(monitor: Monitor) -> None:
             for name, (level, cause) in changed.items():
-                monitor.board.set(alarm_channel(name), ALARM, level, cause=cause or None)
+                monitor.alarm_states.set(alarm_channel(name), ALARM, level, cause=cause or None)
             self._removed = self._removed - changed.keys()
             self._store.memory["sinks"] = [*self._sinks, *self._removed]
             for name, escalation in self._escalations.items():

@@ -11,7 +11,7 @@ class Wait(NamedTuple):
     """The latest time in hand when the wait began: what the deadline releases."""
 
 
-class Agenda:
+class Scheduler:
     """Shallow nodes go before those that depend on them, and live work that is short has queues of its own."""
 
     def __init__(self) -> None:

@@ -121,7 +121,7 @@ def test_a_blunder_stays_out_of_a_mean(open_bench, index):
     assert abs(references(bench.history("a"))[-1]) < 0.1
 
 
-@pytest.mark.parametrize("apart", range(6, 11))
+@pytest.mark.parametrize("apart", range(3, 11))
 @pytest.mark.parametrize("second", [15, -15, 40])
 def test_two_jumps_close_together_are_both_taken_out(open_bench, apart, second):
     bench = open_bench()
@@ -129,6 +129,13 @@ def test_two_jumps_close_together_are_both_taken_out(open_bench, apart, second):
     for jump in bench.sent("jump"):
         bench.act("maintenance", channel="a", event=jump["id"])
     assert np.abs(bench.history("a")["displacement"][220:]).max() < 0.8
+
+
+def test_movement_right_before_work_is_kept(open_bench):
+    bench = open_bench()
+    bench.send(series("a", step(40, 30, 25.0) + 0.1 * noise(40), interval=WEEK))
+    bench.act("maintenance", channel="a", start=at(30 * 7 + 1, 86_400), end=at(30 * 7 + 2, 86_400))
+    assert bench.history("a")["displacement"][31:] == pytest.approx([25] * 9, abs=0.5)
 
 
 def test_movement_right_after_work_is_kept(open_bench):

@@ -5,7 +5,7 @@ import pytest
 
 from stillmark.config.channels import ChannelSettings
 from stillmark.config.kinds import KINDS
-from tests.pipeline.bench import noise, series, settings_from
+from tests.pipeline.bench import at, noise, series, settings_from
 
 DAY = 86_400
 MOVED = '[[alarms]]\nname = "moved"\nmatch = "a"\nquantity = "displacement"\nwarning = 1\n'
@@ -26,6 +26,13 @@ def test_rain_has_no_jumps_and_no_displacement(open_bench):
     assert bench.history("a")["estimate"].tolist() == rain.tolist()
     assert np.isnan(bench.history("a")["displacement"]).all()
     assert bench.events == []
+
+
+def test_rain_may_stay_dry_and_is_no_part_of_maintenance(open_bench):
+    bench = open_bench(of_kind("rain"))
+    bench.send(series("a", [9.0] + [0.0] * 500, interval=3600) + series("b", noise(501), interval=3600))
+    action = bench.act("maintenance", channel="#", start=at(1), end=at(2))
+    assert ([part["channel"] for part in action.parts], bench.sent("alarm")) == (["b"], [])
 
 
 def test_a_load_gives_no_events_and_no_forecast(open_bench):

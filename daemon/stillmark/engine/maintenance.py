@@ -10,10 +10,10 @@ from stillmark.engine.first_readings import COUNT, KEPT, first_sound, keep
 from stillmark.engine.records import Flag
 from stillmark.engine.stage import Run, Stage
 
-OFFSET, REMOVED, BEFORE, NOISE, LAST_TIME, BRIDGING, SIZES, AFTER = range(8)
+OFFSET, REMOVED, BEFORE, READING, NOISE, LAST_TIME, BRIDGING, SIZES, AFTER = range(9)
 """OFFSET is what finished work has added to the readings, and REMOVED the part of it that is in the residual.
-BEFORE and NOISE are the sensor's as last seen outside maintenance, less the loads' effect. SIZES adds up the
-marked jumps of the work in hand, and is NaN if any of it is no jump. AFTER starts the first readings after it."""
+BEFORE (an estimate), READING and NOISE are as last seen outside maintenance, less the loads' effect. SIZES adds up
+the marked jumps of the work in hand, and is NaN if any of it is no jump. AFTER starts the first readings after it."""
 SAME_LEVEL = 3.0
 """In sigmas of one reading."""
 _MAINTENANCE = Flag.MAINTENANCE.value
@@ -23,7 +23,7 @@ class Maintenance(Stage):
     """Within a span, only the loads move the structure. A marked jump adds its own size to the offset, so that
     movement meanwhile is kept. Any other span adds all the change between its two ends."""
 
-    initial = np.array([0.0, 0.0, np.nan, np.nan, -np.inf, 0.0, 0.0] + [0.0] * first_readings.SIZE)
+    initial = np.array([0.0, 0.0, np.nan, np.nan, np.nan, -np.inf, 0.0, 0.0] + [0.0] * first_readings.SIZE)
 
     def __init__(self, spans: tuple[Span, ...]) -> None:
         self._spans = spans
@@ -40,6 +40,14 @@ class Maintenance(Stage):
             if Span(jump.onset, jump.time) in self._spans:
                 sizes[i] = jump.size
         _bridge(states, run.slots, run.rows, self._limits, sizes)
+
+
+@piece
+def _level_before(state: Floats, level_after: float) -> float:
+    """A last reading that the tracker doubted was movement, if the sensor is still there after the work."""
+    near = SAME_LEVEL * state[NOISE]
+    borne_out = abs(state[READING] - level_after) <= np.sqrt(2) * near < abs(state[READING] - state[BEFORE])
+    return state[READING] if borne_out else state[BEFORE]
 
 
 @piece
@@ -83,7 +91,7 @@ def _bridge(states: Floats, slots: Ints, rows: Rows, spans: Floats, sizes: Float
             step, state[BRIDGING] = state[SIZES], 0
         elif state[BRIDGING]:
             level, lagging = _level_after(state, time, row["value"] - effect, own)
-            step, state[BRIDGING] = level - state[BEFORE], lagging
+            step, state[BRIDGING] = level - _level_before(state, level), lagging
             if lagging:
                 # The tracker does not know of the work, and still holds to the level before it.
                 lag = row["value"] - row["estimate"]
@@ -95,4 +103,5 @@ def _bridge(states: Floats, slots: Ints, rows: Rows, spans: Floats, sizes: Float
         if not state[BRIDGING]:
             state[OFFSET] += step
             state[REMOVED] += 0.0 if np.isnan(row["residual"]) else step
-            state[BEFORE], state[NOISE], state[SIZES] = own, row["noise"], 0.0
+            state[BEFORE], state[READING] = own, row["value"] - effect
+            state[NOISE], state[SIZES] = row["noise"], 0.0

@@ -13,8 +13,7 @@ WEEK, YEAR = 7 * DAY, 365 * DAY
 
 def baseline(monitor: Monitor, request: Request, name: str, now: int) -> Details:
     channel = monitor.store.channels.ids[name]
-    if monitor.plan.profile(name).recipe.settings.summed:
-        raise InputError(f"{name} is summed, and has no displacement")
+    _check_has_displacement(monitor, name)
     if sum(given is not None for given in (request.end, request.over, request.value)) > 1:
         raise InputError(
             "a baseline takes one of these: a value, the end of its period, or that period's length"
@@ -40,6 +39,7 @@ def baseline(monitor: Monitor, request: Request, name: str, now: int) -> Details
 
 
 def maintenance(monitor: Monitor, request: Request, name: str, now: int) -> Details:
+    _check_has_displacement(monitor, name)
     if request.start or request.end:
         return span(monitor, request, name, now)
     jumps = [jump for jump in monitor.store.events.standing(name, Jump) if request.event in (None, jump.id)]
@@ -84,3 +84,8 @@ def _checked_span(request: Request, start: int, end: int, now: int) -> Details:
             " If that date is right, confirm it"
         )
     return {"start": start, "end": end}
+
+
+def _check_has_displacement(monitor: Monitor, name: str) -> None:
+    if monitor.plan.profile(name).recipe.settings.summed:
+        raise InputError(f"{name} is summed, and has no displacement: to leave readings out, exclude them")

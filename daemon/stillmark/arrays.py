@@ -11,6 +11,8 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Rows = NDArray[np.void]
 """A structured array: one named record to a row."""
+Record = Any
+"""One element of a structured array. Inside a kernel its fields are attributes."""
 
 
 def runs(labels: NDArray[Any]) -> list[tuple[int, int, int]]:

@@ -1,88 +1,102 @@
-"""Failure forecasts beside the moving-average inverse-velocity method, and false forecasts.
+"""Failure forecasts on real and simulated failures beside plain inverse velocity, and false forecasts.
 
 python -m tests.benchmarks.forecast [SEED]
 """
 
 import sys
 import time
-from datetime import datetime
 
 import numpy as np
 import polars as pl
 
-from stillmark.config.models import ModelSettings
+from stillmark.engine.events import Accelerating, Forecast, ForecastWithdrawn, Jump
 from stillmark.engine.forecast import Forecasting
 from stillmark.engine.stage import Run
-from stillmark.times import DAY, micros
+from stillmark.times import DAY, SECOND
 from tests.engine.live_site import HOUR, START, Site, every
-from tests.engine.slopes import CALM_KINDS, calm, failing
+from tests.engine.slopes import CALM_KINDS, FAILURES, calm, failing
 from tests.outside import SHARED
 
-FAILURES = {
-    "Standard": {},
-    "Few readings (40 to 200)": {"length": (40, 200)},
-    "Small movement (10 to 30 σ)": {"size": (10, 30)},
-    "Precise (1,000 to 10,000 σ)": {"size": (1000, 10000)},
-    "Slower creep before": {"before": 0.3},
-    "Creep goes on beside": {"beside": 0.5},
-    "20 times the readings from half way": {"length": (100, 400), "quicker": 20},
-    "Correlated noise": {"wander": 1.0},
-    "Daily cycle of 3 σ": {"cycle": 3.0},
-    "α from 1.7 to 2.2": {"alpha": (1.7, 2.2)},
-}
-STAGES = (0.75, 0.8, 0.85, 0.9, 0.95)
-"""Shares of the acceleration that have passed when the standing forecast is judged."""
-WINDOWS = (3, 7, 15, 31, 63, 127)
-RECORDS = 30
+REAL_MOMENTS = np.array([0.1, 0.07, 0.05, 0.03, 0.02, 0.01])
+"""The time left when a real record is judged, as shares of its length."""
+SIMULATED_MOMENTS = np.array([0.25, 0.2, 0.15, 0.1, 0.05])
+"""The same, as shares of the acceleration's duration."""
+SLOPES, CALM_RECORDS = 60, 600
+
+
+def outlooks(times, values):
+    site = Site()
+    site.feed("slope", times, values)
+    return [event for event in site.said if event.kind.startswith(("forecast", "accelerat"))]
 
 
 def forecasts(times, values):
-    site = Site()
-    site.feed("slope", times, values)
-    return [event for event in site.said if event.kind.startswith("forecast")]
+    return [event for event in outlooks(times, values) if isinstance(event, Forecast | ForecastWithdrawn)]
 
 
-def standing(events, tick):
-    """Failure time, earliest and latest in readings; infinite if no forecast stands."""
-    said = [event for event in events if event.time <= START + tick * HOUR]
-    if not said or said[-1].kind != "forecast":
+def standing(events, now):
+    """Earliest, failure time and latest; infinite if no forecast stands."""
+    said = [event for event in events if event.time <= now]
+    if not said or not isinstance(last := said[-1], Forecast):
         return np.full(3, np.inf)
-    times = [datetime.fromisoformat(said[-1].fields[name]) for name in ("failure_time", "earliest", "latest")]
-    return (np.array([micros(moment) for moment in times]) - START) / HOUR
+    return np.array([last.earliest, last.failure_time, last.latest])
 
 
-def moving_average_forecast(values, onset, window):
-    """A line through the inverse of the averaged velocity, dated at each window's middle, from the true onset."""
-    velocity = (values[onset + window :] - values[onset:-window]) / window * np.sign(values[-1] - values[0])
-    middle, forward = onset + window / 2 + np.arange(len(velocity)), velocity > 0
-    if forward.sum() < 3:
+def inverse_velocity(times, values, now, window):
+    """The time left, from a line through 1 / (speed over the window) for the last three windows."""
+    times, values = times[times <= now], values[times <= now] * np.sign(values[-1] - values[0])
+    at = np.linspace(times[-1] - 3 * window, times[-1], 20)
+    speed = (np.interp(at, times, values) - np.interp(at - window, times, values)) / window
+    if at[0] - window < times[0] or (speed <= 0).any():
         return np.inf
-    slope, intercept = np.polyfit(middle[forward], 1 / velocity[forward], 1)
-    return -intercept / slope if slope < 0 else np.inf
+    slope, level = np.polyfit(at - window / 2 - now, 1 / speed, 1)
+    return -level / slope if slope < 0 < level else np.inf
 
 
-def judge(rng, quicker=1, **kind):
-    errors, peers, covered, counts = [], [], [], []
-    for _ in range(RECORDS):
-        shortest, longest = kind.get("length", (200, 2000))
-        values, onset, failure = failing(rng, **kind | {"length": (quicker * shortest, quicker * longest)})
-        ticks = np.arange(int(onset + STAGES[-1] * (failure - onset)) + 1)
-        ticks = ticks[(ticks % quicker == 0) | (ticks > (onset + failure) / 2)]
-        events = forecasts(START + ticks * HOUR, values[ticks])
-        counts.append(len(events))
-        for tick in (int(onset + stage * (failure - onset)) for stage in STAGES):
-            forecast, earliest, latest = standing(events, tick)
-            errors.append(abs(forecast - failure) / (failure - tick))
-            covered += [earliest <= failure <= latest] if np.isfinite(forecast) else []
-            theirs = [moving_average_forecast(values[: tick + 1], onset, quicker * span) for span in WINDOWS]
-            peers.append(np.abs(np.array(theirs) - failure) / (failure - tick))
-    first = np.array(errors[:: len(STAGES)])
-    shares = np.median(first), np.median(errors), np.median(peers, axis=0).min(), np.isfinite(first).mean()
-    return [
-        *(f"{share:.1%}" if np.isfinite(share) else "none" for share in shares),
-        f"{np.mean(covered):.0%}",
-        f"{np.median(counts):.0f}",
-    ]
+def judged(times, values, failure, length, moments):
+    """For each moment, as shares of the time left: earliest, failure time, latest, and the peer with four windows."""
+    events, windows = forecasts(times, values), length * np.array([0.005, 0.01, 0.02, 0.05])
+    for left in length * moments:
+        now = failure - left
+        peers = [inverse_velocity(times, values, now, window) for window in windows]
+        yield np.append(standing(events, now) - now, peers) / left
+
+
+def scores(moments):
+    earliest, best, latest, *peers = np.array(list(moments)).T
+    given = np.isfinite(best)
+    return {
+        "Answered": given.mean(),
+        "Error": np.median(np.abs(best - 1)),
+        "Inverse velocity": np.median(np.abs(np.array(peers) - 1), axis=1).min(),
+        "Before `earliest`": (earliest[given] > 1).mean(),
+        "After `latest`": (latest[given] < 1).mean(),
+        "Warning": np.median(earliest[given]),
+    }
+
+
+def field_records(name):
+    table = pl.read_csv(SHARED / f"data/field/{name}.csv", try_parse_dates=True, infer_schema_length=None)
+    for part in table.partition_by("channel"):
+        if not part["channel"][0].startswith("temp"):
+            yield part["time"].dt.epoch("us").to_numpy(), part["value"].to_numpy()
+
+
+def real_failures(name, length=None):
+    """Each record ends at its failure."""
+    for times, values in field_records(name):
+        yield from judged(times, values, times[-1], length or times[-1] - times[0], REAL_MOMENTS)
+
+
+def real_slope():
+    return real_failures("slope_failure", 12_000 * SECOND)
+
+
+def simulated_failures(rng, count, **kind):
+    for _ in range(count):
+        values, onset, failure = failing(rng, **kind)
+        times = every(HOUR, len(values))
+        yield from judged(times, values, START + failure * HOUR, (failure - onset) * HOUR, SIMULATED_MOMENTS)
 
 
 def gnss_records():
@@ -95,29 +109,49 @@ def gnss_records():
                 yield days * DAY, table[:, column].to_numpy()
 
 
-def cost(values):
+def false_rates(records):
+    """The number of records, and of those with `accelerating` and with a forecast."""
+    kinds = [{type(event) for event in outlooks(*record)} for record in records]
+    return len(kinds), sum(Accelerating in some for some in kinds), sum(Forecast in some for some in kinds)
+
+
+def cost(records):
     """Microseconds of processor time that the stage takes for each reading."""
-    rows, stage = Site().feed("gauge", every(HOUR, len(values)), values), Forecasting(ModelSettings())
-    run, start = Run(rows, values, np.zeros(len(rows), np.int64), ["gauge"], Site()), time.process_time()
-    stage.run(stage.initial[None].copy(), run)
-    return (time.process_time() - start) / len(rows) * 1e6
+    spent = count = 0
+    for values in records:
+        site, stage = Site(), Forecasting()
+        rows = site.feed("gauge", every(HOUR, len(values)), values)
+        run = Run(rows, values, np.zeros(len(rows), np.int64), ["gauge"], site, site.events("gauge", Jump))
+        start = time.process_time()
+        stage.run(stage.initial[None].copy(), run)
+        spent, count = spent + time.process_time() - start, count + len(rows)
+    return spent / count * 1e6
+
+
+def print_row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def main(seed=0):
-    rng = np.random.default_rng(seed)
-    print("| Failures | Error at 75% | Error, 75 to 95% | Moving average | Issued by 75% | Cover | Events |")
-    print("|---|---|---|---|---|---|---|")
-    for name, kind in FAILURES.items():
-        print("|", " | ".join([name, *judge(rng, **kind)]), "|", flush=True)
-    print("\n| No failure | Records | With a forecast |\n|---|---|---|")
+    rng, has_real = np.random.default_rng(seed), (SHARED / "data/field").exists()
+    failures = {"Real slope": real_slope(), "Metal ruptures": real_failures("ruptures")} if has_real else {}
+    failures |= {name: simulated_failures(rng, SLOPES, **kind) for name, kind in FAILURES.items()}
+    for i, (name, moments) in enumerate(failures.items()):
+        found = scores(moments)
+        if not i:
+            print_row("Failures", *found)
+        print_row(name, *(f"{share:.0%}" if np.isfinite(share) else "none" for share in found.values()))
+    print_row("No failure", "Records", "`accelerating`", "Forecast")
     for kind in CALM_KINDS:
-        false = sum(bool(forecasts(every(HOUR, 3000), calm(rng, kind))) for _ in range(RECORDS))
-        print(f"| {kind.capitalize()} | {RECORDS} | {false} |", flush=True)
-    if real := [bool(forecasts(*record)) for record in gnss_records()]:
-        print(f"| Real GNSS | {len(real)} | {sum(real)} |")
-    print("\n| 300,000 readings | µs a reading |\n|---|---|")
+        print_row(kind, *false_rates((every(HOUR, 3000), calm(rng, kind)) for _ in range(CALM_RECORDS)))
+    if has_real:
+        print_row("Real GNSS", *false_rates(gnss_records()))
+        for name in ("surges", "cracks"):
+            print_row(f"Real {name}", *false_rates(field_records(name)))
+    print_row("Records", "µs a reading")
     for kind in ("steady", "daily cycle", "wandering"):
-        print(f"| {kind.capitalize()} | {cost(calm(rng, kind, 300_000)):.2f} |")
+        print_row(kind, f"{cost(calm(rng, kind, 10_000) for _ in range(30)):.2f}")
+    print_row("failing", f"{cost(failing(rng).values for _ in range(30)):.2f}")
 
 
 if __name__ == "__main__":

@@ -131,12 +131,29 @@ class Stuck(Change, kind="stuck"):
 class Accelerating(Change, kind="accelerating"):
     """The speed keeps growing, and no date can be given yet."""
 
+    speed_up: float
+    """The speed now over the speed at the onset."""
+    rate: float
+
+
+class AccelerationEnded(Change, kind="acceleration_ended"):
+    """The sequel of `accelerating`, and of a forecast."""
+
 
 class Forecast(Event, kind="forecast"):
     failure_time: Time
     earliest: Time
     latest: Time
     onset: Time
+
+
+class GroupForecast(Event, kind="group_forecast"):
+    """Members of a group forecast about the same time."""
+
+    failure_time: Time
+    earliest: Time
+    latest: Time
+    members: list[str]
 
 
 class ForecastWithdrawn(Event, kind="forecast_withdrawn"):

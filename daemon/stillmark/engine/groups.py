@@ -9,6 +9,7 @@ from stillmark.arrays import Floats, Ints, Rows
 from stillmark.config.groups import Group
 from stillmark.engine.epochs import ByEpoch, Epochs
 from stillmark.engine.events import Event, GroupJump, Jump
+from stillmark.engine.forecast_agreement import Agreement
 from stillmark.engine.inference import Inference
 from stillmark.engine.records import Flag
 from stillmark.engine.stage import History, Output
@@ -34,14 +35,15 @@ class GroupWatch(ByEpoch):
             )
         self.outputs = outputs
 
+        self._agreement = Agreement(group.name, members)
         jumps = np.tile([nan, nan, 0.0], (len(members), 1))
-        parts = [new_places(len(members)), jumps]
+        parts = [new_places(len(members)), jumps, self._agreement.initial]
         self._parts = np.cumsum([part.size for part in parts])
         own_state = np.concatenate([*parts, self._inference.initial if self._inference else []], axis=None)
         super().__init__(members, own_state)
 
     def use(self, state: Floats, epochs: Epochs, history: History) -> tuple[list[Reading], list[Event]]:
-        places, jumps, models = np.split(state, self._parts)
+        places, jumps, forecasts, models = np.split(state, self._parts)
         readings: list[Reading] = []
         if self._group.remove_common_mode:
             readings += self._split(
@@ -52,7 +54,8 @@ class GroupWatch(ByEpoch):
             for epoch, member in np.argwhere(~np.isnan(epochs.missed + epochs.intervals)).tolist():
                 if inferred := self._inference.infer(models, member, epochs, epoch, history):
                     readings.append((f"{self.inputs[member]}/inferred", ends[epoch], *inferred))
-        return readings, list(self._steps(jumps.reshape(-1, 3), epochs, history))
+        steps = self._steps(jumps.reshape(-1, 3), epochs, history)
+        return readings, [*steps, *self._agreement.follow(forecasts, epochs, history)]
 
     def _split(self, places: Floats, members: Ints, rows: Rows, stops: Ints) -> Iterator[Reading]:
         common, values = np.empty(len(stops)), rows["value"].copy()

@@ -54,11 +54,13 @@ class PointMotion(Stage):
         self.initial = np.append(BEGINNING, np.zeros(_WIDTH * len(components)))
 
     def run(self, states: Floats, run: Run) -> None:
+        run.components = np.empty((len(self._components), len(run.rows)), ESTIMATE)
         for slot, start, stop in runs(run.slots):
             state, rows = states[slot], run.rows[start:stop]
             span = int(state[0]) + 1, int(rows["time"][-1])
             series = [run.history.estimates(name, *span) for name in self._components]
             latest, state[0] = _latest(state[1:], series, rows["time"]), rows["time"][-1]
+            run.components[:, start:stop] = latest
             # A calibration of the point itself, such as from m to mm, scales all its figures.
             length = np.hypot.reduce(_as_read(latest))
             scale = np.divide(rows["value"], length, out=np.ones(len(rows)), where=length > 0)

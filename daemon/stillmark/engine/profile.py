@@ -82,8 +82,8 @@ class Recipe:
         stages.append(Maintenance(self.edits.maintenance))
         if not settings.summed:
             stages.append(Displacement(replace(self.edits, baselines=self.baselines)))
-        if self.tracked and settings.forecast:
-            stages.append(Forecasting(settings))
+        if (self.tracked or self.components) and settings.forecast:
+            stages.append(Forecasting(self.components))
         return [*stages, Cadence(settings.stale_after, silence_matters=self.silence_matters)]
 
     @property

@@ -50,3 +50,4 @@ class Flag(IntFlag):
     EXTRAPOLATED = 64
     INFERRED = 128
     MAINTENANCE = 256
+    ACCELERATING = 512

@@ -49,6 +49,8 @@ class Run:
     history: History
     events: list[Event] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
+    components: Rows | None = None
+    """Of points, shape (components, readings): each component's latest estimate at each reading."""
 
     def at(self, index: int) -> tuple[str, int]:
         """The channel and time of an event that the reading at `index` decided."""

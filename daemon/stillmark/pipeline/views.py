@@ -73,7 +73,7 @@ def conditions(monitor: Monitor) -> dict[str, Condition]:
         if state.level != "normal":
             found[name].alarms[alarm] = state.level
             found[name].shelved.update([alarm] * state.shelved)
-    for outlook in _outlooks(monitor):
+    for outlook in outlooks(monitor):
         found[outlook.channel].outlook = outlook
     for name, span in running_spans(monitor).items():
         found[name].blind = span["state"]
@@ -178,9 +178,9 @@ def open_alarms(
     ]
 
 
-def _outlooks(monitor: Monitor) -> list[Forecast | Accelerating]:
+def outlooks(monitor: Monitor) -> list[Forecast | Accelerating]:
     """Each channel's forecast that stands; or else its acceleration that goes on."""
     ever = "SELECT name FROM channels WHERE EXISTS (SELECT 1 FROM events WHERE channel = name AND kind IN (?, ?))"
     store = monitor.store
     names = [name for (name,) in store.db.execute(ever, (Forecast.kind, Accelerating.kind))]
-    return [found for name in names if (found := store.events.forecast(name))]
+    return [found for name in names if (found := store.events.outlook(name))]

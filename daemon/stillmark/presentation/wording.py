@@ -265,5 +265,7 @@ _WORDINGS: dict[str, Callable[[Record, str, tzinfo], str]] = {
     ),
     "accelerating": _accelerating,
     "forecast": _forecast,
+    "acceleration_ended": lambda event, unit, zone: "the movement has slowed, or has long been no faster",
+    "group_forecast": lambda e, unit, zone: f"{', '.join(e['members'])} agree: {_forecast(e, unit, zone)}",
     "forecast_withdrawn": lambda event, unit, zone: "the movement no longer points to a failure",
 }

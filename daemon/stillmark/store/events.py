@@ -7,6 +7,8 @@ from typing import Any
 from msgspec import json
 
 from stillmark.engine.events import (
+    Accelerating,
+    AccelerationEnded,
     Alarm,
     E,
     Event,
@@ -67,11 +69,13 @@ class Events:
         where = "channel = ? AND kind = ? AND time >= ? AND sent IS NOT NULL"
         return self._select(where + " AND NOT standing" * superseded, channel, kind.kind, start)
 
-    def forecast(self, channel: str) -> Forecast | None:
-        """The one that stands: the latest, unless it was withdrawn."""
-        said = "SELECT max(time) FROM events WHERE channel = ? AND kind IN (?, ?) AND standing"
-        (last,) = self._db.execute(said, (channel, Forecast.kind, ForecastWithdrawn.kind)).fetchone()
-        return None if last is None else next(iter(self.standing(channel, Forecast, last)), None)
+    def outlook(self, channel: str) -> Forecast | Accelerating | None:
+        """The forecast that stands; or else the acceleration that goes on."""
+        kinds = [kind.kind for kind in (Accelerating, Forecast, ForecastWithdrawn, AccelerationEnded)]
+        said = f"SELECT {_EVENT} FROM events WHERE channel = ? AND kind IN (?, ?, ?, ?) AND standing"
+        row = self._db.execute(f"{said} ORDER BY time DESC LIMIT 1", (channel, *kinds)).fetchone()
+        last = row and _event(row)
+        return last if isinstance(last, Forecast | Accelerating) else None
 
     def announced(self, channel: str | None = None, end: int = END) -> list[Event]:
         """The alarms, exceedances and silences up to a time, in the order in which they were sent."""

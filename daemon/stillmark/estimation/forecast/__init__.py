@@ -1,1 +1,1 @@
-"""Failure forecasts by inverse velocity: a cheap watch on every reading, and a fit when it speeds up."""
+"""Failure forecasts: a cheap trigger on every reading, and Voight's law against null models when it fires."""

@@ -25,7 +25,7 @@ from stillmark.times import BEGINNING, END
 from stillmark.topics import matches
 
 _OUTLOOKS = (kinds.Accelerating, Forecast)
-_TURNS = (*_OUTLOOKS, kinds.ForecastWithdrawn)
+_TURNS = (*_OUTLOOKS, kinds.ForecastWithdrawn, kinds.AccelerationEnded)
 _VERDICTS = (kinds.JumpSuspected, Jump, kinds.JumpWithdrawn)
 _TOLD_ELSEWHERE = (
     Alarm,

@@ -17,8 +17,9 @@ from prometheus_client.core import (
 from prometheus_client.utils import floatToGoString
 
 from stillmark.config.alarms import LEVELS
+from stillmark.engine.events import Forecast
 from stillmark.pipeline.monitor import Monitor
-from stillmark.pipeline.views import running_spans
+from stillmark.pipeline.views import outlooks, running_spans
 from stillmark.readings import Reason
 from stillmark.service.latency import BOUNDS
 from stillmark.service.worker import Worker
@@ -67,6 +68,7 @@ class Snapshot:
             if channel not in retired
         ]
         self._spans = running_spans(monitor)
+        self._outlooks = [outlook for outlook in outlooks(monitor) if outlook.channel not in retired]
         self._daemon = [*_daemon_metrics(monitor, worker, len(channels)), *others]
 
     def render(self) -> Iterator[bytes]:
@@ -93,6 +95,15 @@ class Snapshot:
         for channel, span in self._spans.items():
             blinded.add_metric((channel, span["state"]), 1)
         yield blinded
+        meaning = "1 while the speed keeps growing, with or without a forecast."
+        accelerating = {outlook.channel: 1 for outlook in self._outlooks}
+        yield labelled(GaugeMetricFamily, "accelerating", meaning, "channel", accelerating)
+        for field, name in (("earliest", "earliest"), ("failure_time", "failure"), ("latest", "latest")):
+            dates = {
+                o.channel: getattr(o, field) // SECOND for o in self._outlooks if isinstance(o, Forecast)
+            }
+            meaning = f"The standing forecast's `{field}`."
+            yield labelled(GaugeMetricFamily, f"forecast_{name}_timestamp_seconds", meaning, "channel", dates)
         for name, (meaning, figure) in _ALARM_GAUGES.items():
             family = GaugeMetricFamily(f"stillmark_{name}", meaning, labels=("channel", "alarm"))
             for alarm in self._alarms:

@@ -37,6 +37,16 @@ NEW_YORK, PLUS_ONE = local("America/New_York"), local("Etc/GMT-1")
 SAME = {
     "abbreviation in the header": table(PLUS_ONE, header="Zeit [MEZ],gap,level"),
     "abbreviation without brackets": table(local("Asia/Tokyo"), header="time_jst,gap,level"),
+    "decimal hours": table(local("Asia/Kolkata"), header="Time (UTC+5.5),gap,level"),
+    "hours with their unit": table(PLUS_ONE, header="Zeit UTC+1h,gap,level"),
+    "French offset": table(PLUS_ONE, header="Date (TU+1),gap,level"),
+    "column of offsets": table(local("America/New_York", "%F %T,%z"), header="time,offset,gap,level"),
+    "a wall is no zone": "# WEST wall time series\n" + table(),
+    "a borehole is no zone": "# Borehole BST-4\n# LVDT readings on the local grid against time\n" + table(),
+    "a note below that agrees": table() + "# All times in UTC\n",
+    "time of upload": table(
+        lambda t: f"{t + timedelta(days=3):%F %T},{t:%F %T}", header="Received,Taken,gap,level"
+    ),
     "half an hour": table(local("Asia/Kolkata"), header="Time (+05:30),gap,level"),
     "GMT offset": table(local("Etc/GMT+7"), header="Date Time GMT-07:00,gap,level"),
     "zone over the clock": table(
@@ -97,8 +107,15 @@ def test_what_a_table_says_of_its_times_is_used(tmp_path, layout):
         "Launched 2024-03-07 10:00:00 GMT-05:00\n" + table(NEW_YORK),
         table(local("America/New_York", "%F %T,ET"), header="time,tz,gap,level"),
         table(local("America/New_York", "%F %T,no"), header="time,DST,gap,level"),
+        table(NEW_YORK, header="Time (New York),gap,level"),
+        table(NEW_YORK, header="time_utc_minus_5,gap,level"),
+        "# All times are Boston time\n" + table(NEW_YORK),
+        table(NEW_YORK) + "\nAll times are in EST\n",
+        table(NEW_YORK) + "# Time zone: America/New_York\n",
+        table(NEW_YORK, header="time,gap,level,Level (EDT)"),
+        table(local("America/New_York", "%F %T,Eastern Standard Time"), header="time,x,gap,level"),
     ],
-    ids=range(9),
+    ids=range(16),
 )
 def test_a_zone_in_doubt_needs_the_setting(tmp_path, text):
     with pytest.raises(InputError, match="--timezone"):
@@ -144,6 +161,16 @@ def test_counted_seconds_need_a_setting(tmp_path, text, cause, settings):
     with pytest.raises(InputError, match=cause):
         read(saved(tmp_path, text))
     assert read(saved(tmp_path, text), **settings).readings[0] == ("x", at("2024-05-01T10:00"), 1)
+
+
+@pytest.mark.parametrize(
+    "header", ["GPS seconds,x", "time (seconds since 1990-01-01),x", "time,x\ns since 2000,mm"]
+)
+def test_seconds_from_another_origin_are_no_unix_time(tmp_path, header):
+    rows = "\n1084435200,1\n1084435260,2\n"
+    with pytest.raises(InputError, match="`time_origin`"):
+        read(saved(tmp_path, header + rows))
+    assert read(saved(tmp_path, "time (seconds since 1970-01-01),x" + rows)).times[0] == at("2004-05-13T08")
 
 
 @pytest.mark.parametrize(
@@ -251,8 +278,24 @@ def test_a_column_that_may_tell_sensors_apart_needs_the_setting(tmp_path, text):
 
 
 @pytest.mark.parametrize(
+    ("header", "first", "second"),
+    [
+        ("Kanal", ["1"] * 5, ["2"] * 5),
+        ("Depth", ["5.0"] * 5, ["7.5"] * 5),
+        ("Ort", ["Nord", *[""] * 4], ["Ost", *[""] * 4]),
+    ],
+)
+def test_sensors_in_blocks_need_the_setting(tmp_path, header, first, second):
+    rows = [f"2024-05-{10 + i},{label},{i // 5 * 30 + i / 100}\n" for i, label in enumerate(first + second)]
+    with pytest.raises(InputError, match=rf"'{header}'.*`channel_columns`"):
+        read(saved(tmp_path, f"time,{header},x\n" + "".join(rows)))
+
+
+@pytest.mark.parametrize(
     ("first", "second", "cause"),
     [
+        ("Sensor A\n{}", "Sensor B\n{}", "another title"),
+        ("# PZ-1\n{}", "# PZ-2\n{}", "another title"),
         ("Sensor: A\n{}", "Sensor: B\n{}", "another sensor"),
         ("Timezone,UTC\n{}", "Timezone,CET\n{}", "another timezone"),
         ("{}", "Date,other,thing\n", "another table"),
@@ -310,6 +353,16 @@ def test_a_file_cut_anywhere_in_its_last_line_gives_no_wrong_reading(tmp_path):
         result = read(saved(tmp_path, text[:-lost]))
         assert set(result.readings) <= set(CLEAN), text[:-lost][-30:]
         assert (len(result.readings), len(result.rejects)) == (len(CLEAN) - 2, 1), text[:-lost][-30:]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kept"),
+    [("0.5 1 0.875 0.881 0", 4), ("-10.5 -9.75 -10 -9 -1", 4), ("12.5 12 12.75 12.53 12.5", 5)],
+)
+def test_a_cut_among_numbers_of_any_length(tmp_path, cells, kept):
+    text = "time,x" + "".join(f"\n2024-05-{10 + i},{cell}" for i, cell in enumerate(cells.split()))
+    result = read(saved(tmp_path, text))
+    assert (len(result.readings), len(result.rejects)) == (kept, 5 - kept)
 
 
 @pytest.mark.parametrize(("first", "kept"), [("2000-01-01 00:10", 0), ("1970-01-01", 0), ("2000-06-13", 1)])

@@ -1,15 +1,17 @@
 """Lines that were cut off, by a copy made while the file grew or by a logger's power failing.
 
 What is left of 8450.1 may be 84, which would pass for a reading. Any two of three signs give a cut away: the line has
-no line end, it has fewer cells than those above it, or its last cell has fewer digits than theirs.
+no line end, it has fewer cells than those above it, or its last cell has lost digits that theirs have.
 """
 
 import re
 from collections.abc import Callable, Iterator
 
+import numpy as np
 import polars as pl
 
 from stillmark.formats.tabular.header import has_data, kind_of
+from stillmark.formats.tabular.numbers import plain_numbers
 
 _COMPARED = 30
 
@@ -61,8 +63,16 @@ def _has_lost_its_end(cell: str, above: list[str]) -> bool:
         len(above) >= 3 and decimals < min(_digits(other)[1] for other in above)
     ):
         return True
+    if any(other.startswith(cell) for other in above[-3:]) and _is_a_leap(cell, above):
+        return True
     # A reading may well fall from 100 to 99, but hardly to 10.
     return not decimals and whole < min(_digits(other)[0] for other in above) and cell[:1] == above[-1][0]
+
+
+def _is_a_leap(cell: str, above: list[str]) -> bool:
+    """Whether it lies further from the last reading than readings usually do."""
+    steps = np.abs(np.diff(plain_numbers([*above, cell])))
+    return len(steps) > 1 and bool(steps[-1] > 3 * np.quantile(steps[:-1], 0.5, method="lower"))
 
 
 def _digits(number: str) -> tuple[int, int]:

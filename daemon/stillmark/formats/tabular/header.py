@@ -16,7 +16,8 @@ from stillmark.formats.vocabulary import TIME_NAME, plain, tidy
 Kind = Literal["empty", "date", "number", "text"]
 _UNIT = re.compile(
     r"[(\[].*[)\]]|-|%|°.?|(deg ?)?[CFK]|[mcdkµμu]?(m|Pa|N|V|A|g|rad|bar|strain|ε)|[hM]Pa|MN|Hz|deg(rees?)?|gon"
-    r"|ft|in|psi|digits|volts|masl|s|h|d|days?|units?|\w{1,4}/\w{1,4}|m[23²³]|(UTC|GMT).*|[YMDhms]{2,4}[-/.:].*",
+    r"|ft|in|psi|digits|volts|masl|s|h|d|days?|units?|\w{1,4}/\w{1,4}|m[23²³]|(UTC|GMT).*|[YMDhms]{2,4}[-/.:].*"
+    r"|\w+ since .*",
     re.IGNORECASE,
 )
 _WIDTH = re.compile(r"\d+[sdn]")

@@ -17,6 +17,7 @@ from stillmark.formats.tabular.sheet import Samples, Sheet, stripped
 from stillmark.formats.vocabulary import CHANNEL, POSITION, SERIAL, STATION, VALUE, plain
 
 _PLACE = re.compile("point|prism|target|punkt|messpunkt|benchmark|marker|monument|pillar")
+_ADDRESS = re.compile("(bus|modbus|slave)?(add?r(esse?)?|slave|port|ch|chan)")
 _REMARK = re.compile(
     "stat(e|us)|qual|flag|note|comment|rem(ark|arque)|[bo][ep]merk|bijzonder|observ|operator|surveyor|initials"
     "|weather|wetter|method|event|alarm|error|approv|valid|unit|einheit|^q[ac]$|by$|cd$"
@@ -154,38 +155,45 @@ class Keys:
         return name if is_regular else None
 
     def _may_name_sensors(self, name: str) -> bool:
-        """Text that stands in every row and recurs, if it looks like codes, comes round, or sorts the readings."""
+        """Text that recurs, if it looks like codes, comes round, or sorts the readings."""
         labels = stripped(self._frame[name]).replace("", None)
+        readings = [other for other in self._measured if other not in self.columns][:10]
+        if labels.null_count() > len(labels) / 10:  # Merged cells name only the first row of each block.
+            return labels[0] is not None and any(self._sorts(name, other) for other in readings)
         recurs = labels.n_unique() <= max((len(labels) + 1) // 2, min(len(labels) - 1, 10))
-        if labels.null_count() > len(labels) / 10 or not recurs or not self._varies(name):
+        if not recurs or not self._varies(name):
             return False
         is_code = mostly(
             lambda cell: re.fullmatch(r"(?!.*\d\.\d{3})\S*\d\S*|[A-Z]", cell) is not None, self._samples[name]
         )
-        readings = [other for other in self._measured if other not in self.columns][:10]
         return (
             is_code or _takes_turns(labels, fewest=4) or any(self._sorts(name, other) for other in readings)
         )
 
     def _numbered_in_turn(self) -> str | None:
-        """Whole numbers near the left edge that come round and sort the readings, as addresses on a bus do."""
+        """Numbers near the left edge that recur and sort the readings, as addresses on a bus do."""
         numbers = [name for name in self._measured if name not in self.columns][:10]
         for name in numbers[:-1][:2]:
             comes_round = all(map(str.isdigit, self._samples[name])) and _takes_turns(self._frame[name])
-            if comes_round and any(self._sorts(name, other) for other in numbers if other != name):
+            is_named = any(word.fullmatch(plain(name)) for word in (STATION, CHANNEL, POSITION, _ADDRESS))
+            recurs = comes_round or (is_named and 3 * self._count([name]) <= self._frame.height)
+            if recurs and any(self._sorts(name, other) for other in numbers if other != name):
                 return name
         return None
 
     def _sorts(self, name: str, readings: str) -> bool:
-        """Whether the readings step much further where the label changes than where it stays."""
+        """Whether the readings step further where the label changes than where it stays, beyond chance."""
         values = parse_numbers(self._frame[readings].cast(pl.String).str.replace(",", "."), Style())
         sensor, step = self.columns or pl.lit(0), pl.col(readings).diff().abs()
-        steps = self._frame.with_columns(values.alias(readings)).select(
+        labels = stripped(self._frame[name]).replace("", None).forward_fill()
+        steps = self._frame.with_columns(labels, values.alias(readings)).select(
             across=pl.when(pl.col(name) != pl.col(name).shift()).then(step).over(sensor),
             within=step.over([*self.columns, name]),
         )
         across, within = (column.drop_nulls().to_numpy() for column in steps)
-        return bool(len(across) and len(within) and np.median(across) > 5 * np.mean(within) > 0)
+        if not len(across) or not len(within):
+            return False
+        return bool(np.median(across) > (1 + 4 / np.sqrt(len(across))) * np.mean(within) > 0)
 
     def _only_label(self, name: str) -> str | None:
         """None if there are several, or may yet be."""

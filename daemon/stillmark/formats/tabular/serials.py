@@ -10,6 +10,7 @@ from stillmark.times import DAY, SECOND
 
 UNIX_UNITS = ("unix", *NANOSECONDS)
 DAY_ZERO = {"excel": -25_569 * DAY, "mjd": MJD_EPOCH, "jd": -2_440_587.5 * DAY, "matlab": -719_529 * DAY}
+ORIGIN_YEARS = {"unix": (1970,), "excel": (1899, 1900), "mjd": (1858,)}
 _USUAL_RANGES = {
     "year": (1900, 2100),
     "excel": (15_000, 51_500),  # 1941 to 2040; a modified Julian day since 2000 lies above.

@@ -15,6 +15,7 @@ from stillmark.formats.clocks import RESET, after_reset
 from stillmark.formats.part import Part
 from stillmark.formats.tabular.by_date import turned
 from stillmark.formats.tabular.dates import holds_dates
+from stillmark.formats.tabular.header import as_line, has_data
 from stillmark.formats.tabular.interruptions import check_interruption
 from stillmark.formats.tabular.numbers import MISSING, Style, find_styles, is_numeric, parse_numbers, sample
 from stillmark.formats.tabular.roles import Roles
@@ -200,7 +201,11 @@ class _Reader:
             texts = {name: str(cell).strip() for name, cell in cells.items() if cell is not None}
             whole = "".join(texts.values())
             is_remark = whole.startswith(("#", "%"))
-            if not whole.strip("-=_*\x1a\0") or check_interruption(self._sheet, texts, where) or is_remark:
+            if not whole.strip("-=_*\x1a\0") or check_interruption(self._sheet, texts, where):
+                continue
+            if is_remark or not has_data([*texts.values()]):
+                timeline.check_remark(as_line([*texts.values()]), where)
+            if is_remark:
                 continue
             stamp = " ".join(texts.get(name, "") for name in timeline.columns).strip()
             cause = causes.get(row, "no date and time that can be read")

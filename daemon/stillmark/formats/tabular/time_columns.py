@@ -35,7 +35,7 @@ SUBDIVISIONS = {
     "microsecond": (1, SECOND),
 }
 """The length of each, and of what it divides."""
-AM_PM = r"(?i)^([ap])\.? ?m\.?$"
+AM, PM = r"(?i)^(a\.? ?m\.?|上午|午前|오전)$", r"(?i)^(p\.? ?m\.?|下午|午後|오후)$"
 ADVICE = "say which columns make the time with `time_columns` under [files]"
 
 _WORDS = {
@@ -60,6 +60,8 @@ _SHORT_WORDS = {
 _CLOCK_NAME = re.compile(
     r"(utc|local)?(time|timeofday|hour|hhmm(ss)?|hourminute|hrmi?n|zeit|uhrzeit|heure|hora|ora|tijd)([a-z]{1,3}t|utc|local)?"
 )
+_HANDLING = re.compile("recei|upload|arriv|ingest|insert|import|export|server|transmi|sent|empfang")
+"""Headers of the time when a reading was passed on, and not when it was taken."""
 _WITHOUT_COLONS = re.compile(r"\d\d?(\.\d\d\.|h)\d\d")
 
 
@@ -74,6 +76,7 @@ def find_date(sheet: Sheet, samples: Samples, settings: FileSettings) -> Parts:
         return {"date": sheet.column(settings.time_column, samples, "time_column")}
     named = [name for name in samples if TIME_NAME.fullmatch(plain(name))]
     dated = [name for name in dict.fromkeys([*named, *samples]) if holds_dates(samples[name])]
+    dated = [name for name in dated if not _HANDLING.search(plain(name))] or dated
     # "T" may be a temperature, and "data" anything.
     counted = [name for name in named if is_numeric(samples[name]) and plain(name) not in ("t", "data")]
     if dated and (dated[0] in named or not counted):
@@ -231,9 +234,11 @@ def find_qualifiers(samples: Samples, parts: Parts) -> Parts:
     for name, cells in samples.items():
         if not cells or name in parts.values():
             continue
-        if plain(name) == "ampm" or mostly(lambda cell: re.match(AM_PM, cell) is not None, cells):
+        if plain(name) == "ampm" or mostly(
+            lambda cell: bool(re.match(AM, cell) or re.match(PM, cell)), cells
+        ):
             found.setdefault("am_pm", name)
-        elif zones.ZONE_LABEL.match(name) or zones.holds_zones(cells):
+        elif zones.holds_zones(name, cells):
             found.setdefault("zone", name)
     return found
 

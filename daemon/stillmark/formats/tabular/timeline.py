@@ -25,7 +25,7 @@ from stillmark.formats.tabular.dates import (
 )
 from stillmark.formats.tabular.numbers import Style, parse_numbers, plain_numbers, sample
 from stillmark.formats.tabular.sheet import Samples, Sheet, stripped
-from stillmark.formats.tabular.time_columns import AM_PM, SUBDIVISIONS, Parts
+from stillmark.formats.tabular.time_columns import AM, PM, SUBDIVISIONS, Parts
 from stillmark.formats.vocabulary import plain
 from stillmark.times import DAY, SECOND, micros
 
@@ -66,6 +66,7 @@ class Timeline:
         self.columns = list(dict.fromkeys(self._parts.values()))
         self._statement = self._find_statement(samples)
         self._clocks: dict[str, clocks.LocalClock] = {}
+        self._assumed_utc = False
 
     def _find_order(self, cells: list[str]) -> DateOrder | None:
         if self._settings.date_order or not mostly(needs_order, cells):
@@ -95,13 +96,23 @@ class Timeline:
                 f"{self._sheet}: the time {cells[0]} could count days or seconds: "
                 'set `time_unit` under [files] to "mjd", "excel" or "s"'
             )
-        is_count = unit == "unix" and numbers.max() < 1e8
-        if is_count and any(map(looks_like_date, re.split(r"\t|: ", "\t".join(self._sheet.preamble)))):
+        if not self._settings.time_unit and self._has_own_origin(unit, numbers.max()):
             raise InputError(
                 f"{self._sheet}: {self.name!r} seems to count from a start: "
                 "under [files], set `time_origin` and `time_unit`"
             )
         return unit
+
+    def _has_own_origin(self, unit: str, latest: float) -> bool:
+        header = self._header(self.name).lower()
+        if since := re.search(r"(?:since|seit|depuis|from)\D*(?:\d\d?\D+){0,2}(\d{4})", header):
+            return int(since[1]) not in serials.ORIGIN_YEARS.get(unit, ())
+        if unit != "unix":
+            return False
+        # GPS seconds count from 1980, and stay below this until 2030. Unix time passed it in 2020.
+        if "gps" in header and latest < 1.6e9:
+            return True
+        return latest < 1e8 and any(map(looks_like_date, re.split(r"\t|: ", "\t".join(self._sheet.preamble))))
 
     def _add_finer_parts(self, frame: pl.DataFrame, samples: Samples, *, strict: bool) -> None:
         """A part counts if the time so far is too coarse to hold it already."""
@@ -135,12 +146,24 @@ class Timeline:
         header = zones.in_header(" ".join(self._header(n) for p, n in self._parts.items() if p != "zone"))
         statement = header if header and header.zone else zones.in_preamble(self._sheet.preamble) or header
         flag = next((name for name in samples if _SUMMER_TIME_FLAG.fullmatch(plain(name))), None)
-        return statement or (zones.Statement(flag, None) if flag else None)
+        others = (self._header(n) for n, cells in samples.items() if not holds_dates(cells[:3]))
+        doubts = (zones.beside_readings(other) for other in others if other not in self.columns)
+        return statement or (zones.Statement(flag, None) if flag else next(filter(None, doubts), None))
+
+    def check_remark(self, line: str, where: str) -> None:
+        """A note among or below the rows may name their zone, when they have already been read in another."""
+        if (note := zones.in_preamble([line])) is None:
+            return
+        if self._statement and note.zone and self._statement.zone not in (None, note.zone):
+            raise InputError(f"{where} gives the rows below it another timezone: split the file there")
+        if self._assumed_utc and note.zone != "UTC":
+            raise InputError(f"{where}: {quoted(line)} {_IN_DOUBT}")
 
     def _zone(self) -> str:
         """For times that state none themselves. What the table says comes before the setting."""
         setting = self._settings.timezone
         if self._statement is None:
+            self._assumed_utc = not setting
             return setting or "UTC"
         words, stated = self._statement
         if setting and (stated is None or zones.is_known_as(setting, words)):
@@ -248,7 +271,7 @@ def _whole(numbers: Floats, missing: int = 0) -> Ints:
 
 
 def _on_24_hours(times: Ints, halves: pl.Series) -> Ints:
-    letters = stripped(halves).str.extract(AM_PM).str.to_lowercase().fill_null("").to_numpy()
-    clock, is_pm, noon = times % DAY, letters == "p", 12 * clocks.HOUR
-    real = (times < LATEST) & (is_pm | ((letters == "a") & (clock < noon + clocks.HOUR)))
+    is_am, is_pm = (stripped(halves).str.contains(half).fill_null(False).to_numpy() for half in (AM, PM))
+    clock, noon = times % DAY, 12 * clocks.HOUR
+    real = (times < LATEST) & (is_pm | (is_am & (clock < noon + clocks.HOUR)))
     return np.where(real, times - clock + clock % noon + noon * is_pm, LATEST)

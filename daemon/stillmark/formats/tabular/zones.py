@@ -16,10 +16,10 @@ ABBREVIATIONS = {
 """Hours east of Greenwich. CST, IST and AST each mean several zones."""
 _ALSO_WORDS = ("Z", "WET", "WEST", "EST")
 
-_OFFSET = r"[+-] ?\d\d?(?::?\d\d)?(?![\d.])"
+_OFFSET = r"[+-] ?\d\d?(?::?\d\d|\.50?|\.75)?(?!\.?\d)h?"
 _NAMED = re.compile(
     r"(?:Africa|America|Antarctica|Asia|Atlantic|Australia|Europe|Indian|Pacific|Etc|US|Canada)(?:/[\w+-]+)+"
-    rf"|(?<![A-Za-z])(?:(?i:UTC|GMT) ?{_OFFSET}|GPST|GPS(?= (?i:time))|{'|'.join(ABBREVIATIONS)})(?![A-Za-z])"
+    rf"|(?<![A-Za-z])(?:(?i:UTC|GMT|TU) ?{_OFFSET}|GPST|GPS(?= (?i:time))|{'|'.join(ABBREVIATIONS)})(?![A-Za-z])"
     r"|(?<![\w:])[+-]\d\d:?[034][05](?![\w.])"
 )
 _UNNAMED = re.compile(
@@ -27,15 +27,27 @@ _UNNAMED = re.compile(
     r"( saving)? ?(time|zeit))|(?<![A-Za-z])(?!LAST|TEST)[A-Z]{1,2}[SD]T(?![A-Za-z])"
 )
 """Says that the times may not be in UTC, and not what they are in."""
-_BRACKETED = re.compile(r"[(\[](?!ISO|TS|UNIX|M?JD|DOY|SEC|[YMDHST]+[)\]])([A-Z]{2,5})[)\]]")
+_ODD_OFFSET = re.compile(r"(?i)(utc|gmt)[ _]*([+±-] ?\d|plus|minus|[pm]?\d\d?\b)")
+_PERHAPS_ZONE = re.compile(
+    r"(?:[(\[]|(?<=[a-z] )(?=[A-Z]{3,4}$))"
+    r"(?!(?i:iso|rfc|ts|unix|epoch|m?jd|julian|doy|sec|hours|days?|year|date|time|excel|matlab|serial|start|end)"
+    r"|[YMDHST]+\b)([A-Z]{2,5}|[A-Z][a-z]{2,}( [A-Z][a-z]+)*( time)?)([)\]]|$)"
+)
+"""A name that qualifies a header, as in "Time (Beijing)" or "Waktu WIB"."""
 ZONE_LABEL = re.compile(
     r"time[ _-]?zone|\btz(?![a-z])|(utc|gmt)[ _-]?offset|offset[ _](from|to)[ _](utc|gmt)|zeitzone|tijdzone"
     r"|fuseau( horaire)?|zona horaria|fuso (orario|hor[aá]rio)",
     re.IGNORECASE,
 )
 _ABOUT_TIMES = re.compile(
-    r"(?<![a-z])(times?|timestamps?|dates?|clock|zeit\w*|heures?|horas?)(?![a-z])", re.I
+    r"(?<!\S)(\S+ )?\S*(?<![a-z])(times?|timestamps?|dates?|clock|zeit(?!reihe)\w*|heures?|horas?)"
+    r"(?![a-z]|[ -]series| history).*",
+    re.IGNORECASE,
 )
+"""From the word before. What stands further ahead, as in "WEST wall against time", is about something else."""
+_PLACE_TIME = re.compile(r"\b(in|is|are) ([A-Z][a-z]+ )+[Tt]ime\b")
+_AS_A_NAME = re.compile(rf"\b({'|'.join(_ALSO_WORDS)}) (?!(?i:time))[A-Za-z]|\b(?!UTC|GMT)[A-Z]{{3,4}}[-_]\d")
+"""As in "WEST wall" or "borehole BST-4"."""
 _SUMMER_TIME = re.compile(r"(dst|daylight savings?( time)?|summer ?time)\W+(yes|on|true|enabled|1)\b", re.I)
 _STAMPED = re.compile(r"\d{4}.*?\d:\d\d ?(?:[:.]\d+)*(?: ?[AP]M)? ?(?P<zone>[+-]\d\d:?\d\d|[A-Z]{2,4}T\b)?")
 
@@ -57,6 +69,7 @@ def zone_named(text: str) -> str | None:
     text = re.sub(r"(?<=[+-]) ", "", text.strip().replace("−", "-"))
     if text.upper() in (GPS, "GPST"):
         return GPS
+    text = re.sub(r"(?i)^(?:UTC|GMT|TU) ?([+-][\d:.]+)h?$", r"\1", text)
     hours = ABBREVIATIONS.get(text.upper())
     if re.fullmatch(r"[+-]?(0?\d|1[0-4])(\.(0+|50*|75))?", text):
         hours = float(text)
@@ -71,9 +84,15 @@ def zone_named(text: str) -> str | None:
     return text
 
 
-def holds_zones(cells: list[str]) -> bool:
-    """Beyond doubt, whatever the header: WEST may be a wall, and +0100 a reading."""
+def holds_zones(header: str, cells: list[str]) -> bool:
+    """WEST may be a wall, and +0100 a reading, so some cells need their header to tell."""
     labels = set(cells)
+    if ZONE_LABEL.match(header) or all(re.search("(?i)(standard|daylight|summer) time$", c) for c in labels):
+        return True
+    if re.fullmatch("(?i)zone|offset", header) and all(
+        re.fullmatch(r"[A-Z][SD]T|[+-][01]\d[034][05]", label) for label in labels
+    ):
+        return True
     return all(map(_NAMED.fullmatch, labels)) and any(
         label not in _ALSO_WORDS and not label[1:].isdigit() for label in labels
     )
@@ -86,9 +105,16 @@ def in_header(text: str) -> Statement | None:
     """
     # A header may be in any letter case, and the Z of a pattern such as hh:mm:ssZ names nothing.
     found = _zones(text) or _zones(text.upper()) - {"Z"}
-    if found or _UNNAMED.search(text) or _BRACKETED.search(text):
+    if found or _UNNAMED.search(text) or _PERHAPS_ZONE.search(text):
         return Statement(text, _the_one(found, text))
     return None
+
+
+def beside_readings(header: str) -> Statement | None:
+    """A zone in another column's header, as in "Level (CET)", may or may not be that of the times."""
+    asides = header if ZONE_LABEL.search(header) else " ".join(re.findall(r"[(\[].*?[)\]]", header))
+    found = _zones(_AS_A_NAME.sub("", asides)) - {*_ALSO_WORDS}
+    return Statement(header, None) if any(map(_is_not_utc, found)) else None
 
 
 def in_preamble(lines: Sequence[str]) -> Statement | None:
@@ -105,9 +131,11 @@ def in_preamble(lines: Sequence[str]) -> Statement | None:
         elif stamp := _STAMPED.search(line):
             if any(map(_is_not_utc, {*_zones(line[stamp.end() :]), stamp["zone"] or "UTC"})):
                 doubts.append(line)
-        elif _ABOUT_TIMES.search(line) and (_zones(line) - {"Z"} or _UNNAMED.search(line)):
-            statements.append(Statement(line, _the_one(_zones(line) - {"Z"}, line)))
-        elif any(map(_is_not_utc, _zones(line) - {*_ALSO_WORDS})):
+        elif (about := _ABOUT_TIMES.search(line)) and (
+            (found := _zones(about[0]) - {"Z"}) or _UNNAMED.search(about[0]) or _PLACE_TIME.search(line)
+        ):
+            statements.append(Statement(line, None if _AS_A_NAME.search(about[0]) else _the_one(found, line)))
+        elif any(map(_is_not_utc, _zones(_AS_A_NAME.sub("", line)) - {*_ALSO_WORDS})):
             doubts.append(line)
     zones = {statement.zone for statement in statements} - {None}
     if not any("/" in (name or "") for name in zones) and (summer := [*filter(_SUMMER_TIME.search, lines)]):
@@ -138,6 +166,8 @@ def _the_one(found: set[str], text: str) -> str | None:
     """A place settles it, or else one offset. "(UTC+01:00) Berlin" is a place that we cannot look up."""
     places = {name for name in found if "/" in name}
     if not places and re.search(rf"\((UTC|GMT){_OFFSET}\) [A-Z][a-z]", text):
+        return None
+    if found <= {"UTC", "GMT"} and _ODD_OFFSET.search(text):
         return None
     if len(found) > 1:
         found = found - {"UTC", "GMT"}  # as in "UTC offset +01:00"

@@ -6,14 +6,15 @@ import numpy as np
 
 from stillmark.arrays import Floats
 from stillmark.store.database import sealed, unsealed
+from stillmark.store.packing import compress, decompress
 from stillmark.times import BEGINNING
 
 
 class Checkpoints:
     """Old ones thin out like the marks on a ruler: n saves leave about log₂ n, and a rewind by k costs O(k)."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
+    def __init__(self, db: sqlite3.Connection, *, packs: bool) -> None:
+        self._db, self._packs = db, packs
 
     def save(self, channel: int, time: int, state: Floats) -> None:
         query = "SELECT ordinal, time FROM checkpoints WHERE channel = ? ORDER BY ordinal DESC LIMIT 1"
@@ -22,13 +23,16 @@ class Checkpoints:
             ordinal += 1
             outlived = ordinal - 2 * (ordinal & -ordinal)
             self._db.execute("DELETE FROM checkpoints WHERE channel = ? AND ordinal = ?", (channel, outlived))
-            row = (channel, ordinal, time, sealed(state.tobytes()))
-            self._db.execute("INSERT INTO checkpoints VALUES (?, ?, ?, ?)", row)
+            data = compress(state.tobytes()) if self._packs else state.tobytes()
+            row = (channel, ordinal, time, sealed(data), self._packs)
+            self._db.execute("INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?)", row)
 
     def latest(self, channel: int) -> tuple[int, Floats | None]:
-        query = "SELECT time, state FROM checkpoints WHERE channel = ? ORDER BY ordinal DESC LIMIT 1"
-        found = self._db.execute(query, (channel,)).fetchone()
-        return (found[0], np.frombuffer(unsealed(found[1])).copy()) if found else (BEGINNING, None)
+        query = "SELECT time, state, packed FROM checkpoints WHERE channel = ? ORDER BY ordinal DESC LIMIT 1"
+        if not (found := self._db.execute(query, (channel,)).fetchone()):
+            return BEGINNING, None
+        time, blob, packed = found
+        return time, np.frombuffer(decompress(unsealed(blob)) if packed else unsealed(blob)).copy()
 
     def latest_time(self, channel: int) -> int:
         query = "SELECT time FROM checkpoints WHERE channel = ? ORDER BY ordinal DESC LIMIT 1"

@@ -11,6 +11,10 @@ ALTER TABLE journal ADD COLUMN layout INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE chunks ADD COLUMN layout INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE heads ADD COLUMN layout INTEGER NOT NULL DEFAULT 0;
 
+-- 1 if the blob is compressed: see packing.py. Those of format 1 stay as they are, so a migration copies no reading.
+ALTER TABLE chunks ADD COLUMN packed INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE checkpoints ADD COLUMN packed INTEGER NOT NULL DEFAULT 0;
+
 INSERT INTO layouts SELECT series, 0, iif(
     series IN ('readings', 'derived'),
     '[["channel", "<i8"], ["time", "<i8"], ["value", "<f8"], ["sigma", "<f8"]]',

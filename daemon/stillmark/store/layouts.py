@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import json
 
 from stillmark.arrays import Rows
+from stillmark.store.packing import unpack
 
 
 class Layouts:
@@ -27,15 +28,16 @@ class Layouts:
             self._known[self._current] = self._dtype
         return self._current
 
-    def converted(self, data: bytes | memoryview, layout: int) -> bytes | memoryview:
-        """The rows in the current layout. A column that they lack is NaN, or 0 if it holds whole numbers."""
+    def rows(self, data: bytes | memoryview, layout: int, packed: bool = False) -> Rows:
+        """In the current layout. A column that they lack is NaN, or 0 if it holds whole numbers."""
+        dtype = self._known[layout]
+        old: Rows = unpack(memoryview(data), dtype) if packed else np.frombuffer(data, dtype)
         if layout == self._current:
-            return data
-        old: Rows = np.frombuffer(data, self._known[layout])
+            return old
         rows: Rows = np.zeros(len(old), self._dtype)
         for name in self._dtype.names or ():
             if name in (old.dtype.names or ()):
                 rows[name] = old[name]
             elif rows[name].dtype.kind == "f":
                 rows[name] = np.nan
-        return rows.tobytes()
+        return rows

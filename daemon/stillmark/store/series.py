@@ -1,7 +1,8 @@
 """Rows by channel and time, written at the speed of a log and read at the speed of an array.
 
 A commit appends one blob to a journal, however many channels it touches. Each channel's journalled rows are
-also held in memory, as its *tail*, until there are enough to *settle* into a chunk of their own.
+also held in memory, as its *tail*, until there are enough to *settle* into a chunk of their own. A chunk is
+*packed*, unless it is so small that the next will be added to it.
 """
 
 import sqlite3
@@ -14,17 +15,21 @@ import numpy as np
 from stillmark.arrays import Rows, grown, joined, runs
 from stillmark.store.database import sealed, unsealed
 from stillmark.store.layouts import Layouts
+from stillmark.store.packing import pack
 from stillmark.times import BEGINNING, END
 
-SMALL_CHUNK, FULL_TAIL, LARGEST_CHUNK = 32, 256, 4096
+SMALL_CHUNK, FULL_TAIL, LARGEST_CHUNK = 64, 256, 2048
 FREED_AT_ONCE = 16
 JOURNAL_ROWS, JOURNAL_SHARE = 128_000, 12
 """The journal holds so many rows, or so many for each channel if that is more. This bounds the tails' memory."""
+_BLOB = "rows, layout, packed"
 
 
 class Series:
-    def __init__(self, db: sqlite3.Connection, name: str, dtype: np.dtype[np.void], channels: int) -> None:
-        self._db, self._name, self.dtype = db, name, dtype
+    def __init__(
+        self, db: sqlite3.Connection, name: str, dtype: np.dtype[np.void], channels: int, *, packs: bool
+    ) -> None:
+        self._db, self._name, self.dtype, self._packs = db, name, dtype, packs
         self._layouts = Layouts(db, name, dtype)
         self._none = np.zeros((), dtype)
         self._none["time"] = BEGINNING
@@ -67,11 +72,11 @@ class Series:
         if limit is not None:
             end = min(end, self.end_of(channel, start, limit))
         found = self._db.execute(
-            "SELECT rows, layout FROM kept_chunks"
+            f"SELECT {_BLOB} FROM kept_chunks"
             " WHERE series = ? AND channel = ? AND last >= ? AND first <= ? ORDER BY last",
             (self._name, channel, start, end),
         )
-        chunks = (self._layouts.converted(unsealed(blob), layout) for blob, layout in found)
+        chunks = (self._unpack(*chunk).view(np.uint8).data for chunk in found)
         data = bytearray().join([*chunks, self._tails.get(channel, b"")])
         rows = _in_time_order(np.frombuffer(data, self.dtype))
         first, stop = np.searchsorted(rows["time"], (start, end + 1))
@@ -112,14 +117,14 @@ class Series:
         where = "FROM kept_chunks WHERE series = ? AND channel = ? AND last >= ? AND first <= ?"
         span = (self._name, channel, start, end)
         edges = self._db.execute(
-            f"SELECT rows, layout {where} AND (first < ? OR last > ?)", (*span, start, end)
+            f"SELECT {_BLOB} {where} AND (first < ? OR last > ?)", (*span, start, end)
         ).fetchall()
         self._db.execute(f"INSERT INTO discarded SELECT id {where}", span)
         self._has_discarded = True
         for edge in edges:
             rows = self._unpack(*edge)
             self._write_chunks(channel, rows[(rows["time"] < start) | (rows["time"] > end)])
-        last = self._last_chunk(channel, "rows, layout")
+        last = self._last_chunk(channel, _BLOB)
         self.latest[channel] = self._unpack(*last)[-1] if last else self._none
         self._write_head(channel)
 
@@ -153,8 +158,8 @@ class Series:
         )
         if found := heads.fetchall():
             channels, entries, blobs, layouts = map(list, zip(*found, strict=True))
-            rows = map(self._layouts.converted, blobs, layouts)
-            settled[channels], self.latest[channels] = entries, np.frombuffer(b"".join(rows), self.dtype)
+            rows = map(self._layouts.rows, blobs, layouts)
+            settled[channels], self.latest[channels] = entries, joined(list(rows), self.dtype)
         journal = self._db.execute("SELECT id, rows, layout FROM journal WHERE series = ?", (self._name,))
         for entry, blob, layout in journal:
             unsettled = self._unpack(blob, layout)
@@ -190,7 +195,7 @@ class Series:
         if not parts:
             return
         if (last := self._last_chunk(channel, "id, count")) and last[1] < SMALL_CHUNK:
-            (small,) = self._db.execute("DELETE FROM chunks WHERE id = ? RETURNING rows, layout", last[:1])
+            (small,) = self._db.execute(f"DELETE FROM chunks WHERE id = ? RETURNING {_BLOB}", last[:1])
             parts.insert(0, self._unpack(*small))
         self._write_chunks(channel, _in_time_order(joined(parts, self.dtype) if parts[1:] else parts[0]))
         self._write_head(channel)
@@ -200,16 +205,10 @@ class Series:
         for start in range(0, len(rows), LARGEST_CHUNK):
             chunk = rows[start : start + LARGEST_CHUNK]
             first, last = int(chunk["time"][0]), int(chunk["time"][-1])
-            row = (
-                self._name,
-                channel,
-                first,
-                last,
-                len(chunk),
-                sealed(chunk.tobytes()),
-                self._layouts.current(),
-            )
-            self._db.execute("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
+            packed = self._packs and len(chunk) >= SMALL_CHUNK
+            blob = sealed(pack(chunk) if packed else chunk.tobytes())
+            row = (self._name, channel, first, last, len(chunk), blob, self._layouts.current(), packed)
+            self._db.execute("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def _write_head(self, channel: int) -> None:
         head = (self._name, channel, self._entry, self.latest[channel : channel + 1].tobytes())
@@ -231,8 +230,8 @@ class Series:
                 return last
         return END
 
-    def _unpack(self, blob: bytes, layout: int) -> Rows:
-        return np.frombuffer(self._layouts.converted(unsealed(blob), layout), self.dtype)
+    def _unpack(self, blob: bytes, layout: int, packed: bool = False) -> Rows:
+        return self._layouts.rows(unsealed(blob), layout, packed)
 
 
 def _in_time_order(rows: Rows) -> Rows:

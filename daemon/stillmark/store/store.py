@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -27,17 +28,18 @@ from stillmark.times import BEGINNING
 class Store:
     """What is in memory runs ahead of the disk within a transaction, so a store that failed one is not used again."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, *, packs: bool = True) -> None:
         self.db = db
         self.channels = Channels(db)
-        self.readings = Series(db, "readings", READING, len(self.channels))
-        self.derived = Series(db, "derived", READING, len(self.channels))
-        self.checkpoints, self.events = Checkpoints(db), Events(db)
+        series = partial(Series, db, channels=len(self.channels), packs=packs)
+        self.readings = series("readings", READING)
+        self.derived = series("derived", READING)
+        self.checkpoints, self.events = Checkpoints(db, packs=packs), Events(db)
         self.rejects, self.outbox = Rejects(db), Outbox(db)
         self.memory, self.format_memory = Memory(db, "daemon"), Memory(db, "formats")
         # A store that began in format 1 has a name of its own for this series.
-        self.estimates = Series(db, self.memory.get("estimates", "estimates"), ESTIMATE, len(self.channels))
-        self.rewound = Series(db, "rewound", ESTIMATE, len(self.channels))
+        self.estimates = series(self.memory.get("estimates", "estimates"), ESTIMATE)
+        self.rewound = series("rewound", ESTIMATE)
         """The estimate that a channel had reached, kept while it is rebuilt."""
         self.misdated = MisdatedReadings(db)
         self.folders = Memory(db, "folders")
@@ -50,8 +52,9 @@ class Store:
     @classmethod
     @contextmanager
     def writing(cls, folder: Path, *, durable: bool = True) -> Iterator[Self]:
+        """One that is not `durable` is scratch: it is neither synced nor compressed."""
         with database.writing(folder, durable=durable) as db:
-            yield cls(db)
+            yield cls(db, packs=durable)
 
     @classmethod
     @contextmanager

@@ -52,16 +52,20 @@ class Dam:
         return np.array([values[i] - design[i] @ np.linalg.lstsq(design[:i], values[:i])[0] for i in tested])
 
     def live_errors(self, name, settings):
-        """The prediction is the estimate that a blunder gets in the reading's place, so the reading is unseen."""
+        """The prediction is the estimate that a blunder gets in the reading's place, so the reading is unseen.
+
+        Also counts the jumps, and the blunders that were followed: those give no prediction.
+        """
         times, values = self.series(name)
-        site, first, errors = self.site(), np.searchsorted(times, FROM), []
+        site, first, errors, followed = self.site(), np.searchsorted(times, FROM), [], 0
         site.feed(name, times[:first], values[:first], **settings)
         for i in range(first, len(times)):
-            errors.append(
-                values[i] - np.mean([site.peek(name, times[i], wild)["estimate"] for wild in (-1e3, 1e3)])
-            )
+            rows = [site.peek(name, times[i], wild) for wild in (-1e3, 1e3)]
+            predictions = [row["estimate"] for row in rows if row["weight"] < 0.5]
+            errors.append(values[i] - np.mean(predictions))
+            followed += len(rows) - len(predictions)
             site.feed(name, times[i : i + 1], values[i : i + 1])
-        return np.array(errors), len(site.events(name, "jump"))
+        return np.array(errors), len(site.events(name, "jump")), followed
 
     def delays(self, name, settings):
         """Readings until a step is reported, for steps of alternating sign at every eighth reading."""
@@ -82,14 +86,15 @@ def rms(errors):
 def main():
     dam = Dam()
     print(
-        "| Pendulum | Model | RMS error, mm | Share | Jumps reported | 2 mm steps found | Median readings |"
+        "| Pendulum | Model | RMS error, mm | Share | Jumps reported | 2 mm steps found | Median readings "
+        "| Blunders followed |"
     )
-    print("|---|---|---|---|---|---|---|")
+    print("|---|---|---|---|---|---|---|---|")
     for name, label in PENDULUMS.items():
         classical = rms(dam.classical_errors(name))
-        print(f"| {label} | Classical regression | {classical:.3f} | 1 | | | |")
+        print(f"| {label} | Classical regression | {classical:.3f} | 1 | | | | |")
         for model, settings in MODELS.items():
-            (errors, jumps), delays = (
+            (errors, jumps, followed), delays = (
                 dam.live_errors(name, settings),
                 np.array(list(dam.delays(name, settings))),
             )
@@ -97,7 +102,10 @@ def main():
             cells = (
                 f"{rms(errors):.3f} | {rms(errors) / classical:.2f} | {jumps} | {len(found)} of {len(delays)}"
             )
-            print(f"| | {model} | {cells} | {f'{np.median(found):g}' if len(found) else ''} |", flush=True)
+            print(
+                f"| | {model} | {cells} | {f'{np.median(found):g}' if len(found) else ''} | {followed} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

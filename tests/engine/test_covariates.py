@@ -267,8 +267,9 @@ def test_batches_neighbours_and_later_covariates_change_nothing():
 def test_the_arch_dam_is_predicted_about_twice_as_well_as_by_the_classical_regression():
     dam = Dam()
     for name in PENDULUMS:
-        errors, _ = dam.live_errors(name, MODELS["Level and both air temperatures"])
+        errors, _, followed = dam.live_errors(name, MODELS["Level and both air temperatures"])
         assert rms(errors) < 0.55 * rms(dam.classical_errors(name))
+        assert not followed, "a lone reading of a metre was taken for movement"
 
 
 @pytest.mark.parametrize(

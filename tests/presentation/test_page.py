@@ -45,7 +45,7 @@ def test_the_site_is_ranked_searched_and_paged_by_keyboard(page, served):
     page.goto(served.address)
     names = page.locator("#channels tbody th a")
     expect(names).to_have_count(50)
-    assert names.all_text_contents()[:3] == ["slope", "dam/joint", HOSTILE]
+    assert names.all_text_contents()[:4] == ["slope", "dam/joint", HOSTILE, "absent"]
     joint = page.locator("tr", has_text="dam/joint")
     expect(joint).to_contain_text(
         re.compile(r"warning opening.*\+(9|10)\.\d+ mm.*mm/day.*mm above warning.* ago")

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from stillmark.pipeline.results import stored_results
+from stillmark.presentation.page import channel, overview
 from stillmark.presentation.report.writer import Cover, write_report
 from stillmark.times import BEGINNING, END, SECOND
 from tests.pipeline.bench import Bench
@@ -105,3 +106,18 @@ def test_a_fast_clock_dates_nothing_after_the_report(site):
     )
     assert max(re.findall(r"2024-\d\d-\d\d \d\d:\d\d", path.read_text())) <= "2024-01-02 18:00"
     assert site.now == START + 42 * HOUR
+
+
+def test_an_acceleration_shows_on_the_page_and_in_the_report_before_it_has_a_date(tmp_path):
+    site = Site(tmp_path, "")
+    hours = np.arange(1500)
+    slope = 0.01 * hours + 2e-5 * np.maximum(hours - 800, 0) ** 2 + noise(1500)
+    for first in range(0, 1500, 10):
+        site.now = START + (first + 10) * HOUR
+        site.send([("slope", (START + i * HOUR) // SECOND, slope[i]) for i in range(first, first + 10)])
+        if site.sent("accelerating"):
+            break
+    assert overview.header(site.monitor)["tally"] == [("accelerating", 1)]
+    assert channel.charts(site.monitor, "slope", channel.Window(), 100)[1].marks["chart"] == "inverse"
+    assert re.match("slope: the speed has grown .* no date can be given yet", findings(site.report())[0])
+    site.close()

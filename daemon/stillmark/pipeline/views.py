@@ -22,7 +22,7 @@ from stillmark.times import BEGINNING, END
 
 STATES = (
     "critical", "forecast", "warning", "accelerating", "watch",
-    "silent", "shelved", "maintenance", "excluded", "normal", "retired",
+    "silent", "shelved", "maintenance", "excluded", "no_data", "normal", "retired",
 )  # fmt: skip
 """The most urgent first. A forecast of failure needs no limit to be set, so it counts where no alarm is raised."""
 _ACCENTS = re.compile("[\u0300-\u036f]")
@@ -40,6 +40,7 @@ class Condition:
     outlook: Forecast | Accelerating | None = None
     blind: str | None = None
     """`maintenance` or `excluded`, while such a span runs."""
+    no_data: bool = False
     retired: bool = False
 
     @property
@@ -55,7 +56,7 @@ class Condition:
         found = {"silent" if name in BUILT_IN else level for name, level in counted}
         found.update(filter(None, (self.outlook.kind if self.outlook else None, self.blind)))
         found.update(["shelved"] * bool(self.shelved))
-        return sorted(found, key=STATES.index) or ["normal"]
+        return sorted(found, key=STATES.index) or ["no_data" if self.no_data else "normal"]
 
     @property
     def rank(self) -> tuple[int, ...]:
@@ -77,6 +78,9 @@ def conditions(monitor: Monitor) -> dict[str, Condition]:
         found[outlook.channel].outlook = outlook
     for name, span in running_spans(monitor).items():
         found[name].blind = span["state"]
+    listed = np.flatnonzero(monitor.listed())
+    for channel in listed[monitor.store.last_known(listed)["time"] == BEGINNING].tolist():
+        found[monitor.store.channels.names[channel]].no_data = True
     for name in monitor.actions.retired():
         found[name] = Condition(retired=True)
     return dict(found)

@@ -231,7 +231,9 @@ def _forecast(event: Record, unit: str, zone: tzinfo) -> str:
 
 
 def _accelerating(event: Record, unit: str, zone: tzinfo) -> str:
-    return f"the speed has kept growing since {when(event['onset'], zone)}; no date can be given yet"
+    speed = amount(event["rate"], unit_of("rate", unit), signed=True)
+    growth = f"the speed has grown {event['speed_up']:.1f} times since {when(event['onset'], zone)}"
+    return f"{growth}, to {speed}; no date can be given yet"
 
 
 _WORDINGS: dict[str, Callable[[Record, str, tzinfo], str]] = {

@@ -6,7 +6,8 @@ from typing import Any
 
 from stillmark.pipeline import views
 from stillmark.pipeline.monitor import Monitor
-from stillmark.pipeline.views import STATES, Condition
+from stillmark.pipeline.results import latest_reading
+from stillmark.pipeline.views import ORDINARY, STATES, Condition
 from stillmark.presentation import wording
 from stillmark.presentation.charts import trend
 from stillmark.presentation.charts.plan import Sighting
@@ -29,19 +30,16 @@ def header(monitor: Monitor) -> dict[str, Any]:
 
 
 def notices(monitor: Monitor) -> list[str]:
-    """Guards that are off."""
-    idle = [
-        f"The rule {rule.name} on {rule.match} cannot raise: {why}." for rule, why in monitor.idle_rules()
+    """Guards that are off. Before the site's first reading, that no rule matches anything is no news."""
+    idle = monitor.idle_rules() if latest_reading(monitor.store) > BEGINNING else []
+    found = [
+        f"The rule {rule.name} on {rule.match} cannot raise: {why}." for rule, why in idle[:MOST_NOTICES]
     ]
-    refused = monitor.store.outbox.refusals.items()
-    return [
-        *idle[:MOST_NOTICES],
-        *[f"So it is with {len(idle) - MOST_NOTICES:,} more."] * (len(idle) > MOST_NOTICES),
-    ] + [
-        f"{sink} has refused {wording.counted(count, 'event')} for good. The Stations view lists them."
-        for sink, count in refused
-        if count
-    ]
+    if len(idle) > MOST_NOTICES:
+        found.append(f"{wording.counted(len(idle) - MOST_NOTICES, 'more rule')} cannot raise.")
+    for sink, count in (+monitor.store.outbox.refusals).items():
+        found.append(f"{sink} has refused {wording.counted(count, 'event')} for good: see Stations.")
+    return found
 
 
 def add_trends(monitor: Monitor, entries: list[dict[str, Any]]) -> None:
@@ -52,9 +50,8 @@ def add_trends(monitor: Monitor, entries: list[dict[str, Any]]) -> None:
 
 def sightings(monitor: Monitor, names: list[str], known: Mapping[str, Condition]) -> list[Sighting]:
     ids = [monitor.store.channels.ids[name] for name in names]
-    latest = monitor.store.last_known(ids)[["time", "displacement"]].tolist()
-    found = []
-    for name, channel, (time, displacement) in zip(names, ids, latest, strict=True):
-        state = known[name].states[0] if name in known else "normal" if time > BEGINNING else "no_data"
-        found.append(Sighting(name, state, displacement, views.unit(monitor, channel)))
-    return found
+    displacements = monitor.store.last_known(ids)["displacement"].tolist()
+    return [
+        Sighting(name, known.get(name, ORDINARY).states[0], displacement, views.unit(monitor, channel))
+        for name, channel, displacement in zip(names, ids, displacements, strict=True)
+    ]

@@ -1,7 +1,7 @@
 """What one channel did in a period, and how it stood at the end."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import nan
 
 import numpy as np
@@ -39,8 +39,7 @@ class Review:
 
     @property
     def state(self) -> str:
-        state = self.condition.states[0]
-        return "no_data" if state == "normal" and not self.readings else state
+        return self.condition.states[0]
 
 
 def review(
@@ -56,6 +55,7 @@ def review(
         telling_rows.append(_telling(rows))
         total += float(rows["value"].sum())
     found.completeness.finish()
+    found.condition = replace(condition, no_data=not found.readings)
     if telling_rows:
         rows = np.concatenate(telling_rows)
         found.displacement = float(rows["displacement"][-1])

@@ -52,7 +52,7 @@ async function update(signal) {
 
 function showStatus() {
   const { tally, connected, starting, broker, problem, time } = status;
-  const counted = ([state, number]) => (state === "silent" ? plural(number, stateName(state)) : `${count(number)} ${state}`);
+  const counted = ([state, number]) => (state === "silent" ? plural(number, stateName(state)) : `${count(number)} ${stateName(state)}`);
   const entry = (pair) => h("a", { href: hash({ level: pair[0] }) }, level(pair[0], counted(pair)));
   const health = connected ? "Live" : starting ? "Starting" : "No broker";
   document.body.classList.toggle("viewer", status.user.role === "viewer");

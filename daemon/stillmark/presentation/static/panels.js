@@ -88,7 +88,7 @@ function curvePanel(name, title, data, colour) {
   const limits = data.limits.filter(({ quantity }) => quantity === name);
   const [low, high] = [curves[`${name}_low`], curves[`${name}_high`]];
   const { y } = curves[name];
-  const telling = low && high ? [...valuesOf(curves.clear_rate), y.at(-1), median(low.y), median(high.y)] : y;
+  const telling = low && high ? [0, ...valuesOf(curves.clear_rate), y.at(-1), median(low.y), median(high.y)] : y;
   const panel = new Panel(title, rangeOf(telling, approached(limits, y.at(-1))), spanOf(data), colour);
   panel.band(low, high, holes);
   panel.line(curves[name], holes, name, { color: name === "effect" ? colour.second : colour.accent, width: 1.3 });

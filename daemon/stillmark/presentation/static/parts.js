@@ -58,8 +58,7 @@ export function state({ states: [first, ...others], alarms, latest, behind }) {
     ...(behind ? ["catching up"] : []),
     ...NOTED_FLAGS.filter((flag) => flags.includes(flag)).map(words),
   ];
-  const headline = first === "normal" && !latest ? "no_data" : first;
-  return [level(headline), " ", notes.length > 0 && h("span", { class: "notes" }, notes.join(", "))];
+  return [level(first), " ", notes.length > 0 && h("span", { class: "notes" }, notes.join(", "))];
 }
 
 /** How near a quantity is to its limit. */

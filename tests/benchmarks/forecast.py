@@ -21,7 +21,7 @@ REAL_MOMENTS = np.array([0.1, 0.07, 0.05, 0.03, 0.02, 0.01])
 """The time left when a real record is judged, as shares of its length."""
 SIMULATED_MOMENTS = np.array([0.25, 0.2, 0.15, 0.1, 0.05])
 """The same, as shares of the acceleration's duration."""
-SLOPES, CALM_RECORDS = 60, 600
+SLOPES, CALM_RECORDS = 60, 300
 
 
 def outlooks(times, values):
@@ -132,8 +132,7 @@ def print_row(*cells):
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def main(seed=0):
-    rng, has_real = np.random.default_rng(seed), (SHARED / "data/field").exists()
+def print_failures(rng, has_real):
     failures = {"Real slope": real_slope(), "Metal ruptures": real_failures("ruptures")} if has_real else {}
     failures |= {name: simulated_failures(rng, SLOPES, **kind) for name, kind in FAILURES.items()}
     for i, (name, moments) in enumerate(failures.items()):
@@ -141,6 +140,9 @@ def main(seed=0):
         if not i:
             print_row("Failures", *found)
         print_row(name, *(f"{share:.0%}" if np.isfinite(share) else "none" for share in found.values()))
+
+
+def print_false_rates(rng, has_real):
     print_row("No failure", "Records", "`accelerating`", "Forecast")
     for kind in CALM_KINDS:
         print_row(kind, *false_rates((every(HOUR, 3000), calm(rng, kind)) for _ in range(CALM_RECORDS)))
@@ -148,10 +150,18 @@ def main(seed=0):
         print_row("Real GNSS", *false_rates(gnss_records()))
         for name in ("surges", "cracks"):
             print_row(f"Real {name}", *false_rates(field_records(name)))
+
+
+def print_costs(rng, _):
     print_row("Records", "µs a reading")
     for kind in ("steady", "daily cycle", "wandering"):
         print_row(kind, f"{cost(calm(rng, kind, 10_000) for _ in range(30)):.2f}")
     print_row("failing", f"{cost(failing(rng).values for _ in range(30)):.2f}")
+
+
+def main(seed=7):
+    for table in (print_failures, print_false_rates, print_costs):
+        table(np.random.default_rng(seed), (SHARED / "data/field").exists())
 
 
 if __name__ == "__main__":

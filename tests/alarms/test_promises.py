@@ -209,14 +209,21 @@ components = ["e", "n"]
 [[derived]]
 name = "site/spread"
 expression = "{{e}} - {{n}}"
+[[strings]]
+name = "wall"
+segments = ["e", "n"]
+reads = "incremental"
+length = 1
 """
+DRIFT = np.linspace(0, 20, LONG)
+MOVED = ("e", "site/point", "site/spread", "wall/cumulative/0", "wall/incremental/0")
 EVERYWHERE = rule("displacement", "critical = 50", match="#")
 
 
 @pytest.mark.parametrize("cause", ["settings", "restart", "back-fill", "action"])
 def test_limits_are_checked_and_the_latest_estimate_is_kept_during_a_rebuild(open_bench, cause):
     bench = open_bench(SITE.format(0) + EVERYWHERE)
-    bench.send(series("e", 1000 + noise(LONG), 1) + series("n", 300 + noise(LONG, 1), 1))
+    bench.send(series("e", 1000 + DRIFT + noise(LONG), 1) + series("n", 300 + noise(LONG, 1), 1))
     if cause == "back-fill":
         bench.send([("e", START + 601, 1000.0)], settle=False)
         bench.commit()
@@ -231,14 +238,14 @@ def test_limits_are_checked_and_the_latest_estimate_is_kept_during_a_rebuild(ope
         bench.restart()
     (entry,) = views.entries(bench.monitor, ["e"], {})
     assert entry["latest"]["time"] == at(LONG)
-    for i, moved in enumerate([0, 80, 80, 80], LONG + 1):
+    for i, moved in enumerate([0, 45, 45, 45], LONG + 1):
         assert bench.sent("alarm") == []
-        bench.send(series("e", [1000 + moved], i) + series("n", [300], i), settle=False)
+        bench.send(series("e", [1000 + DRIFT[-1] + moved], i) + series("n", [300], i), settle=False)
     assert len(bench.history("e")) < LONG, "the rebuild is still going on"
     raised = sorted((event["channel"], event["level"]) for event in bench.sent("alarm"))
-    assert raised == [(name, "critical") for name in ("e", "site/point", "site/spread")]
+    assert raised == [(name, "critical") for name in MOVED]
     bench.settle()
-    assert len(bench.sent("alarm")) == 3
+    assert len(bench.sent("alarm")) == len(MOVED)
 
 
 def test_an_edited_limit_rebuilds_nothing(open_bench):

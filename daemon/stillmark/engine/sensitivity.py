@@ -72,7 +72,7 @@ def _is_noticed(moved: Run, still: Run) -> bool:
     kinds = JumpSuspected, Jump, RateChange
     events = [sum(isinstance(event, kinds) for event in run.events) for run in (moved, still)]
     faster: Bools = moved.rows["rate"] - still.rows["rate"] > CLEAR * moved.rows["rate_sigma"]
-    faster |= moved.rows["proven_rate"] > np.fmax(still.rows["proven_rate"], 0.0)
+    faster |= (moved.rows["proven_rate"] > 0) & ~(still.rows["proven_rate"] > 0)
     return events[0] > events[1] or bool(faster.any())
 
 

@@ -107,7 +107,7 @@ def _tight_limits(channel: str, rule: AlarmRule, rows: Rows) -> Iterator[TightLi
     centre = float(np.median(rows["estimate"])) if rule.quantity in ("value", "estimate") else 0.0
     reach = SIGMAS * _scatter(rule, rows)
     for level, low, high in reversed(list(zip(LEVELS[1:], rule.lows, rule.highs, strict=True))):
-        limit = min(low, high, key=lambda limit: abs(limit - centre))
+        limit = min(high, low, key=lambda limit: abs(limit - centre))
         if abs(limit - centre) < reach:
             yield TightLimit(channel, rule.name, level, limit, reach)
             return

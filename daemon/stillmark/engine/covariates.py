@@ -39,7 +39,7 @@ _OWN = np.dtype([
         "effect", "mean", "variance", "stride",  # the effect's last value, moments and largest recent change
         "lapse_start", "lapse_end",  # of the last time that the plain tracker took over; it ends at infinity
         "told", "told_plain",  # when each tracker's last jump was reported
-        "suspected",  # a suspicion was reported, and awaits its sequel
+        "suspected",  # a suspicion was reported, and awaits its follow-up
     )),
 ])  # fmt: skip
 _CONTEXT = np.dtype([(name, "f8") for name in ("least", "noise", "lapse_start", "lapse_end")])

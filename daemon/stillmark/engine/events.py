@@ -137,7 +137,7 @@ class Accelerating(Change, kind="accelerating"):
 
 
 class AccelerationEnded(Change, kind="acceleration_ended"):
-    """The sequel of `accelerating`, and of a forecast."""
+    """The follow-up of `accelerating`, and of a forecast."""
 
 
 class Forecast(Event, kind="forecast"):

@@ -13,9 +13,9 @@ from stillmark.engine.events import Alarm, Event, Fault, Jump
 from stillmark.engine.records import ESTIMATE, Flag
 from stillmark.engine.stage import Run
 from stillmark.pipeline.actions import Actions
+from stillmark.pipeline.follow_ups import FollowUps
 from stillmark.pipeline.listener import Cause, EngineError, Listener
 from stillmark.pipeline.records import pack
-from stillmark.pipeline.sequels import Sequels
 from stillmark.readings import Reject
 from stillmark.store.channels import DERIVATION, Pending
 from stillmark.store.outbox import ESTIMATES
@@ -30,7 +30,7 @@ class Announcer(Listener):
     """The daemon's listener. Its counts run from the start of the process."""
 
     def __init__(self, store: Store, actions: Actions) -> None:
-        self._store, self._actions, self._sequels = store, actions, Sequels(store, self.send)
+        self._store, self._actions, self._follow_ups = store, actions, FollowUps(store, self.send)
         self.alarms: Alarms
         """Set by the monitor, since it sends through this."""
         self.blunders = BlunderCounts(lambda: store.estimates.latest)
@@ -49,7 +49,7 @@ class Announcer(Listener):
         self.rejects += run.rejects
         self.alarms.check(run.rows)
         for event in _in_order(run.events):
-            self._sequels.offer(event)
+            self._follow_ups.offer(event)
 
     def caught_up_on(self, run: Run) -> None:
         unpublished, ids = self._store.channels.pending, self._store.channels.ids
@@ -75,7 +75,7 @@ class Announcer(Listener):
             if pending and event.time >= (
                 min(pending.fresh, pending.revised) if isinstance(event, Jump) else pending.fresh
             ):
-                self._sequels.offer(event)
+                self._follow_ups.offer(event)
             else:
                 self._unsure.add(ids[event.channel])
 
@@ -97,7 +97,7 @@ class Announcer(Listener):
             self._unsure.remove(channel)
             name = self._store.channels.names[channel]
             flags = self._store.estimates.latest["flags"][channel]
-            self._sequels.reconcile(name, cursor, still_suspected=bool(flags & Flag.JUMP_SUSPECTED))
+            self._follow_ups.reconcile(name, cursor, still_suspected=bool(flags & Flag.JUMP_SUSPECTED))
 
     def reached(self, node: int, cursor: int, *, finished: bool) -> None:
         channels = self._store.channels

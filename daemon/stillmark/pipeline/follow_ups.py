@@ -1,4 +1,4 @@
-"""Jumps and forecasts as the world has been told of them. Each warning gets its sequel, whatever is rebuilt."""
+"""Jumps and forecasts as the world has been told of them. Each warning gets its follow-up, whatever is rebuilt."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,11 +17,11 @@ from stillmark.store.memory import Memory
 from stillmark.store.store import Store
 
 
-class Sequels:
+class FollowUps:
     def __init__(self, store: Store, send: Callable[[Event], bool]) -> None:
         self._events, self._send = store.events, send
         self._open = {kind.kind: Memory(store.db, kind.kind) for kind in (JumpSuspected, Forecast)}
-        """By channel, the id of the warning that still awaits its sequel."""
+        """By channel, the id of the warning that still awaits its follow-up."""
 
     def offer(self, event: Event) -> None:
         """Any event but an alarm, decided by a reading that is news."""

@@ -1,4 +1,4 @@
-"""A warning that was sent gets its sequel, whatever a rebuild makes of it."""
+"""A warning that was sent gets its follow-up, whatever a rebuild makes of it."""
 
 import numpy as np
 import pytest

@@ -121,7 +121,7 @@ function addForecast(panel, points, forecast) {
     const ahead = { t: [points.t.at(-1), failure], y: [points.y.at(-1), 0] };
     panel.line(ahead, [], "most likely", { color: critical, width: 1.6, dash: "dash" });
   }
-  panel.shade(earliest, Math.min(latest, axis.end), critical, 0.15);
+  panel.shade(earliest, Math.min(latest, 2 * axis.end - axis.start), critical, 0.15);
   panel.upright(earliest, { color: critical, width: 1.4 });
   panel.note(earliest, `failure possible from ${toTheMinute(earliest)}`, critical);
   panel.keys.push(["ahead", "to the most likely time"], ["window", "95% interval"]);

@@ -39,6 +39,10 @@ SAME = {
     "abbreviation without brackets": table(local("Asia/Tokyo"), header="time_jst,gap,level"),
     "decimal hours": table(local("Asia/Kolkata"), header="Time (UTC+5.5),gap,level"),
     "hours with their unit": table(PLUS_ONE, header="Zeit UTC+1h,gap,level"),
+    "offset after an underscore": table(PLUS_ONE, header="time_+0100,gap,level"),
+    "zone in small letters": "# timestamps in cet\n" + table(PLUS_ONE),
+    "UTC before a date": "Start time UTC 13/05/2024\n" + table(),
+    "weekdays": table("%F %T,%a", header="time,Day of week,gap,level"),
     "French offset": table(PLUS_ONE, header="Date (TU+1),gap,level"),
     "column of offsets": table(local("America/New_York", "%F %T,%z"), header="time,offset,gap,level"),
     "a wall is no zone": "# WEST wall time series\n" + table(),
@@ -107,6 +111,8 @@ def test_what_a_table_says_of_its_times_is_used(tmp_path, layout):
         "Launched 2024-03-07 10:00:00 GMT-05:00\n" + table(NEW_YORK),
         table(local("America/New_York", "%F %T,ET"), header="time,tz,gap,level"),
         table(local("America/New_York", "%F %T,no"), header="time,DST,gap,level"),
+        table(NEW_YORK, header="Time (-5),gap,level"),
+        table(NEW_YORK, header="time (america/new york),gap,level"),
         table(NEW_YORK, header="Time (New York),gap,level"),
         table(NEW_YORK, header="time_utc_minus_5,gap,level"),
         "# All times are Boston time\n" + table(NEW_YORK),
@@ -115,7 +121,7 @@ def test_what_a_table_says_of_its_times_is_used(tmp_path, layout):
         table(NEW_YORK, header="time,gap,level,Level (EDT)"),
         table(local("America/New_York", "%F %T,Eastern Standard Time"), header="time,x,gap,level"),
     ],
-    ids=range(16),
+    ids=range(18),
 )
 def test_a_zone_in_doubt_needs_the_setting(tmp_path, text):
     with pytest.raises(InputError, match="--timezone"):
@@ -249,10 +255,11 @@ def sensors(header, labels, apart=timedelta(minutes=1), offset=0.0):
             sensors("Rohr,Lage", ["a,o", "a,u", "b,o", "b,u"], timedelta()),
             ["a/o/x", "a/u/x", "b/o/x", "b/u/x"],
         ),
+        (table(header="time,EC (uS/cm),Wall (WEST)"), ["EC (uS/cm)", "Wall (WEST)"]),
         (table(header="time,Depth (m),x"), ["Depth (m)", "x"]),
         (table(header="time,North\u00a0 pier ,x\u200b"), ["North pier", "x"]),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_columns_that_tell_sensors_apart(tmp_path, text, names):
     assert read(saved(tmp_path, text)).names == names
@@ -305,6 +312,14 @@ def test_a_line_that_changes_the_rows_below_stops_the_run(tmp_path, first, secon
     text = first.format(table(rows=ROWS[:20])) + second.format(table(rows=ROWS[20:]))
     with pytest.raises(InputError, match=cause):
         read(saved(tmp_path, text))
+
+
+def test_a_channel_with_two_axes_needs_the_setting(tmp_path):
+    rows = [f"2024-05-13 08:{i:02},T1,{'XY'[i % 2]},{i % 2 + i / 100}\n" for i in range(10)]
+    path = saved(tmp_path, "time,channel,axis,value\n" + "".join(rows))
+    with pytest.raises(InputError, match="'axis' may tell"):
+        read(path)
+    assert read(path, channel_columns=["channel", "axis"]).names == ["T1/X", "T1/Y"]
 
 
 def test_other_units_further_down_stop_the_run(tmp_path):

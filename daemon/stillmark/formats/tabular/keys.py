@@ -21,8 +21,9 @@ _ADDRESS = re.compile("(bus|modbus|slave)?(add?r(esse?)?|slave|port|ch|chan)")
 _REMARK = re.compile(
     "stat(e|us)|qual|flag|note|comment|rem(ark|arque)|[bo][ep]merk|bijzonder|observ|operator|surveyor|initials"
     "|weather|wetter|method|event|alarm|error|approv|valid|unit|einheit|^q[ac]$|by$|cd$"
+    "|^(week)?day(ofweek|name)?$|^wochentag$|^month$|^monat$|^shift$|^season$"
 )
-"""Headers of text that says how a reading was taken, and not of what."""
+"""Headers of text that says how or when a reading was taken, and not of what."""
 
 
 class Keys:
@@ -88,11 +89,10 @@ class Keys:
                 f"{self._sheet}: rows share their time, and {name!r} tells them apart. Under [files], name it in "
                 "`channel_columns` if it tells sensors apart, or in `time_columns` if it is part of the time"
             )
-        if "channel" in map(plain, self.columns):
-            return
         suspects = [name for name in self._texts() if not _REMARK.search(plain(name))]
-        # A file that has just begun shows too few rows to judge by.
-        doubts = suspects + self._named(POSITION) if self._grows else filter(self._may_name_sensors, suspects)
+        # A file that has just begun shows too few rows to judge by, unless it gives each channel's own name.
+        is_blind = self._grows and "channel" not in map(plain, self.columns)
+        doubts = suspects + self._named(POSITION) if is_blind else filter(self._may_name_sensors, suspects)
         if name := next(iter(doubts), None) or self._numbered_in_turn():
             raise InputError(
                 f"{self._sheet}: {name!r} may tell sensors apart. Under [files], list the columns that do "
@@ -163,6 +163,8 @@ class Keys:
         recurs = labels.n_unique() <= max((len(labels) + 1) // 2, min(len(labels) - 1, 10))
         if not recurs or not self._varies(name):
             return False
+        if "channel" in map(plain, self.columns):  # Beside a channel's own name, only the readings can tell.
+            return any(self._sorts(name, other) for other in readings)
         is_code = mostly(
             lambda cell: re.fullmatch(r"(?!.*\d\.\d{3})\S*\d\S*|[A-Z]", cell) is not None, self._samples[name]
         )

@@ -18,25 +18,26 @@ _ALSO_WORDS = ("Z", "WET", "WEST", "EST")
 
 _OFFSET = r"[+-] ?\d\d?(?::?\d\d|\.50?|\.75)?(?!\.?\d)h?"
 _NAMED = re.compile(
-    r"(?:Africa|America|Antarctica|Asia|Atlantic|Australia|Europe|Indian|Pacific|Etc|US|Canada)(?:/[\w+-]+)+"
+    r"(?:(?i:Africa|America|Antarctica|Asia|Atlantic|Australia|Europe|Indian|Pacific|Canada)|Etc|US)(?:/[\w+-]+)+"
     rf"|(?<![A-Za-z])(?:(?i:UTC|GMT|TU) ?{_OFFSET}|GPST|GPS(?= (?i:time))|{'|'.join(ABBREVIATIONS)})(?![A-Za-z])"
-    r"|(?<![\w:])[+-]\d\d:?[034][05](?![\w.])"
+    r"|(?<![^\W_])(?<!:)[+-]\d\d:?[034][05](?![\w.])|(?<=TZ)UTC[+-]\d\d?"
 )
 _UNNAMED = re.compile(
-    r"(?i:local|lokal|ortszeit|(summer|winter|sommer|standard|daylight|eastern|central|mountain|pacific)"
+    r"(?i:local|lokal|ortszeit|北京时间|当地时间|(summer|winter|sommer|standard|daylight|eastern|central|mountain|pacific)"
     r"( saving)? ?(time|zeit))|(?<![A-Za-z])(?!LAST|TEST)[A-Z]{1,2}[SD]T(?![A-Za-z])"
 )
 """Says that the times may not be in UTC, and not what they are in."""
-_ODD_OFFSET = re.compile(r"(?i)(utc|gmt)[ _]*([+±-] ?\d|plus|minus|[pm]?\d\d?\b)")
+_ODD_OFFSET = re.compile(r"(?i)(utc|gmt)[ _]*([+±-] ?\d|plus|minus|[pm]?\d\d?(\)|$))")
 _PERHAPS_ZONE = re.compile(
-    r"(?:[(\[]|(?<=[a-z] )(?=[A-Z]{3,4}$))"
-    r"(?!(?i:iso|rfc|ts|unix|epoch|m?jd|julian|doy|sec|hours|days?|year|date|time|excel|matlab|serial|start|end)"
-    r"|[YMDHST]+\b)([A-Z]{2,5}|[A-Z][a-z]{2,}( [A-Z][a-z]+)*( time)?)([)\]]|$)"
+    r"(?:[(\[]|(?<=[a-z] )(?=([A-Z]{2,3}T|WIB|WITA)$))"
+    r"(?!(?i:iso|rfc|ts|unix|epoch|m?jd|julian|doy|sec|min|hour|day|month|year|date|time|zeit"
+    r"|excel|matlab|serial|start|end)"
+    r"|[YMDHST]+\b)([+-]\d\d?h?|[A-Z]{2,5}|[A-Z][a-z]{2,}( [A-Z][a-z]+)*( time)?)([)\]]|$)"
 )
 """A name that qualifies a header, as in "Time (Beijing)" or "Waktu WIB"."""
 ZONE_LABEL = re.compile(
     r"time[ _-]?zone|\btz(?![a-z])|(utc|gmt)[ _-]?offset|offset[ _](from|to)[ _](utc|gmt)|zeitzone|tijdzone"
-    r"|fuseau( horaire)?|zona horaria|fuso (orario|hor[aá]rio)",
+    r"|(utc|gmt) ?[+±]$|fuseau( horaire)?|zona horaria|fuso (orario|hor[aá]rio)",
     re.IGNORECASE,
 )
 _ABOUT_TIMES = re.compile(
@@ -45,6 +46,7 @@ _ABOUT_TIMES = re.compile(
     re.IGNORECASE,
 )
 """From the word before. What stands further ahead, as in "WEST wall against time", is about something else."""
+_ZONE_IN_SMALL = re.compile(r"(?<=\bin )[a-z]{3,4}\W*$")
 _PLACE_TIME = re.compile(r"\b(in|is|are) ([A-Z][a-z]+ )+[Tt]ime\b")
 _AS_A_NAME = re.compile(rf"\b({'|'.join(_ALSO_WORDS)}) (?!(?i:time))[A-Za-z]|\b(?!UTC|GMT)[A-Z]{{3,4}}[-_]\d")
 """As in "WEST wall" or "borehole BST-4"."""
@@ -132,7 +134,9 @@ def in_preamble(lines: Sequence[str]) -> Statement | None:
             if any(map(_is_not_utc, {*_zones(line[stamp.end() :]), stamp["zone"] or "UTC"})):
                 doubts.append(line)
         elif (about := _ABOUT_TIMES.search(line)) and (
-            (found := _zones(about[0]) - {"Z"}) or _UNNAMED.search(about[0]) or _PLACE_TIME.search(line)
+            (found := _zones(_ZONE_IN_SMALL.sub(lambda word: word[0].upper(), about[0])) - {"Z"})
+            or _UNNAMED.search(about[0])
+            or _PLACE_TIME.search(line)
         ):
             statements.append(Statement(line, None if _AS_A_NAME.search(about[0]) else _the_one(found, line)))
         elif any(map(_is_not_utc, _zones(_AS_A_NAME.sub("", line)) - {*_ALSO_WORDS})):

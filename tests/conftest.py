@@ -1,8 +1,39 @@
+import os
+
 import pytest
 
 from tests.pipeline.bench import Bench
 from tests.service.receivers import Hook
 from tests.service.rig import MOSQUITTO, Daemon, Embedded, Mosquitto, Peer
+
+SLOW_FIXTURES = {"broker", "start_mosquitto", "keys", "browser", "served"}
+"""A test that needs a broker, a daemon or a browser is slow without saying so."""
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the slow tests, as naming a path does")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: left out of a plain `pytest`, and run by .ci/run")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if SLOW_FIXTURES.intersection(getattr(item, "fixturenames", ())):
+            item.add_marker("slow")
+    is_plain = config.args_source != pytest.Config.ArgsSource.ARGS and not config.option.slow
+    if is_plain and not config.option.markexpr:
+        config.option.markexpr = "not slow"
+
+
+def pytest_sessionfinish(session):
+    """CI has the data and the programs, so a skip there is a test that was lost."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CI") and reporter.stats.get("skipped"):
+        reporter.write_line("\nIn CI no test may be skipped.", red=True)
+        session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
 
 
 @pytest.fixture

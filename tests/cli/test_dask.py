@@ -6,6 +6,7 @@ import pytest
 from stillmark.demo.broker import LOOPBACK
 from tests.service.rig import START, stillmark
 
+pytestmark = pytest.mark.slow
 distributed = pytest.importorskip("distributed")
 CONFIG = """
 [[channels]]

@@ -80,6 +80,7 @@ def test_a_month_of_it_stays_small_finite_and_in_the_past(sensor, monkeypatch):
     assert abs(last["value"]) < 2000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("stop", "watch"), [(signal.SIGTERM, True), (signal.SIGINT, False)], ids=["story", "ctrl-c"]
 )

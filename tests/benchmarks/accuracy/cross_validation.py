@@ -42,6 +42,5 @@ if __name__ == "__main__":
     totals = table.sum(axis=1)
     best = f1(totals[:, None] - table).argmax(axis=0)
     held_out = table[best, np.arange(len(best))].sum(axis=0)
-    print(
-        f"Cross-validated F1 {f1(held_out):.2f}. The settings range from {f1(totals).min():.2f} to {f1(totals).max():.2f}."
-    )
+    print(f"Cross-validated F1 {f1(held_out):.2f}.")
+    print(f"The settings range from {f1(totals).min():.2f} to {f1(totals).max():.2f}.")

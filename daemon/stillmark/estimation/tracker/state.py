@@ -80,8 +80,8 @@ CHANNEL = np.dtype([
     ("slips", _floats("count time size interval lately scatter")),
     ("trends", [("sums", _SUMS), ("saved", _SUMS), *_floats("scatter rising", WINDOWS),
                 *_floats("time path saved_position saved_path jumped above below overruled")]),
-    ("day", _floats("time position offset serviced serviced_until hour swing usual_swing rises falls distance began_still")
-            + _floats("positions", HOURS)),
+    ("day", _floats("time position hour") + _floats("positions", HOURS) + _floats("offset serviced serviced_until")
+            + _floats("swing usual_swing rises falls distance began_still")),
     ("cleaned", _floats("number position")),
     ("motion", _floats("rate rate_sigma acceleration acceleration_sigma proven_rate proven_acceleration")),
     ("rate_watch", _WATCH),

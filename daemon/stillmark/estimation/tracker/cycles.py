@@ -10,6 +10,7 @@ import math
 from stillmark.arrays import Rows
 from stillmark.compiled import piece
 from stillmark.estimation.tracker import parameters as p
+from stillmark.estimation.tracker.day import forget_swing
 from stillmark.estimation.tracker.filters import transition
 from stillmark.estimation.tracker.harmonic_regression import (
     add_to_regression,
@@ -96,6 +97,9 @@ def review_cycles(channel: Record, harmonics: Rows, options: Record, work: Recor
             if share and squared(change) > 0.1 * squared(harmonic.amplitude):
                 # What counted against the stiff models and the other harmonics was this cycle.
                 channel.cycle_found = 1
+                first = period <= 2 and days < p.SWING_MEMORY and not channel.trends.born
+                if first and squared(change) > (p.CLIP * work.noise) ** 2:
+                    forget_swing(channel, work)
                 if squared(change) > channel.shifts.scatter**2:
                     channel.shifts.count = min(channel.shifts.count, 5)
                 for other in range(len(harmonics)):

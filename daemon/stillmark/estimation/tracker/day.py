@@ -49,7 +49,10 @@ def _measure_swing(day: Record, work: Record, now: float, hour: int, position: f
     swing, days = min(rise, fall), (hour - day.hour) / 24
     # One excursion must not blind the channel for weeks, so the usual swing grows slowly, and fades.
     most = max(day.usual_swing, work.noise) * (1 + min(days, 2.0) * p.SWING_GROWTH) if now > 2 else swing
-    day.usual_swing = max(day.usual_swing / (1 + days / min(p.SWING_MEMORY, now / 2)), min(swing, most))
+    if day.usual_swing > max(swing, work.noise):
+        fading = min(days / min(p.SWING_MEMORY, now / 2), 1.0)
+        day.usual_swing *= (max(swing, work.noise) / day.usual_swing) ** fading
+    day.usual_swing = max(day.usual_swing, min(swing, most))
     day.swing = max(swing, day.usual_swing)
 
 
@@ -67,4 +70,11 @@ def clear_change(channel: Record, work: Record, change: float) -> float:
     bar = min(p.DAY_SIGMAS * few * scatter, p.WIDEST_WANDER * noise + swing)
     if channel.leader == LURCH:  # a run of moves one way is no scatter, however large that has been
         bar = p.FAR_OUT * noise
-    return change if abs(change) > max(bar, swing) else 0.0
+    return change - math.copysign(work.sigma, change) if abs(change) > max(bar, swing, work.sigma) else 0.0
+
+
+@piece
+def forget_swing(channel: Record, work: Record) -> None:
+    """The first strong daily cycle has been found. Until now it passed for swing and for scatter."""
+    channel.day.usual_swing = channel.day.rises = channel.day.falls = 0.0
+    channel.trends.born = work.number

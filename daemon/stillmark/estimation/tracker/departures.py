@@ -26,7 +26,7 @@ def note_departure(channel: Record, work: Record) -> None:
         if age <= p.LONGEST_BURST:
             departure.largest = max(departure.largest, abs(departure.size))
             followed = abs(bank.signal[leader] - bank.signal[FALLBACK]) > abs(departure.size) / 2
-            for length in range(2, age + 1 if followed else 0):
+            for length in range(2, max(age + 1, p.SETTLED) if followed and age > 1 else 0):
                 departure.returns[length] = min(departure.returns[length] + 1, p.LONGEST_BURST)
         departure.age = 0
         return
@@ -48,26 +48,23 @@ def note_departure(channel: Record, work: Record) -> None:
 
 
 @piece
-def is_unprecedented(departure: Record) -> bool:
-    """Whether the readings have gone much farther than any that came back."""
-    return abs(departure.size) > p.PRECEDENT_MARGIN * departure.largest
-
-
-@piece
-def is_likely_burst(departure: Record) -> bool:
+def is_likely_burst(channel: Record) -> bool:
     """If so, the estimate stays on the track. Readings that have gone on further are followed by the third."""
-    age = int(departure.age)
-    if not 1 < age <= p.LONGEST_BURST or is_unprecedented(departure) or (age > 2 and departure.grew):
+    departure, age = channel.departure, int(channel.departure.age)
+    longest = p.LONGEST_BURST if channel.sensor.tick < p.SLOW_READINGS else p.SETTLED - 1
+    if not 1 < age <= longest or (age > 2 and departure.grew):
         return False
-    return departure.returns[age] > 0
+    # The more bursts have come back, the larger the next may be.
+    return abs(departure.size) < p.PRECEDENT_MARGIN * departure.returns[age] * departure.largest
 
 
 @piece
 def is_settled(channel: Record, work: Record) -> bool:
     """Whether this reading is on the track, or has been away from it for long enough to count in the rate."""
     departure, needed = channel.departure, p.SETTLED
-    if channel.sensor.tick >= p.SLOW_READINGS and (is_unprecedented(departure) or departure.grew):
-        needed = p.SETTLED_IF_SLOW if is_unprecedented(departure) else p.SETTLED - 1
-    elif departure.returns[2] and not (is_unprecedented(departure) or departure.grew):
+    unprecedented = abs(departure.size) > p.PRECEDENT_MARGIN * departure.largest
+    if channel.sensor.tick >= p.SLOW_READINGS:
+        needed = p.SETTLED_IF_SLOW if unprecedented else p.SETTLED - (departure.grew > 0)
+    elif departure.returns[2] and not (unprecedented or departure.grew):
         needed = p.LONGEST_BURST + 1
     return work.number <= p.FIRST_ONSET or not (work.weight < 0.5 or 0 < departure.age < needed)

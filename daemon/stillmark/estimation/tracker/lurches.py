@@ -58,10 +58,13 @@ def _carry_on(bank: Record, work: Record, departure: Record) -> float:
         bank.rate[LURCH], bank.p00[LURCH], bank.p01[LURCH] = rate, sigma * sigma / 2, 0.0
         bank.weight[LURCH] *= p.LURCH_PAUSES
         return 0.0
-    work.lurched = move > p.FAR_OUT * sigma
-    # One wild reading must move nothing, even here; but the third of a growing run is no lone reading.
+    # One wild reading must move nothing, even here. The third of a growing run may go much further.
     before = abs(departure.size) if 0 < departure.age < 3 else max(usual, sigma)
-    work.posterior[LURCH] = move < p.DWARFS * before or (departure.age == 2 and departure.grew > 0)
+    wild = p.DWARFS * before * (p.GROWTH if departure.age == 2 and departure.grew else 1)
+    if move > wild and work.number > departure.wild + 1:
+        bank.p00[LURCH], departure.wild = before * before, work.number
+        return 0.0
+    work.lurched = move > p.FAR_OUT * sigma
     if departure.age == 1 and move > p.PRECEDENT_MARGIN * departure.largest:
         usual = max(usual, move)  # a blunder so large is as unheard of as the move
     density = bank.weight[LURCH] * (1 - p.LURCH_PAUSES) * _density(move, max(usual, sigma))

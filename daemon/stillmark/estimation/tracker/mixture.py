@@ -21,7 +21,7 @@ from stillmark.estimation.tracker.state import FALLBACK, HYPOTHESES, Record
 @piece
 def summarise(channel: Record, work: Record) -> None:
     bank, leader = channel.bank, int(channel.leader)
-    work.held = is_likely_burst(channel.departure)
+    work.held = is_likely_burst(channel)
     if work.held:
         work.estimate, work.sigma = bank.signal[FALLBACK] + work.cycle, math.sqrt(bank.p00[FALLBACK])
         work.weight, work.noise = 0.0, math.sqrt(bank.noise[FALLBACK] * work.stated_variance)

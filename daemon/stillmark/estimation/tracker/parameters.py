@@ -114,7 +114,7 @@ LONGEST_SPAN = 4.0  # C  windows: across a longer gap the drift is too uncertain
 COLOURED = 4.0  # R  factor on the variance of shifts beyond white noise's
 FOLLOWED = 3.5  # S  scatter of this many times the leader's own is a movement that it follows
 SLIP_MEMORY = 32.0  # C  slips
-SLIP_SPREAD = 6.0  # C  slips at a pace that differs by this factor are a new run
+SLIP_SPREAD = 6.0  # C  slips of a pace or size that differs by this factor are a new run
 
 # Trends. Memories grow by √2, so that one is within 20% of the best, and then faster up to days of seconds.
 WINDOW_MEMORIES = np.r_[1.5 * 2 ** (np.arange(17) / 2), 384 * 2.5 ** np.arange(1, 8)]
@@ -124,7 +124,8 @@ DAYS_PER_FALSE_RATE = 36_500.0  # C  likewise, where readings come faster than t
 FEW_WINDOWS = 4.0  # D  a bar that rests on n windows grows by this / n, about as Student's t does
 AGREEMENT = 0.7  # S  of the bar: within which two windows agree
 WOBBLE = 0.25  # S  of a trend's error: the bank's rate wobbles if it strays so far to both sides
-TREND_MARGIN = 2.0  # S  factor on a trend's error, for its lag
+SELECTION = 1.5  # D  errors taken off the fastest slope: the mean of the largest of about ten normals
+TREND_MARGIN = 2.5  # S  factor on a trend's error, for its lag
 SETTLED = 4  # C  readings away from the track that may raise an alarm: bursts of three are common
 SETTLED_IF_SLOW = 2  # C  likewise where readings are slow, and the movement is unprecedented
 SLOW_READINGS = 0.49  # C  days apart: twice a day

@@ -3,7 +3,8 @@
 The bank's rate is the sharpest where one of its models fits. A trend replaces it where it only follows a daily
 swing, or misses movement that comes in small steps. Slips that recur are added.
 
-The proven rate is the fastest that any time scale shows beyond doubt, or 0. A rate alarm tests it.
+The proven rate is the fastest that any time scale shows beyond doubt, or 0. It may be one day's change, and so a
+lone step. A rate alarm tests it.
 """
 
 import math
@@ -13,12 +14,12 @@ from stillmark.estimation.tracker import parameters as p
 from stillmark.estimation.tracker.day import clear_change, extend_day
 from stillmark.estimation.tracker.departures import is_settled
 from stillmark.estimation.tracker.models import LURCH
+from stillmark.estimation.tracker.proof import prove_acceleration, prove_first_run, prove_rate
 from stillmark.estimation.tracker.slips import slip_speed
 from stillmark.estimation.tracker.state import KEPT, Record
 from stillmark.estimation.tracker.trends import (
     count_current,
     extend_trends,
-    longer,
     measure_trends,
     save_trends,
     take_out_jump,
@@ -37,7 +38,8 @@ def settle_rate(channel: Record, work: Record) -> None:
         _update_motion(channel, work)
     work.rate, work.rate_sigma, work.proven_rate = motion.rate, motion.rate_sigma, motion.proven_rate
     work.acceleration, work.acceleration_sigma = motion.acceleration, motion.acceleration_sigma
-    work.proven_acceleration = motion.proven_acceleration
+    work.proven_acceleration, run = motion.proven_acceleration, prove_first_run(channel, work)
+    work.proven_rate = run if abs(run) > abs(work.proven_rate) and not day.serviced else work.proven_rate
 
 
 @piece
@@ -60,10 +62,12 @@ def _update_motion(channel: Record, work: Record) -> None:
         current = count_current(work, usable)
         # The longest current trend is at the edge of lagging, unless there is no longer one.
         _overrule_bank(channel, work, max(current - (3 if current < usable else 1), 0))
-        _prove(channel, work, current)
+        work.proven_rate = prove_rate(work, current)
+        work.proven_acceleration = prove_acceleration(channel, work, current)
         if work.age < 1 and not channel.day.began_still:
             work.proven_rate /= p.FIRST_FLANK
-    if not (stepped and (trends.overruled or 0 < channel.departure.age < p.SETTLED)):
+    bank_will_do = not trends.overruled and not 0 < channel.departure.age < p.SETTLED
+    if bank_will_do or not stepped:
         speed, variance = slip_speed(channel, work)
         motion.rate, motion.rate_sigma = work.rate + speed, math.sqrt(work.rate_sigma**2 + variance)
         work.proven_rate += speed
@@ -106,35 +110,3 @@ def _overrule_bank(channel: Record, work: Record, k: int) -> None:
     trends.overruled = wobbles or misses
     if trends.overruled:
         work.rate, work.rate_sigma = slope, p.TREND_MARGIN * error
-
-
-@piece
-def _prove(channel: Record, work: Record, current: int) -> None:
-    """A trend that clears a longer one by its bar shows a new speed. One that clears zero vouches for the rate."""
-    lag, vouched = channel.trends.sums.lag, 0.0
-    for k in range(current):
-        slope, change = work.slope[k], work.slope[k] - work.slope[longer(k)]
-        if slope * math.copysign(1.0, work.rate) > work.bar[k]:
-            vouched = max(vouched, abs(slope))
-        if (
-            slope * change > 0
-            and min(abs(slope), abs(change)) > work.bar[k]
-            and abs(slope) > abs(work.proven_rate)
-        ):
-            work.proven_rate = slope
-        # Once proven, an acceleration holds down to half its bar, so that it does not flicker.
-        if abs(change) > work.curve_bar[k] * (
-            0.5 if change * channel.motion.proven_acceleration > 0 else 1.0
-        ):
-            # Under a steady acceleration, a window's slope is the rate of twice its mean lag ago.
-            acceleration = change / (2 * max(lag[longer(k)] - lag[k], channel.sensor.tick))
-            if abs(acceleration) > abs(work.proven_acceleration):
-                work.proven_acceleration = acceleration
-    vouched = min(vouched, abs(work.rate))
-    if abs(work.rate) > p.SUSPECT_SIGMAS * work.rate_sigma and vouched > abs(work.proven_rate):
-        work.proven_rate = math.copysign(vouched, work.rate)
-    # The trends lag, so the bank's may be more. And while it stays proven, it is slow to fall.
-    sign, before = math.copysign(1.0, work.proven_acceleration), channel.motion.proven_acceleration
-    least = max(sign * work.acceleration - work.acceleration_sigma, sign * before * (1 - 1 / p.SETTLING))
-    if least > abs(work.proven_acceleration) > 0:
-        work.proven_acceleration = sign * least

@@ -12,7 +12,12 @@ from stillmark.times import DAY
 def note_slip(slips: Record, onset: float, size: float) -> None:
     """Keep the mean size and interval of the run of slips. A clear change of pace starts the means again."""
     interval = max(onset - slips.time, 1.0) / DAY
-    if size * slips.size <= 0:
+    # One step of another sign or size is no slip, and does not end a run that is under way.
+    smallest = 0.0 if slips.count > 1 else 1 / p.SLIP_SPREAD
+    slips.odd = 0 if smallest < size / slips.size < p.SLIP_SPREAD else slips.odd + 1
+    if slips.odd == 1 and slips.count > 1:
+        return
+    if slips.odd:
         slips.count, slips.size, slips.interval = 0, size, 0.0
     else:
         slips.lately += (interval - slips.lately) / min(slips.count + 1, 2)
@@ -34,7 +39,8 @@ def note_slip(slips: Record, onset: float, size: float) -> None:
 def slip_speed(channel: Record, work: Record) -> tuple[float, float]:
     """And its variance. It fades once the next slip is overdue."""
     slips = channel.slips
-    if slips.count < (1 if slips.interval < p.SHORT_MEMORY * channel.sensor.tick else 2):
+    # Two jumps very close together are one movement, and two far apart are unrelated.
+    if slips.count < (1 if p.SHIFT_WINDOW < slips.interval / channel.sensor.tick < p.SHORT_MEMORY else 2):
         return 0.0, 0.0
     waited = (work.time - slips.time) / DAY - p.SHIFT_WINDOW * channel.sensor.tick
     due = slips.interval * (1.5 + p.FAR_OUT * math.sqrt(slips.scatter) / abs(slips.size))

@@ -69,7 +69,7 @@ CHANNEL = np.dtype([
     ("learned", _floats("blunder_share blunder_width step_hazard lurch_hazard lurch_size roughness innovations")),
     ("leader", "f8"),
     ("cycle_found", "f8"),
-    ("departure", _floats("age size grew largest followed") + _floats("returns", p.LONGEST_BURST + 1)),
+    ("departure", _floats("age size grew wild largest followed") + _floats("returns", p.LONGEST_BURST + 1)),
     ("sensor", _floats("count first_time time value tick first_sigma usual_variance")
                + _floats("changes run run_start usual_run stuck") + _floats("pace", PACE_SIZE)),
     ("quantisation", _floats("smallest sightings digit dither count")),
@@ -77,13 +77,13 @@ CHANNEL = np.dtype([
     ("shifts", _floats("drift scatter count peak")),
     ("jump", _floats("number onset suspected_number suspected_onset suspected_size by_bank announced")
              + _floats("rate_before settled last withdrawn")),
-    ("slips", _floats("count time size interval lately scatter")),
+    ("slips", _floats("count time size interval lately scatter odd")),
     ("trends", [("sums", _SUMS), ("saved", _SUMS), *_floats("scatter rising", WINDOWS),
-                *_floats("time path saved_position saved_path jumped above below overruled")]),
+                *_floats("time path saved_position saved_path jumped born above below overruled")]),
     ("day", _floats("time position hour") + _floats("positions", HOURS) + _floats("offset serviced serviced_until")
             + _floats("swing usual_swing rises falls distance began_still")),
     ("cleaned", _floats("number position")),
-    ("motion", _floats("rate rate_sigma acceleration acceleration_sigma proven_rate proven_acceleration")),
+    ("motion", _floats("rate rate_sigma acceleration acceleration_sigma proven_rate proven_acceleration window")),
     ("rate_watch", _WATCH),
     ("noise_watch", _WATCH),
 ])  # fmt: skip

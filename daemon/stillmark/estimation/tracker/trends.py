@@ -82,9 +82,8 @@ def measure_trends(channel: Record, work: Record, learn: bool) -> int:
         work.slope[k] = sums.tp[k] / sums.tt[k]
     for k in range(WINDOWS):
         memory, tt, lag = p.WINDOW_MEMORIES[k], sums.tt[k], sums.lag[k] + _TINY
-        seen = (
-            work.number - p.FIRST_ONSET
-        ) / memory - 2  # about the number of windows that the scatter rests on
+        # About the number of windows that the scatter rests on.
+        seen = (work.number - max(trends.born, p.FIRST_ONSET)) / memory - 2
         # A surge leaves a large scatter. But no noise has more than a random walk of the present innovations.
         scatter = max(min(trends.scatter[k], step * (1 + memory * memory)), white)
         change = work.slope[k] - work.slope[longer(k)]
@@ -101,9 +100,11 @@ def measure_trends(channel: Record, work: Record, learn: bool) -> int:
         # The most that a daily swing can add: as a step if the window is short, and as a sine if it is long.
         sunshine = p.SWING_MARGIN / lag * min(1 / math.e, 1 / (4 * math.pi * lag))
         work.reach[k] = p.AGREEMENT * max(_SIGMAS[k] * error, sunshine * channel.day.usual_swing)
+        # One tick of a coarse last digit is a step too.
+        least = max(sunshine * channel.day.swing, channel.quantisation.digit / (2 * lag))
         sigmas = math.sqrt(_SIGMAS[k] ** 2 + frequent)
-        work.bar[k] = max(sigmas * error, sunshine * channel.day.swing)
-        work.curve_bar[k] = max(sigmas * curving, sunshine * channel.day.swing)
+        work.bar[k] = max(sigmas * error, least)
+        work.curve_bar[k] = max(sigmas * curving, least)
         usable += seen > 3
     return usable
 

@@ -35,3 +35,16 @@ def test_a_column_shows_the_rule_nearest_to_breaking_with_its_own_value():
     found = columns(latest, standing, "m")
     assert found["displacement"] == {"figure": "−11.0 mm"}
     assert found["rate"]["text"] == "+12.0 mm/day over 6 h, 60% of critical"
+
+
+def test_a_doubted_reading_past_a_limit_shows():
+    latest = {
+        "value": 14.0,
+        "estimate": 0.0,
+        "sigma": 0.1,
+        "displacement": 0.0,
+        "rate": 0.0,
+        "rate_sigma": 0.1,
+    }
+    found = columns(latest, [(rule("estimate", watch=10), 0.0)], "mm")["estimate"]
+    assert (found["level"], found["text"]) == ("watch", "last reading 4.0 mm above watch")

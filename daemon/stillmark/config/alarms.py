@@ -13,6 +13,8 @@ from stillmark.config.base import Duration, Moment, Name, Pattern, Section
 LEVELS = ("normal", "watch", "warning", "critical")
 STALE, STUCK, CLOCK = BUILT_IN = "stale", "stuck", "clock"
 """The alarms that every channel has."""
+DELIVERY = "delivery"
+"""The alarm of a route or a webhook that fails."""
 Quantity = Literal["value", "estimate", "displacement", "rate", "acceleration", "residual", "jump", "total"]
 
 

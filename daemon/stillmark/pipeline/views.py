@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from stillmark.config.alarms import BUILT_IN, LEVELS
-from stillmark.engine.events import Accelerating, Forecast
+from stillmark.config.alarms import BUILT_IN, DELIVERY, LEVELS
+from stillmark.engine.events import Accelerating, Alarm, Forecast
 from stillmark.pipeline.actions import SPANS
 from stillmark.pipeline.monitor import Monitor
 from stillmark.pipeline.records import as_records, further_fields
@@ -29,12 +29,19 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 _STROKED = str.maketrans("øłđıħ", "oldih")
 
 
+def is_upkeep(alarm: Alarm) -> bool:
+    """It speaks of the monitoring, and not of the structure. A rule may share the daemon's own alarm's name."""
+    return alarm.name in BUILT_IN or (alarm.name == DELIVERY and alarm.quantity is None)
+
+
 @dataclass
 class Condition:
     """What is out of the ordinary about a channel."""
 
     alarms: dict[str, str] = field(default_factory=dict)
     """The level of each that is raised."""
+    upkeep: set[str] = field(default_factory=set)
+    """Those of them that speak of the monitoring."""
     shelved: set[str] = field(default_factory=set)
     """Those of them that count for nothing meanwhile."""
     outlook: Forecast | Accelerating | None = None
@@ -42,6 +49,11 @@ class Condition:
     """`maintenance` or `excluded`, while such a span runs."""
     no_data: bool = False
     retired: bool = False
+
+    def add(self, alarm: Alarm) -> None:
+        self.alarms[alarm.name] = alarm.level
+        if is_upkeep(alarm):
+            self.upkeep.add(alarm.name)
 
     @property
     def level(self) -> str:
@@ -53,7 +65,7 @@ class Condition:
         if self.retired:
             return ["retired"]
         counted = ((name, level) for name, level in self.alarms.items() if name not in self.shelved)
-        found = {"silent" if name in BUILT_IN else level for name, level in counted}
+        found = {"silent" if name in self.upkeep else level for name, level in counted}
         found.update(filter(None, (self.outlook.kind if self.outlook else None, self.blind)))
         found.update(["shelved"] * bool(self.shelved))
         return sorted(found, key=STATES.index) or ["no_data" if self.no_data else "normal"]
@@ -72,7 +84,7 @@ def conditions(monitor: Monitor) -> dict[str, Condition]:
     found: dict[str, Condition] = defaultdict(Condition)
     for name, alarm, state in monitor.alarm_states:
         if state.level != "normal":
-            found[name].alarms[alarm] = state.level
+            found[name].add(state.change)
             found[name].shelved.update([alarm] * state.shelved)
     for outlook in outlooks(monitor):
         found[outlook.channel].outlook = outlook
@@ -172,7 +184,7 @@ def open_alarms(
     """Movement, then silence, then the shelved; within each the worst first, then the newest."""
     retired = monitor.actions.retired()
     raised = (
-        (state.shelved, alarm in BUILT_IN, -LEVELS.index(state.level), -state.change.time, name, alarm)
+        (state.shelved, is_upkeep(state.change), -LEVELS.index(state.level), -state.change.time, name, alarm)
         for name, alarm, state in monitor.alarm_states
         if state.level != "normal" and name not in retired and (channels is None or name in channels)
     )

@@ -124,6 +124,11 @@ def columns(latest: wording.Record, standing: Iterable[tuple[AlarmRule, float]],
                 own = brief(value, None, unit_of(rule.quantity, unit))
                 gauge = gauge._replace(text=f"{own}{_window(rule) or f' {rule.quantity}'}, {gauge.text}")
             found[column].append(gauge)
+            if rule.quantity in ("estimate", "displacement"):
+                # The filter may doubt a reading that is past a limit, but must not hide it.
+                alone = against(rule, value + latest["value"] - latest["estimate"], unit, sigma)
+                if LEVELS.index(alone.level) > LEVELS.index(gauge.level):
+                    found[column].append(alone._replace(text=f"last reading {alone.text}"))
     return {
         column: {"figure": figure} | (nearest._asdict() if (nearest := worst(found[column])) else {})
         for column, figure in figures.items()

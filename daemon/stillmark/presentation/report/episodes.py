@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from stillmark.config.alarms import BUILT_IN, LEVELS
+from stillmark.config.alarms import LEVELS
 from stillmark.engine.events import Alarm
 from stillmark.pipeline.actions import Action, Actions
+from stillmark.pipeline.views import is_upkeep
 
 
 @dataclass
@@ -23,7 +24,7 @@ class Episode:
 
     @property
     def of_sensor(self) -> bool:
-        return self.raised.name in BUILT_IN
+        return is_upkeep(self.raised)
 
     @property
     def rank(self) -> tuple[object, ...]:

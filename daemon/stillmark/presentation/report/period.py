@@ -170,7 +170,7 @@ def _conditions(
 ) -> dict[str, Condition]:
     found: dict[str, Condition] = defaultdict(Condition)
     for latest in (episode.latest for episode in alarms if episode.is_open):
-        found[latest.channel].alarms[latest.name] = latest.level
+        found[latest.channel].add(latest)
     for name, outlook in outlooks.items():
         found[name].outlook = outlook
     for name, span in results.actions.running(end).items():

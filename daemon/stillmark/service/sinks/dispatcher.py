@@ -6,6 +6,7 @@ from time import monotonic
 
 from msgspec import json
 
+from stillmark.config.alarms import DELIVERY
 from stillmark.config.settings import Settings
 from stillmark.pipeline.monitor import Monitor
 from stillmark.service.clock import wall_clock
@@ -22,7 +23,6 @@ OUTPUTS: tuple[Callable[[Settings], list[Sink]], ...] = (
     webhook.from_settings,
     notify.from_settings,
 )
-ALARM = "delivery"
 FAILING_SECONDS = 10.0
 """A shorter failure raises no alarm."""
 _TICK = 0.5
@@ -87,7 +87,7 @@ class Dispatcher:
 
         def act(monitor: Monitor) -> None:
             for name, (level, cause) in changed.items():
-                monitor.alarm_states.set(alarm_channel(name), ALARM, level, cause=cause or None)
+                monitor.alarm_states.set(alarm_channel(name), DELIVERY, level, cause=cause or None)
             self._removed = self._removed - changed.keys()
             self._store.memory["sinks"] = [*self._sinks, *self._removed]
             for name, escalation in self._escalations.items():

@@ -3,14 +3,19 @@
 import hashlib
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
+from numba.core.types import unliteral
 from numba.extending import register_jitable
 from platformdirs import user_cache_path
 
@@ -33,6 +38,34 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         return self._load_overload(signature, context)
 
 
+class _Unfinished(JITCodeLibrary):  # type: ignore[misc]
+    """Numba would optimise each piece and make machine code of it, and then do both again in every caller."""
+
+    codegen = SimpleNamespace(set_env=lambda *_: None)  # With no machine code, there is nothing to patch.
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _PieceCompiler(Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Callable[..., Any]) -> object:
+        self.state.library = _Unfinished(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
+class _Piece(CPUDispatcher):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
+        options |= {"nopython": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+        super().__init__(function, {}, {"error_model": "numpy", **options}, pipeline_class=_PieceCompiler)
+
+    def get_call_template(self, arguments: Sequence[object], keywords: object) -> object:
+        """Numba would compile it again for each constant that it is called with."""
+        return super().get_call_template(tuple(map(unliteral, arguments)), keywords)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, and its machine code is kept on disk."""
     # Numba notices edits to the kernel's own file only, so the folder is named after all that it imports.
@@ -42,22 +75,30 @@ def kernel(function: Function) -> Function:
         writable = os.access(folder, os.W_OK)
     except OSError:
         writable = False
-    dispatcher = numba.njit(function, nogil=True, error_model="numpy")
+    dispatcher = numba.njit(function, nogil=True, no_cfunc_wrapper=True, error_model="numpy")
     if writable and not numba.config.DISABLE_JIT:
         dispatcher._cache = _Cache(function, folder)
     return cast(Function, dispatcher)
 
 
+def is_yet_to_be_cached(compiled: Callable[..., Any]) -> bool:
+    """True of a kernel that has a cache, with nothing in it."""
+    kept = getattr(compiled, "_cache", None)
+    return isinstance(kept, _Cache) and not any(Path(kept.cache_path).glob("*.nbi"))
+
+
 def piece(function: Function) -> Function:
-    """Compile a function that only kernels call. With no Python wrapper it compiles sooner."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    return cast(Function, numba.njit(function, **options))
+    """Compile a function that only kernels call."""
+    return function if numba.config.DISABLE_JIT else cast(Function, _Piece(function))
 
 
 def inlined(function: Function) -> Function:
     """A piece that allocates nothing. It is pasted into its callers, and counts no references to its arrays."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    return cast(Function, numba.njit(function, forceinline=True, _nrt=False, **options))
+    return (
+        function
+        if numba.config.DISABLE_JIT
+        else cast(Function, _Piece(function, forceinline=True, _nrt=False))
+    )
 
 
 def formula(function: Function) -> Function:

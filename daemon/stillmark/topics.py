@@ -36,6 +36,8 @@ class Patterns:
 
     def matching(self, name: str) -> tuple[int, ...]:
         """Their indices, in order."""
+        if not self._branches:
+            return ()
         nodes, open_ended = [self], []
         for level in name.split("/"):
             open_ended += _below(nodes, "#")

@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from stillmark.pipeline import offline
+from stillmark.pipeline.export import write_results
 from stillmark.pipeline.replay import Replay
 from stillmark.readings import Batch
 from stillmark.times import SECOND
@@ -54,6 +56,25 @@ def test_parts_give_the_whole(tmp_path):
         replay.run_in_parts(threads, 5, None)
     assert written(tmp_path) == replayed(tmp_path / "whole", readings, LINKED)
     assert replay.tally.rejected == {"sentinel": 2}
+
+
+@pytest.mark.parametrize("size", [7, 100, 1000])
+def test_estimates_written_as_they_come_are_those_in_the_store(tmp_path, monkeypatch, size):
+    monkeypatch.setattr(offline, "SLICE", size)
+    lengths = {"d": 250, "a": 30, "c": 1, "b": 300}
+    readings = [
+        (name, tick * 600 * SECOND, value + 30 * (tick % 50 == 49), np.nan)
+        for name, length in lengths.items()
+        for tick, value in enumerate(noise(length))
+    ]
+    (tmp_path / "stored").mkdir()
+    with Replay.into(tmp_path, settings_from("").site, 100) as replay:
+        replay.load([Batch.of(readings)])
+        summaries, kept = replay.run_whole(lambda count: None)
+        write_results(kept, tmp_path / "stored")
+    assert written(tmp_path) == written(tmp_path / "stored")
+    assert [(s.channel, s.readings) for s in summaries] == sorted(lengths.items())
+    assert [s.blunders for s in summaries] == [0, 6, 0, 5]
 
 
 def test_imported_history_is_continued_live_and_only_its_standing_alarm_is_announced(open_bench, tmp_path):

@@ -1,6 +1,5 @@
 """`stillmark replay`"""
 
-import os
 import sys
 from collections import deque
 from collections.abc import Iterator
@@ -54,6 +53,7 @@ def replay(
         from stillmark.pipeline.export import ESTIMATES, EVENTS, REJECTS, output_folder, write_rejects
         from stillmark.pipeline.replay import WORTH_A_THREAD, Replay
         from stillmark.pipeline.soundness import SENSITIVITY
+        from stillmark.pipeline.warmup import cores
 
         outputs = {(out / name).resolve() for name in (ESTIMATES, EVENTS, REJECTS, SENSITIVITY)}
         if clashes := [file for file in files if file.resolve() in outputs]:
@@ -66,9 +66,9 @@ def replay(
             raise InputError(f"there is no reading in {', '.join(map(str, files[:3]))}")
 
         advance = partial(bar.advance, bar.add_task("Tracking", total=run.tally.readings))
-        cores = min(_cores(), run.tally.readings // WORTH_A_THREAD)
-        if scheduler or (cores > 1 and not report):
-            executor, workers = stack.enter_context(_executor(scheduler, cores))
+        threads = min(cores(), run.tally.readings // WORTH_A_THREAD)
+        if scheduler or (threads > 1 and not report and run.is_divisible()):
+            executor, workers = stack.enter_context(_executor(scheduler, threads))
             summaries = run.run_in_parts(executor, workers, None if scheduler else advance)
         else:
             summaries, results = run.run_whole(advance)
@@ -111,10 +111,6 @@ def _read_ahead(batches: Iterator["Batch"]) -> Iterator[Iterator["Batch"]]:
             return coming.popleft().result()
 
         yield iter(take, None)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager

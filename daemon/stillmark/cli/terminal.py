@@ -29,7 +29,8 @@ def progress_bar() -> Progress:
 
 def printable(text: object) -> str:
     """Stations' text must not reach a terminal as control codes."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in ("" if text is None else str(text)))
+    words = "" if text is None else str(text)
+    return words if words.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in words)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[str] = ()) -> None:

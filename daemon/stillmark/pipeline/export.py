@@ -1,7 +1,8 @@
 """Writes `estimates.csv` and `events.jsonl`, for `replay` and `export` alike."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -11,10 +12,10 @@ import numpy as np
 import polars as pl
 from msgspec import json
 
-from stillmark.arrays import Rows, gathered
+from stillmark.arrays import Rows, gathered, joined
 from stillmark.engine.blunders import is_blunder
 from stillmark.engine.events import Alarm, Event, Jump
-from stillmark.engine.records import ESTIMATE
+from stillmark.engine.records import ESTIMATE, Flag
 from stillmark.errors import InputError
 from stillmark.formats.writing import moments, write_csv
 from stillmark.pipeline.records import FLAG_WORDS, LEADING, further_fields
@@ -25,7 +26,8 @@ from stillmark.times import iso
 
 ESTIMATES, EVENTS, READINGS, REJECTS = "estimates.csv", "events.jsonl", "readings.csv", "rejects.csv"
 MISDATED = "misdated.csv"
-_ROWS_AT_ONCE = 65_536
+_ROWS_AT_ONCE = 32_000
+_DOUBTED = np.dtype([("flags", "u4"), ("time", "i8"), ("value", "f8")])
 _FLAGS = pl.Series([None, *FLAG_WORDS[1:]], dtype=pl.Enum(FLAG_WORDS[1:]))
 _encode_lines = json.Encoder().encode_lines
 
@@ -53,30 +55,37 @@ def output_folder(folder: Path) -> Iterator[None]:
         raise InputError(f"cannot write to {error.filename or folder}: {error.strerror or error}") from None
 
 
-def write_results(results: Results, folder: Path, *, header: bool = True) -> list[Summary]:
-    store, channels = results.store, results.channels()
-    readings, blunders, firsts = Counter[int](), Counter[int](), dict[int, int]()
+def write_results(results: Results, folder: Path) -> list[Summary]:
+    blocks = (rows for channel in results.channels() for rows in results.store.estimates.blocks(channel))
+    return write_as_they_come(blocks, results, folder)
+
+
+def write_as_they_come(
+    blocks: Iterable[Rows], results: Results, folder: Path, *, header: bool = True
+) -> list[Summary]:
+    """Each block is of one channel. The store need not be complete until the last has been taken."""
+    store, blunders, jumps, alarms = results.store, Counter[int](), Counter[int](), Counter[int]()
+    readings, firsts, doubted = Counter[int](), dict[int, int](), defaultdict[int, list[Rows]](list)
 
     def counted() -> Iterator[Rows]:
-        for channel in channels:
-            steps = store.events.standing(store.channels.names[channel], Jump)
-            for rows in store.estimates.blocks(channel):
-                firsts.setdefault(channel, int(rows["time"][0]))
-                readings[channel] += len(rows)
-                blunders[channel] += int(is_blunder(rows, steps).sum())
-                yield rows
+        for rows in blocks:
+            channel = int(rows["channel"][0])
+            firsts.setdefault(channel, int(rows["time"][0]))
+            readings[channel] += len(rows)
+            doubted[channel].append(_doubted(rows))
+            yield rows
 
     with (folder / ESTIMATES).open("wb") as file:
-        write_estimates(
-            counted(), store.channels.names, further_fields(results.plan.site), file, header=header
-        )
-    jumps, alarms = Counter[int](), Counter[int]()
+        further = further_fields(results.plan.site)
+        write_estimates(counted(), store.channels.names, further, file, header=header)
     with (folder / EVENTS).open("wb") as file:
         for name in results.names():
             events, node = results.events_of(name), store.channels.ids.get(name, -1)
             write_events(events, file)
-            jumps[node] = sum(isinstance(event, Jump) for event in events)
+            steps = [event for event in events if isinstance(event, Jump)]
+            jumps[node] = len(steps)
             alarms[node] = sum(isinstance(event, Alarm) and event.previous == "normal" for event in events)
+            blunders[node] = int(is_blunder(joined(doubted[node], _DOUBTED), steps).sum())
     return [
         Summary(
             store.channels.names[channel],
@@ -84,8 +93,13 @@ def write_results(results: Results, folder: Path, *, header: bool = True) -> lis
             *(counts[channel] for counts in (readings, blunders, jumps, alarms, firsts)),
             *store.estimates.latest[channel][["time", "estimate", "sigma", "rate"]].item(),
         )
-        for channel in channels
+        for channel in firsts
     ]
+
+
+def _doubted(rows: Rows) -> Rows:
+    """The blunders, of which a later jump may redeem some."""
+    return rows.compress(rows["flags"] & Flag.BLUNDER.value)[["flags", "time", "value"]].astype(_DOUBTED)
 
 
 def write_estimates(
@@ -96,7 +110,20 @@ def write_estimates(
     *,
     header: bool = True,
 ) -> None:
-    write_csv(estimate_frames(blocks, names, further), file, header=header)
+    """A second thread spells out the rows, while this one fetches or works out the next."""
+    pieces = gathered(blocks, ESTIMATE, _ROWS_AT_ONCE)
+    first = next(pieces, np.empty(0, ESTIMATE))  # Working it out may add names.
+    frame = _framer(names, (*LEADING, "flags", *further))
+
+    def write(rows: Rows, header: bool = False) -> None:
+        write_csv([frame(rows)], file, header=header)
+
+    with ThreadPoolExecutor(1) as writer:
+        writing = writer.submit(write, first, header)
+        for rows in pieces:
+            writing.result()
+            writing = writer.submit(write, rows)
+        writing.result()
 
 
 def write_events(events: Iterable[Event], file: BinaryIO) -> None:
@@ -146,8 +173,15 @@ def _frames(
     blocks: Iterable[Rows], layout: np.dtype[np.void], names: Sequence[str], fields: Sequence[str]
 ) -> Iterator[pl.DataFrame]:
     """The first is empty, so that a table without rows still has its columns."""
+    return map(_framer(names, fields), chain([np.empty(0, layout)], gathered(blocks, layout, _ROWS_AT_ONCE)))
+
+
+def _framer(names: Sequence[str], fields: Sequence[str]) -> Callable[[Rows], pl.DataFrame]:
     channels = pl.Series(names, dtype=pl.Enum(names))
-    for rows in chain([np.empty(0, layout)], gathered(blocks, layout, _ROWS_AT_ONCE)):
+
+    def frame(rows: Rows) -> pl.DataFrame:
         columns = {field: _FLAGS.gather(rows[field]) if field == "flags" else rows[field] for field in fields}
         leading = {"time": moments(rows["time"]), "channel": channels.gather(rows["channel"])}
-        yield pl.DataFrame(leading | columns, nan_to_null=True)
+        return pl.DataFrame(leading | columns, nan_to_null=True)
+
+    return frame

@@ -1,5 +1,7 @@
 """The alarms that the readings would have raised, had they come live and in order: what `replay` reports."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from stillmark.alarms.alarms import Alarms, Subject
@@ -10,7 +12,7 @@ from stillmark.engine.events import Event, Gap
 from stillmark.engine.records import ESTIMATE
 from stillmark.engine.stage import Run
 from stillmark.pipeline.actions import Actions
-from stillmark.pipeline.offline import Offline
+from stillmark.pipeline.offline import Offline, Progress
 from stillmark.pipeline.plan import Plan
 from stillmark.pipeline.provisional import BEFORE
 from stillmark.store.store import Store
@@ -35,7 +37,12 @@ class Hindsight(Offline):
                 channel, self._store.estimates.read_back(channel, gap.start, 1)[0], gap.end, True
             )
 
-    def conclude(self, end: int) -> None:
+    def run(self, end: int, progress: Progress | None) -> Iterator[Rows]:
+        """As `estimates`. Once they are all taken, the alarms are complete too."""
+        yield from self.estimates(progress)
+        self._conclude(end)
+
+    def _conclude(self, end: int) -> None:
         """`end` is the site's latest reading: a channel that stopped long before it is stale."""
         with self._store.transaction():
             self._alarms.count_votes()

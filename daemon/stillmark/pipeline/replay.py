@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from stillmark.config.settings import SiteSettings
 from stillmark.pipeline.actions import Actions
-from stillmark.pipeline.export import ESTIMATES, EVENTS, Summary, write_results
+from stillmark.pipeline.export import ESTIMATES, EVENTS, Summary, write_as_they_come
 from stillmark.pipeline.hindsight import Hindsight
 from stillmark.pipeline.idle_rules import IdleRule, IdleRules
 from stillmark.pipeline.offline import Progress, Tally
@@ -49,7 +49,7 @@ class Replay:
         with ThreadPoolExecutor(1) as beside:
             warming = None
             for batch in batches:
-                if warming is None and len(batch.rows) >= WORTH_A_THREAD:
+                if warming is None and len(batch.rows):
                     warming = beside.submit(warm_up, self._site)
                 self._offline.load([batch])
 
@@ -59,12 +59,14 @@ class Replay:
     def idle_rules(self) -> list[IdleRule]:
         return IdleRules(self._plan).among(self._store.measured())
 
+    def is_divisible(self) -> bool:
+        return len(self._plan.families(self._store.measured())) > 1
+
     def run_whole(self, progress: Progress) -> tuple[list[Summary], Results]:
-        self._offline.catch_up(progress)
-        self._offline.conclude(latest_reading(self._store))
         results = Results(self._store, self._plan, self._actions, latest_reading(self._store))
+        summaries = write_as_they_come(self._offline.run(results.end, progress), results, self._out)
         self.soundness = assess(results)
-        return write_results(results, self._out), results
+        return summaries, results
 
     def run_in_parts(self, executor: Executor, workers: int, progress: Progress | None) -> list[Summary]:
         """Give no `progress` to an executor of other processes."""
@@ -109,10 +111,9 @@ def _run_part(
         plan, actions = Plan(site, names), Actions(store.db)
         offline = Hindsight(store, plan, actions, maxsize)
         offline.copy(source, names)
-        offline.catch_up(progress)
-        offline.conclude(end)
         results = Results(store, plan, actions, end)
-        return write_results(results, folder, header=number == 0), offline.tally, assess(results)
+        summaries = write_as_they_come(offline.run(end, progress), results, folder, header=number == 0)
+        return summaries, offline.tally, assess(results)
 
 
 def _append(part: Path, whole: Path, *, first: bool) -> None:

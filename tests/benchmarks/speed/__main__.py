@@ -1,7 +1,7 @@
 """The daemon's speed beside its peers: `python -m tests.benchmarks.speed [PART...]`
 
-The parts are live, replay, latency, scale, fleet, commands and archive.
-All but the last, which writes 20 GB, run by default.
+By default: start, live, replay, disk and memory, which take about three minutes.
+The others are replays, latency, scale, fleet, commands and archive.
 """
 
 import os
@@ -9,13 +9,17 @@ import sys
 import tempfile
 import threading
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 
-from tests.benchmarks.speed import live, load
+from tests.benchmarks.speed import disk, live, load
 from tests.benchmarks.speed.processes import best, clocked, timed, write_readings
 from tests.service.rig import Daemon, Mosquitto, stillmark
+
+IMPORTS = """
+import numba, stillmark.cli.main, stillmark.service.daemon, tests.benchmarks.speed.peer
+numba.njit(lambda: 0)()
+"""
 
 
 def table(header, rows):
@@ -36,36 +40,63 @@ def peak_memory(daemon):
     return f"{int(status.partition('VmHWM:')[2].split()[0]) / 1024:.0f} MiB"
 
 
+def start_part(folder):
+    os.environ["NUMBA_CACHE_DIR"] = str(folder.parent / "kernels")  # empty; the later parts use it too
+    seconds = []
+    with Mosquitto(folder / "broker") as broker, Daemon(folder, broker.url) as daemon:
+        for _ in range(2):
+            seconds.append(clocked(daemon.start))
+            daemon.stop()
+    table(["`run`, until ready", "The first time", "Later"], [["", *(f"{s:.1f} s" for s in seconds)]])
+
+
 def live_part(folder):
     rates = {}
     for name in live.CONTENDERS:
-        # The script runs out of packet ids, and loses estimates, on a queue longer than 65,535.
-        count = 60_000 if name.startswith("paho") else 200_000
-        rates[name] = median(live.throughput(name, count) for _ in range(3))
-    peers = [name for name in rates if not name.startswith("Stillmark")]
+        # Stillmark is timed once its journal is full, and it is packing chunks at a steady pace.
+        warm, count = (130_000, 70_000) if name.startswith("Stillmark") else (5000, 20_000)
+        rates[name] = [
+            live.throughput(name, count, warm=warm, settings=settings, rounds=3)
+            for settings in (live.DEFAULT, live.TUNED)
+        ]
+    script = next(iter(rates.values()))
     rows = (
-        [name, f"{rate:,.0f}", *(f"{rate / rates[peer]:.1f}" for peer in peers)]
-        for name, rate in rates.items()
+        [name, *(f"{ours:,.0f} ({ours / theirs:.1f})" for ours, theirs in zip(both, script, strict=True))]
+        for name, both in rates.items()
     )
-    table(["Contender", "Readings a second", *(f"Times {peer}" for peer in peers)], rows)
+    table(["Readings a second (times the script)", "20 in flight, the default", "1,000 in flight"], rows)
 
 
-def replay_part(folder):
+def replay_part(folder, cases=((1000, 1), (1_000_000, 1), (1_000_000, 1000))):
     rows = []
-    for count, channels in (
-        (1000, 1),
-        (1_000_000, 1),
-        (1_000_000, 100),
-        (1_000_000, 1000),
-        (10_000_000, 100),
-    ):
+    for count, channels in cases:
         source = write_readings(folder / "readings.csv", count, channels)
         seconds, megabytes = best(3 if count <= 1_000_000 else 1, "replay", source, "--out", folder / "out")
         peer = [sys.executable, "-m", "tests.benchmarks.speed.peer", "replay", source, folder / "peer.csv"]
         theirs = timed(*peer)[0] if count <= 1_000_000 else None
         compared = [f"{theirs:.1f} s", f"{theirs / seconds:.1f}"] if theirs else ["", ""]
         rows.append([f"{count:,}", f"{channels:,}", f"{seconds:.2f} s", f"{megabytes:.0f} MiB", *compared])
-    table(["Readings", "Channels", "`replay`", "Peak memory", "filterpy + river", "Times as fast"], rows)
+    table(["Readings", "Channels", "`replay`", "Peak memory", "The script", "Times as fast"], rows)
+
+
+def replays_part(folder):
+    replay_part(folder, ((1_000_000, 10), (1_000_000, 100), (10_000_000, 100)))
+
+
+def disk_part(folder):
+    rows = (
+        [ground.capitalize(), *(f"{size:.1f}" for size in disk.bytes_a_reading(folder / ground, ground))]
+        for ground in disk.GROUNDS
+    )
+    table(
+        ["Bytes for each further reading", "The store", "Parquet: the estimates", "Parquet: readings alone"],
+        rows,
+    )
+
+
+def memory_part(folder):
+    with live.warmed_daemon(10_000, 50) as (daemon, _):
+        table(["Channels", "Peak memory"], [["10,000", peak_memory(daemon)]])
 
 
 def latency_part(folder):
@@ -116,12 +147,10 @@ def commands_part(folder):
                     daemon, write_readings(folder / "readings.csv", count, channels)
                 ):
                     rows.setdefault(name, []).append(seconds)
-                size = (daemon.data / "stillmark.sqlite").stat().st_size / count
     table(
         ["", "1,000 readings", "10 million, in 1,000 channels"],
         ([name, *(f"{s:.3f} s" for s in both)] for name, both in rows.items()),
     )
-    print(f"\nOn disk: {size:.0f} bytes a reading")
 
 
 def _commands(daemon, source):
@@ -160,10 +189,14 @@ def archive_part(folder):
     table(["Readings in the store", "Live readings a second"], rows)
 
 
-PARTS = {
-    part.__name__.removesuffix("_part"): part
-    for part in (live_part, replay_part, latency_part, scale_part, fleet_part, commands_part, archive_part)
-}
-for name in sys.argv[1:] or list(PARTS)[:-1]:
-    with tempfile.TemporaryDirectory() as scratch:
-        PARTS[name](Path(scratch))
+USUAL = (start_part, live_part, replay_part, disk_part, memory_part)
+OTHERS = (replays_part, latency_part, scale_part, fleet_part, commands_part, archive_part)
+PARTS = {part.__name__.removesuffix("_part"): part for part in (*USUAL, *OTHERS)}
+with tempfile.TemporaryDirectory() as scratch:
+    # As in an installation, every contender has its byte code.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ.setdefault("PYTHONPYCACHEPREFIX", f"{scratch}/bytecode")
+    timed(sys.executable, "-c", IMPORTS)
+    for part in [PARTS[name] for name in sys.argv[1:]] or USUAL:
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            part(Path(folder))

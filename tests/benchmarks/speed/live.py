@@ -17,7 +17,9 @@ import numpy as np
 from tests.benchmarks.speed import load, node_red
 from tests.service.rig import LOOPBACK, STILLMARK, Daemon, Mosquitto
 
-BROKER = "allow_anonymous true\nmax_inflight_messages 1000\npersistence false\nmax_queued_messages 1000000"
+DEFAULT = "allow_anonymous true\npersistence false"
+"""Mosquitto's default of 20 messages in flight. Its queue is still long enough for the backlog."""
+TUNED = f"{DEFAULT}\nmax_inflight_messages 1000"
 QUEUE = 200_000
 
 
@@ -55,9 +57,9 @@ def running(command, folder):
             process.kill()
 
 
-def throughput(contender, count, channels=1000, data=None, warm=20_000):
-    """The first `warm` readings are not timed."""
-    with tempfile.TemporaryDirectory() as scratch, Mosquitto(Path(scratch, "broker"), BROKER) as broker:
+def throughput(contender, count, channels=1000, data=None, warm=20_000, settings=TUNED, rounds=1):
+    """The median of some rounds of `count` readings. The first `warm` readings are not timed."""
+    with tempfile.TemporaryDirectory() as scratch, Mosquitto(Path(scratch, "broker"), settings) as broker:
         folder, consumer = Path(scratch), load.Consumer(broker.port)
         if data:
             (folder / "data").symlink_to(data)
@@ -80,7 +82,9 @@ def throughput(contender, count, channels=1000, data=None, warm=20_000):
                 return total
 
             seconds_for(0, warm)
-            seconds = seconds_for(warm, warm + count)
+            seconds = np.median(
+                [seconds_for(warm + n * count, warm + (n + 1) * count) for n in range(rounds)]
+            )
         consumer.close()
         return count / seconds
 
@@ -111,7 +115,7 @@ def latency(port, rate, seconds, channels=1000, first=0, meanwhile=lambda: None)
 def warmed_daemon(channels, epochs):
     with (
         tempfile.TemporaryDirectory() as scratch,
-        Mosquitto(Path(scratch, "broker"), BROKER) as broker,
+        Mosquitto(Path(scratch, "broker"), TUNED) as broker,
         Daemon(scratch, broker.url) as daemon,
     ):
         daemon.start()

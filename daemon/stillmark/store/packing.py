@@ -66,11 +66,12 @@ def _decimal_scale(values: Floats) -> float:
 
 def _predictions(words: Ints, dtype: np.dtype[np.void], header: Floats) -> Iterator[tuple[Ints, Ints]]:
     """Each predicted column of `words`, and the bits of its prediction. The last holds the readings' digits."""
-    fields, numbers = dtype.fields or {}, words.view("<f8")
+    at = {name: field[1] // 8 for name, field in (dtype.fields or {}).items()}
+    numbers = words.view("<f8")
     if header[0]:
-        yield words[fields["value"][1] // 8], (words[-1] / header[0]).view("<i8")
+        yield words[at["value"]], (words[-1] / header[0]).view("<i8")
     for constant, (name, (whole, part)) in zip(header[1:], _DIFFERENCES.items(), strict=True):
-        if name in fields and np.isfinite(constant):
-            prediction = numbers[fields[whole][1] // 8] - numbers[fields[part][1] // 8] - constant
+        if name in at and np.isfinite(constant):
+            prediction = numbers[at[whole]] - numbers[at[part]] - constant
             prediction[np.isnan(prediction)] = 0.0  # processors differ in the bits of a NaN
-            yield words[fields[name][1] // 8], prediction.view("<i8")
+            yield words[at[name]], prediction.view("<i8")

@@ -92,15 +92,14 @@ def weigh(bank: Record, learned: Record, work: Record) -> None:
     of width c. The first term's part in it is the probability that the reading is an inlier.
     """
     share, width, value, floor = learned.blunder_share, learned.blunder_width, work.value, work.floor
+    multiple = work.variance  # Read within the loop, it would keep the loop from vectorising.
     for i in range(HYPOTHESES):
         bank.noise[i] = max(bank.noise[i], max(floor, (p.PRECISION * bank.signal[i]) ** 2))
-        innovation, variance = value - bank.signal[i], innovation_variance(bank, work, i)
+        innovation, variance = value - bank.signal[i], bank.p00[i] + bank.noise[i] * multiple
         scale = 1 / math.sqrt(variance)
         z2 = (innovation * scale) ** 2
         # (1 − x/128)¹²⁸ is exp(−x) as far as matters here, and vectorises.
-        bell = max(1 - z2 * (1 / 256), 0.0)
-        for _ in range(7):
-            bell *= bell
+        bell = max(1 - z2 * (1 / 256), 0.0) ** 128
         sound = (1 - share) / math.sqrt(2 * math.pi) * bell
         either = sound + share * width / math.pi / (width * width + z2)
         bank.weight[i] *= either * scale

@@ -109,7 +109,7 @@ WORK = np.dtype([
     *_floats("threshold step_probability serviced held lurched"),
     *_floats("signal_noise rate_noise x2_noise decay", HYPOTHESES),
     *_floats("innovation innovation_variance inlier pull posterior", HYPOTHESES),
-    *_floats("slope error reach bar curve_bar", WINDOWS),
+    *_floats("slope change error reach bar curve_bar", WINDOWS),
     *_floats("sample", KEPT),
     *_floats(" ".join(ALL_COLUMNS)),
     *_floats("events", MAX_EVENTS, EVENT_COLUMNS),

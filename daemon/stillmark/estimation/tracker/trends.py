@@ -80,13 +80,18 @@ def measure_trends(channel: Record, work: Record, learn: bool) -> int:
     usable = 0
     for k in range(WINDOWS):
         work.slope[k] = sums.tp[k] / sums.tt[k]
+    # The main loop vectorises only if it reads no other window, and no single field.
+    for k in range(WINDOWS):
+        work.change[k] = work.slope[k] - work.slope[longer(k)]
+    age, digit = work.number - max(trends.born, p.FIRST_ONSET), channel.quantisation.digit
+    swing, usual_swing = channel.day.swing, channel.day.usual_swing
     for k in range(WINDOWS):
         memory, tt, lag = p.WINDOW_MEMORIES[k], sums.tt[k], sums.lag[k] + _TINY
         # About the number of windows that the scatter rests on.
-        seen = (work.number - max(trends.born, p.FIRST_ONSET)) / memory - 2
+        seen = age / memory - 2
         # A surge leaves a large scatter. But no noise has more than a random walk of the present innovations.
         scatter = max(min(trends.scatter[k], step * (1 + memory * memory)), white)
-        change = work.slope[k] - work.slope[longer(k)]
+        change = work.change[k]
         few = 1 + p.FEW_WINDOWS / max(seen, 1e-9)
         # Noise bends a trend both ways, and an acceleration only one: the other way's scatter is the noise's.
         against = 2 * (trends.scatter[k] - trends.rising[k] if change > 0 else trends.rising[k])
@@ -99,9 +104,9 @@ def measure_trends(channel: Record, work: Record, learn: bool) -> int:
         work.error[k] = error = math.sqrt(scatter / tt) * few
         # The most that a daily swing can add: as a step if the window is short, and as a sine if it is long.
         sunshine = p.SWING_MARGIN / lag * min(1 / math.e, 1 / (4 * math.pi * lag))
-        work.reach[k] = p.AGREEMENT * max(_SIGMAS[k] * error, sunshine * channel.day.usual_swing)
+        work.reach[k] = p.AGREEMENT * max(_SIGMAS[k] * error, sunshine * usual_swing)
         # One tick of a coarse last digit is a step too.
-        least = max(sunshine * channel.day.swing, channel.quantisation.digit / (2 * lag))
+        least = max(sunshine * swing, digit / (2 * lag))
         sigmas = math.sqrt(_SIGMAS[k] ** 2 + frequent)
         work.bar[k] = max(sigmas * error, least)
         work.curve_bar[k] = max(sigmas * curving, least)

@@ -149,14 +149,16 @@ class Wire:
     def _write(self, data: bytes) -> None:
         """Through paho's queue, as a packet that it takes no further interest in.
 
-        It goes at once: to wait for the event loop would slow each round of a small window.
+        It goes at once, unless a writer is already waiting: a turn of the event loop would slow each round of a
+        small window.
         """
         if data:
             paho = self._paho
-            registered, paho._registered_write = paho._registered_write, True
+            is_waiting, paho._registered_write = paho._registered_write, True
             paho._packet_queue(PUBACK, data, 0, 1)
-            paho._registered_write = registered
-            paho.loop_write()
+            if not is_waiting:
+                paho._registered_write = False
+                paho.loop_write()
 
     def _opened(self, client: object, data: object, connection: Any) -> None:
         self._tcp = getattr(connection, "_socket", connection)

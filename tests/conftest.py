@@ -31,7 +31,7 @@ def pytest_collection_modifyitems(config, items):
 def pytest_sessionfinish(session):
     """CI has the data and the programs, so a skip there is a test that was lost."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if os.environ.get("CI") and reporter.stats.get("skipped"):
+    if os.environ.get("CI") and reporter and reporter.stats.get("skipped"):
         reporter.write_line("\nIn CI no test may be skipped.", red=True)
         session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
 

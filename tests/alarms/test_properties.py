@@ -64,6 +64,7 @@ class OnBench:
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_in_process(open_bench, monkeypatch, seed):
     monkeypatch.setattr("stillmark.pipeline.monitor.LIVE_SLICE", 4)
     monkeypatch.setattr("stillmark.pipeline.back_fill.SHORT_REBUILD", 20)

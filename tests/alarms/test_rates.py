@@ -45,6 +45,7 @@ def test_a_lurch_raises_by_its_fourth_reading(open_bench):
     assert levels(open_bench(rule(100)), np.r_[noise(200), 10, 40, 150, 700]) == ["warning"]
 
 
+@pytest.mark.slow
 def test_a_collapse_on_a_sensors_first_day_raises_in_time(open_bench):
     seconds = np.arange(3500)  # it passes the limit with 200 s left, and the record ends with 100
     values = -50 * np.log(1 - seconds / 3600) + 0.1 * noise(3500)
@@ -57,6 +58,7 @@ def test_an_acceleration_limit_raises_on_a_collapse_in_noise_of_one(open_bench, 
     assert levels(open_bench(rule(1, "acceleration")), values) == ["warning"]
 
 
+@pytest.mark.slow
 def test_simulated_grounds():
     totals = rates.score(GROUNDS, seed=0)
     assert totals.gain > 2.9

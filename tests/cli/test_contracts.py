@@ -54,6 +54,7 @@ def test_each_takes_one_table_and_a_short_toml(contract):
     )
 
 
+@pytest.mark.slow
 def test_the_excavation(tmp_path):
     estimates, first = replayed("excavation", tmp_path)
     assert first.pop(("wall/ipi/15", "stale", "warning")).startswith("2026-01-30")
@@ -67,6 +68,7 @@ def test_the_excavation(tmp_path):
     assert last(estimates, "piezo/P1", "estimate") == pytest.approx(70, abs=0.3)
 
 
+@pytest.mark.slow
 def test_the_open_pit(tmp_path):
     estimates, first = replayed("open-pit", tmp_path)
     sector = {f"pit/prism/{k}" for k in range(11, 15)}

@@ -24,6 +24,7 @@ def promtool(*arguments, **options):
 
 
 @needs("promtool")
+@pytest.mark.slow
 def test_the_config_and_the_rules():
     promtool("check", "config", "prometheus.yml")
     promtool("test", "rules", "alerts.test.yml")

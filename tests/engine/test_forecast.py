@@ -83,6 +83,7 @@ def test_any_direction_unit_and_interval(interval, scale, offset):
 
 
 @pytest.mark.parametrize("kind", CALM_KINDS)
+@pytest.mark.slow
 def test_false_forecasts_are_rare(kind):
     rng, most = np.random.default_rng(3), 8 if kind.startswith("seasonal") else 2
     assert sum(bool(forecasts(every(HOUR, 3000), calm(rng, kind))) for _ in range(150)) <= most

@@ -2,6 +2,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 # In a process of its own, since other tests have loaded the kernels of this one.
 CHECK = """
 import gc, sys
@@ -21,6 +23,7 @@ print(*sorted(name for name, _ in loaded() - before))
 """
 
 
+@pytest.mark.slow
 def test_no_reading_waits_for_the_compiler(tmp_path):
     command = [sys.executable, "-c", CHECK, tmp_path]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=False)

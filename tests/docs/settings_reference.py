@@ -1,7 +1,8 @@
-"""Writes docs/settings.md's tables from the models: `python -m tests.docs.settings_reference`"""
+"""Writes docs/settings.md's lists from the models: `python -m tests.docs.settings_reference`"""
 
 import json
 from datetime import timedelta
+from itertools import groupby
 from pathlib import Path
 from typing import get_args, get_origin
 
@@ -16,7 +17,7 @@ MARK = "<!-- The rest is written by: python -m tests.docs.settings_reference -->
 
 def default(field):
     if field.is_required():
-        return "required"
+        return " (required)"
     value = field.get_default(call_default_factory=True)
     if isinstance(value, timedelta):
         seconds = value.total_seconds()
@@ -26,7 +27,7 @@ def default(field):
         value = f"{seconds / size:g}{unit}"
     if isinstance(value, SecretStr):
         value = value.get_secret_value()
-    return "" if value in (None, (), "") else f"`{json.dumps(value, default=str)}`"
+    return "" if value in (None, (), "") else f" (`{json.dumps(value, default=str)}`)"
 
 
 def choices(annotation):
@@ -39,17 +40,18 @@ def is_array(annotation):
     return get_origin(annotation) is tuple or any(map(is_array, get_args(annotation)))
 
 
-def tables(model, path=(), heading="Top level"):
-    rows, inner = [], []
+def sections(model, path=(), heading="Top level"):
+    """Each section's heading and its entries."""
+    entries, inner = [], []
     for key, field in sorted(
         model.model_fields.items(), key=lambda item: item[0] not in ("name", "match", "unit")
     ):
         if model is Folder and key not in model.__annotations__:
             continue  # as under [files]
-        meaning = " ".join((field.description or "").split()).replace("|", "\\|")
+        meaning = " ".join((field.description or "").split())
         if section := section_model(model, key):
             name = ".".join((*path, key))
-            inner += tables(
+            inner += sections(
                 section, (*path, key), f"`[[{name}]]`" if is_array(field.annotation) else f"`[{name}]`"
             )
             if not path:
@@ -57,12 +59,25 @@ def tables(model, path=(), heading="Top level"):
         assert meaning, f"{model.__name__}.{key} has no docstring"
         if options := choices(field.annotation):
             meaning += " One of " + ", ".join(f"`{option}`" for option in options) + "."
-        rows.append(f"| `{key}` | {'' if section else default(field)} | {meaning} |")
-    return [f"\n## {heading}\n", "| Key | Default | Meaning |", "|---|---|---|", *rows, *inner]
+        entries.append((f"`{key}`{'' if section else default(field)}", meaning))
+    return [(heading, entries), *inner]
+
+
+def lines():
+    """Neighbours of one meaning share a line, and a section like the one before gives only what differs."""
+    before = []
+    for heading, entries in sections(Settings):
+        yield f"\n## {heading}\n"
+        if [key.split()[0] for key, _ in entries] == [key.split()[0] for key, _ in before]:
+            yield "As above, but for:\n"
+            entries = [entry for entry in entries if entry not in before]
+        for meaning, alike in groupby(entries, key=lambda entry: entry[1]):
+            yield f"- {', '.join(key for key, _ in alike)}: {meaning}"
+        before = entries
 
 
 def page():
-    return PAGE.read_text().partition(MARK)[0] + MARK + "\n".join(tables(Settings)) + "\n"
+    return PAGE.read_text().partition(MARK)[0] + MARK + "\n".join(lines()) + "\n"
 
 
 if __name__ == "__main__":

@@ -278,4 +278,4 @@ tests:
         eval_time: 80m
         exp_alerts:
           - exp_labels: {severity: warning, instance: bad, reason: future}
-            exp_annotations: {summary: "Readings from more than a day ahead are set aside. Check the station's clock, and the daemon's."}
+            exp_annotations: {summary: "Readings dated more than 10 minutes ahead are set aside. Check the station's clock, and the daemon's."}

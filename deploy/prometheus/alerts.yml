@@ -147,4 +147,4 @@ groups:
         expr: increase(stillmark_rejects_total{reason="future"}[1h]) > 0
         labels: {severity: warning}
         annotations:
-          summary: "Readings from more than a day ahead are set aside. Check the station's clock, and the daemon's."
+          summary: "Readings dated more than 10 minutes ahead are set aside. Check the station's clock, and the daemon's."

@@ -1,6 +1,7 @@
 """The tutorial's commands, as printed, with the broker, the page and the phone's server on spare loopback ports."""
 
 import csv
+import json
 import os
 import re
 import shlex
@@ -39,8 +40,7 @@ def test_a_loggers_file_leads_to_an_alarm_on_the_phone(daemon, hook, tmp_path):
             for line in block.splitlines()
         ]
         assert [each.stderr for each in done if each.returncode] == []
-        print(printed := "".join(each.stdout + each.stderr for each in done))
-        return printed
+        return "".join(each.stdout + each.stderr for each in done)
 
     (tmp_path / "config").symlink_to(ROOT / "config")
     run(look)
@@ -52,8 +52,9 @@ def test_a_loggers_file_leads_to_an_alarm_on_the_phone(daemon, hook, tmp_path):
     settings, routes = re.subn(r"ntfys://.*TOPIC", f"ntfy://{hook.address}/topic?mode=private", settings)
     assert routes == settings.count("://") == 1
     (tmp_path / "site.toml").write_text(settings)
-    run(check)
-    assert '"alarm"' not in (tmp_path / "results/events.jsonl").read_text().replace('"exceedance"', "")
+    assert "guards nothing" not in run(check)
+    events = (tmp_path / "results/events.jsonl").read_text().splitlines()
+    assert [json.loads(event)["kind"] for event in events] == ["exceedance"]
     assert [post["title"] for post in hook.posts] == ["Test message"]
 
     with (tmp_path / "log").open("w") as log:
@@ -66,5 +67,4 @@ def test_a_loggers_file_leads_to_an_alarm_on_the_phone(daemon, hook, tmp_path):
     assert "Going to look" in run(answer)
     [alarm] = daemon.get("alarms")
     assert (alarm["name"], alarm["level"], bool(alarm["acknowledged"])) == ("opening", "critical", True)
-    print(hook.posts)
     daemon.stop()

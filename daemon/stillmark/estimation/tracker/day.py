@@ -26,7 +26,7 @@ def extend_day(channel: Record, work: Record, now: float, position: float) -> fl
     for h in range(int(max(day.hour + 1, hour - HOURS + 1)), hour + 1):
         day.positions[h % HOURS] = position + slope * (h / 24 - now)
     if hour > day.hour or 0 < now < 2:
-        _measure_swing(day, work, now, hour, position)
+        _measure_swing(channel, work, now, hour, position)
     if 0 < now < 1:
         # Movement from the very start keeps near its own running mean, and one that starts later outruns it.
         distance = abs(position - day.positions[(hour + 1) % HOURS])
@@ -40,15 +40,16 @@ def extend_day(channel: Record, work: Record, now: float, position: float) -> fl
 
 
 @piece
-def _measure_swing(day: Record, work: Record, now: float, hour: int, position: float) -> None:
-    low, high, rise, fall = math.inf, -math.inf, 0.0, 0.0
+def _measure_swing(channel: Record, work: Record, now: float, hour: int, position: float) -> None:
+    day, low, high, rise, fall = channel.day, math.inf, -math.inf, 0.0, 0.0
     for h in range(hour + 1, hour + HOURS + 2):
         past = day.positions[h % HOURS] if h <= hour + HOURS else position
         low, high = min(low, past), max(high, past)
         rise, fall = max(rise, past - low), max(fall, high - past)
     swing, days = min(rise, fall), (hour - day.hour) / 24
     # One excursion must not blind the channel for weeks, so the usual swing grows slowly, and fades.
-    most = max(day.usual_swing, work.noise) * (1 + min(days, 2.0) * p.SWING_GROWTH) if now > 2 else swing
+    known = (work.number - channel.trends.born) * channel.sensor.tick > 2
+    most = max(day.usual_swing, work.noise) * (1 + min(days, 2.0) * p.SWING_GROWTH) if known else swing
     if day.usual_swing > max(swing, work.noise):
         fading = min(days / min(p.SWING_MEMORY, now / 2), 1.0)
         day.usual_swing *= (max(swing, work.noise) / day.usual_swing) ** fading
@@ -62,7 +63,9 @@ def clear_change(channel: Record, work: Record, change: float) -> float:
     day, noise = channel.day, math.sqrt(channel.bank.noise[int(channel.leader)] * work.usual_variance)
     # Noise goes both ways, and past surges only one: so it is held against the changes the other way.
     scatter = max(math.sqrt(2 * (day.falls if change > 0 else day.rises)), noise * math.sqrt(2 / p.SETTLED))
-    count = min(work.number, max(p.LONG_MEMORY, p.SWING_MEMORY / channel.sensor.tick))
+    count = min(
+        work.number - channel.trends.born + 1, max(p.LONG_MEMORY, p.SWING_MEMORY / channel.sensor.tick)
+    )
     square = min(change * change, (p.CLIP * max(scatter, noise)) ** 2)
     day.rises += (square * (change > 0) - day.rises) / count
     day.falls += (square * (change < 0) - day.falls) / count

@@ -110,3 +110,5 @@ def _overrule_bank(channel: Record, work: Record, k: int) -> None:
     trends.overruled = wobbles or misses
     if trends.overruled:
         work.rate, work.rate_sigma = slope, p.TREND_MARGIN * error
+    else:  # no model fits real wander, so on a rough channel the trend is the better judge
+        work.rate_sigma = max(work.rate_sigma, channel.learned.roughness * error)

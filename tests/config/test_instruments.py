@@ -173,3 +173,46 @@ def test_the_tree_of_patterns_agrees_with_each_pattern_alone():
         assert Patterns(patterns).matching(name) == tuple(
             i for i, p in enumerate(patterns) if matches(p, name)
         )
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("channel,unit,warning\na,m,15 mm", "line 2, column warning: it is in mm, and the channel in m"),
+        ("channel,unit,Warning (mm)\n+,m,\na,,15", "line 3, column warning: it is in mm"),
+        ("channel,quantity,over,warning (mm/h)\na,rate,1h,2", "it is in mm/h: give a rate's limits a day"),
+        ("channel,unit,quantity,warning\na,m,rate,2 mm/d", "it is in mm/d, and the channel in m"),
+        ("channel,unit,Amber\na,mm,>10 mm", "column 'Amber': there is no such column"),
+        ("channel,warning,Model limit\na,5,7", "column 'Model limit': there is no such column"),
+        ("channel,unit,components\np,mm,e n\np/+,m,", "point p and its components are in m and mm"),
+        ("channel,unit,components\np,,e n\np/e,m,\np/n,mm,", "point p and its components are in m and mm"),
+    ],
+)
+def test_a_limit_that_would_be_misread_is_refused(load, table, message):
+    with pytest.raises(InputError, match=message):
+        load(table + "\n")
+
+
+def test_limits_may_state_the_unit_that_they_have(load):
+    table = "channel,unit,quantity,over,Warning (amber),Critical (mm/day),Note on limits\n"
+    (rule,) = load(table + "a,mm,Velocity,24 H,1,2,agreed\n").alarms
+    assert (rule.measure, rule.warning, rule.critical) == ("rate over 24 h", 1, 2)
+    config = 'strings = [{ name = "w/I", segments = "w/{1..3}", reads = "degrees", length = 1 }]'
+    assert load("channel,unit,Warning (mm)\nw/#,m,\nw/I/cumulative/0,,5\n", config).alarms[0].warning == 5
+
+
+@pytest.mark.parametrize("stage", [",,,", "a,,,", "a,fast,,"])
+def test_a_further_stage_goes_on_with_the_alarm_above(load, stage):
+    first, second = load(
+        f"channel,alarm,quantity,over,warning,since\na,fast,rate,6h,5,\n{stage},8,2027-03-01\n"
+    ).alarms
+    assert second == first.model_copy(update={"warning": 8, "since": second.since})
+
+
+def test_a_baseline_reaches_the_channels_that_count_from_it(load):
+    config = 'tracks = [{ name = "up", left = "r/L{1..2}", right = "r/R{1..2}", reads = "m", spacing = 3 }]'
+    table = "channel,components,baseline_date,baseline_over\n"
+    site = load(table + "p,e n,2027-03-01,24h\np/n,,,48h\nr/+,,,72h\n", config)
+    periods = [site.channel(name).baseline_over.days for name in ("p/e", "p/n", "up/settlement/3")]
+    assert periods == [1, 2, 3]
+    assert site.channel("p/e").baseline == site.channel("p/n").baseline == site.channel("p").baseline

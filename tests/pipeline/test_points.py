@@ -91,3 +91,10 @@ def test_a_change_over_a_window_is_that_of_the_vector(open_bench):
     assert bench.monitor.alarms.standing(bench.store.channels.ids["pit/p"])[0][1] == pytest.approx(
         23, abs=0.5
     )
+
+
+def test_a_still_point_has_no_direction(open_bench):
+    bench = open_bench(POINT)
+    bench.send(readings((3, 0, 0), start=14))
+    assert bench.history("pit/p/bearing")["time"][0] > bench.history("pit/p")["time"][14 * 24]
+    assert bench.history("pit/p/plunge")["time"][0] > bench.history("pit/p")["time"][14 * 24]

@@ -2,6 +2,8 @@
 
 import sys
 from contextlib import nullcontext
+from datetime import tzinfo
+from math import isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +14,7 @@ from stillmark.cli.terminal import printable
 from stillmark.errors import InputError
 
 if TYPE_CHECKING:
+    from stillmark.config.alarms import AlarmRule
     from stillmark.config.settings import Settings
 
 
@@ -49,7 +52,7 @@ def _read(path: Path) -> bytes:
 
 
 def _summary(settings: "Settings") -> list[str]:
-
+    from stillmark.config.sources import zone
     from stillmark.formats.messages import FORMATS
     from stillmark.service.sinks.dispatcher import make_sinks
 
@@ -64,6 +67,7 @@ def _summary(settings: "Settings") -> list[str]:
     rows += [
         ("channels", f"{c.match}: {', '.join(sorted(c.model_fields_set - {'match'}))}")
         for c in settings.channels
+        if c.model_fields_set - {"match"}
     ]
     rows += [
         ("folder", f"{f.directory / f.match}{'' if f.directory.is_dir() else ', which is not there now'}")
@@ -80,12 +84,25 @@ def _summary(settings: "Settings") -> list[str]:
         ("network", settings.networks),
     ):
         rows += [(kind, entry.name) for entry in entries]
-    rows += [("alarm", f"{rule.name}: {rule.quantity} of {rule.match}") for rule in settings.alarms]
+    rows += [("alarm", _in_words(rule, zone(settings.timezone))) for rule in settings.alarms]
     return [
         *(f"{label:<9} {text}" for label, text in rows),
         *_idle_rules(settings),
         "The settings are valid.",
     ]
+
+
+def _in_words(rule: "AlarmRule", local: tzinfo) -> str:
+    """With the side on which each limit holds, so that the plan can be read back against its source."""
+    parts = [f"{rule.name}: {rule.measure} of {rule.match}"]
+    for level, low, high in zip(("watch", "warning", "critical"), rule.lows, rule.highs, strict=True):
+        sides = [
+            f"{side} {limit:.12g}" for side, limit in (("below", low), ("above", high)) if isfinite(limit)
+        ]
+        parts += [f"{level} {' or '.join(sides)}"] if sides else []
+    parts += [f"on at least {rule.at_least}"] if rule.at_least else []
+    parts += [f"since {rule.start_in(local)}"] if rule.since else []
+    return ", ".join(parts)
 
 
 def _idle_rules(settings: "Settings") -> list[str]:

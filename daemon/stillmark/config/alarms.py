@@ -1,6 +1,6 @@
 """Limits, and the points whose displacement they can watch."""
 
-from datetime import timedelta
+from datetime import timedelta, tzinfo
 from functools import cached_property
 from itertools import pairwise
 from math import inf
@@ -55,6 +55,15 @@ class AlarmRule(Section):
     def definition(self) -> str:
         """All that decides a level, on a channel that it matches."""
         return self.model_dump_json(exclude={"match"}, exclude_defaults=True)
+
+    @property
+    def measure(self) -> str:
+        """The quantity with its window, in words."""
+        return self.quantity + (f" over {self.over.total_seconds() / 3600:g} h" if self.over else "")
+
+    def start_in(self, local: tzinfo) -> str:
+        """Its `since`, as people in that zone write it."""
+        return f"{self.since.astimezone(local):%Y-%m-%d %H:%M}".removesuffix(" 00:00") if self.since else ""
 
     @property
     def highs(self) -> tuple[float, ...]:

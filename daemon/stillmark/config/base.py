@@ -35,7 +35,8 @@ def parse_duration(text: object) -> object:
     """
     if not isinstance(text, str):
         return text
-    found = re.fullmatch(r"\s*(\d+\.?\d*)\s*([a-z]*)\s*", text)
+    # A capital M may be meant for months.
+    found = re.fullmatch(r"\s*(\d+\.?\d*)\s*([a-z]*)\s*", text if "M" in text else text.lower())
     unit = _WORDS.get(found[2].removesuffix("s"), found[2] or "s") if found else ""
     if not found or unit not in _SECONDS:
         raise ValueError(

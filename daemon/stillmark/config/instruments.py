@@ -29,12 +29,14 @@ _CHANNEL = {"channel": "match", "baseline_date": "baseline"} | {
         "baseline_over",
         "stale_after",
         "covariates",
+        "freeze_at",
     )
 }
 _RULE = {"channel": "match", "alarm": "name"} | {
     key: key
     for key in ("quantity", "over", *LIMITS, "since", "at_least", "hysteresis", "persistence", "hold")
 }
+_OF_EVERY_STAGE = ("alarm", "quantity", "over", "at_least")
 _SHEET = {"calibration_since": "since"} | {
     key: key for key in ("raw", "factor", "zero", "offset", "c0", "c1", "c2", "c3")
 }
@@ -46,7 +48,7 @@ _CORRECTIONS = {
 _CORRECTION_MODELS = {"temperature": Correction, "barometer": BarometerCorrection}
 COLUMNS = (*_CHANNEL | _RULE | _SHEET | _CORRECTIONS["temperature"] | _CORRECTIONS["barometer"], "components")
 _DURATIONS = ("over", "hold", "baseline_over", "stale_after")
-_DATES = ("since", "calibration_since", "baseline_date")
+_DATES = ("since", "calibration_since", "baseline_date", "freeze_at")
 WORDS = (
     "channel",
     "kind",
@@ -88,6 +90,8 @@ class Row:
     cells: dict[str, Any]
     """By column, less the empty ones. Dates are in UTC."""
     zone: tzinfo = UTC
+    units: Mapping[str, str] = field(default_factory=dict)
+    """By column, those that the table states for its limits."""
 
     def fault(self, column: str | None, problem: str) -> InputError:
         return InputError(f"{self.place}{f', column {column}' if column else ''}: {problem}")
@@ -127,6 +131,7 @@ class _Instrument:
         if sheet := _calibration(row):
             clash = "another calibration from the same date: give the later one a calibration_since"
             _settle(self.sheets, sheet.since, sheet, row, None, clash)
+        self._continue_alarm(row)
         if rule := _rule(row, dates_a_calibration=sheet is not None):
             clash = f"other limits for the alarm {rule.name}: give each its own alarm or since"
             _settle(self.rules, (rule.name, rule.since), rule, row, None, clash)
@@ -134,6 +139,15 @@ class _Instrument:
             components = [name if "/" in name else f"{entry.match}/{name}" for name in names]
             point = row.as_(Point, {"channel": "name", "components": "components"}, components=components)
             _settle(self.point, None, point, row, "components", "other components")
+
+    def _continue_alarm(self, row: Row) -> None:
+        """A further stage may leave out, or merge cells over, what it shares with the one before."""
+        if "quantity" in row.cells or not row.cells.keys() & LIMITS:
+            return
+        for rule, earlier in reversed(self.rules.values()):
+            if row.cells.get("alarm") == rule.name or ("alarm" not in row.cells and "since" in row.cells):
+                row.cells = earlier.keys({column: column for column in _OF_EVERY_STAGE}) | row.cells
+                return
 
     def entry(self) -> ChannelSettings:
         keys = {key: value for key, (value, _) in self.keys.items()}
@@ -174,7 +188,7 @@ def _check_cells(row: Row) -> None:
     if {"baseline", "baseline_date"} <= row.cells.keys():
         raise row.fault("baseline_date", "give a baseline or its date, not both")
     for column in row.cells.keys() & {"quantity", "raw"}:
-        row.cells[column] = row.cells[column].casefold()
+        row.cells[column] = row.cells[column].casefold().replace("velocity", "rate")
 
 
 def _settle(

@@ -53,6 +53,13 @@ class SiteSettings(Section):
     def channel(self, name: str) -> ChannelSettings:
         return self.merged(self.entries_for(name))
 
+    def stated_unit(self, name: str) -> str:
+        """As far as the settings tell. A pattern meant for the members is not for what is made of them."""
+        if any(name.startswith(f"{line.name}/{key}/") for line in self._lines for key in line.profiles):
+            return "mm"
+        made = next((entry.unit for entry in self.derived if entry.name == name), "")
+        return made or self.channel(name).unit
+
     def patterns(self) -> list[str]:
         return [entry.match for entry in self.channels] + [rule.match for rule in self.alarms]
 
@@ -63,13 +70,36 @@ class SiteSettings(Section):
         return self._rules.matching(name)
 
     def merged(self, entries: tuple[int, ...], without: Set[str] = frozenset({"match"})) -> ChannelSettings:
-        chosen = [self.channels[i] for i in entries]
+        chosen = [self.entries[i] for i in entries]
         keys = {key: getattr(entry, key) for entry in chosen for key in entry.model_fields_set - without}
         return ChannelSettings().model_copy(update=KINDS.get(keys.get("kind", ""), {}) | keys)
 
     @cached_property
+    def entries(self) -> tuple[ChannelSettings, ...]:
+        """Those of `channels`, after the ones that pass a baseline on to where it takes effect.
+
+        A point counts from its components' baselines, and a line's profiles from their own.
+        """
+        stated = [entry for entry in self.channels if entry.baseline_over or entry.baseline is not None]
+        if not stated:
+            return self.channels
+        patterns = Patterns(entry.match for entry in stated)
+        heirs = [(point.name, name) for point in self.points for name in point.components]
+        heirs += [(line.members[0], f"{line.name}/{key}/+") for line in self._lines for key in line.profiles]
+        passed = (
+            ChannelSettings().model_copy(update=_baseline_in_time(stated[i]) | {"match": heir})
+            for source, heir in heirs
+            for i in patterns.matching(source)
+        )
+        return *passed, *self.channels
+
+    @property
+    def _lines(self) -> tuple[String | Track, ...]:
+        return *self.strings, *self.tracks
+
+    @cached_property
     def _entries(self) -> Patterns:
-        return Patterns(entry.match for entry in self.channels)
+        return Patterns(entry.match for entry in self.entries)
 
     @cached_property
     def _rules(self) -> Patterns:
@@ -97,6 +127,27 @@ class SiteSettings(Section):
             if entry.baseline_over and isinstance(entry.baseline, float):
                 raise ValueError(f"{entry.match}: baseline_over needs a date as the baseline, not a value")
         return self
+
+    @model_validator(mode="after")
+    def _check_points(self) -> Self:
+        """Nothing converts units here, and a limit in mm would never raise on a length in m."""
+        for point in self.points:
+            units = {self.stated_unit(name) for name in point.components}
+            own = [i for i in self.entries_for(point.name) if self.entries[i].match == point.name]
+            if not (settings := self.merged(tuple(own))).calibrations:
+                units.add(settings.unit)
+            if len({unit.casefold() for unit in units} - {""}) > 1:
+                raise ValueError(
+                    f"the point {point.name} and its components are in {' and '.join(sorted(units - {''}))}:"
+                    " give them one unit, or give the point a calibration, such as a factor of 1000"
+                )
+        return self
+
+
+def _baseline_in_time(entry: ChannelSettings) -> dict[str, object]:
+    """Its date and period. A value is right for one channel only."""
+    keys = {key: getattr(entry, key) for key in entry.model_fields_set & {"baseline", "baseline_over"}}
+    return {key: value for key, value in keys.items() if not isinstance(value, float)}
 
 
 class Settings(SiteSettings):

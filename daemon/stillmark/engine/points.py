@@ -38,7 +38,7 @@ class PointDisplacement(ByEpoch):
         times = epochs.times
         latest = _latest(state, [epochs.rows[epochs.members == k] for k in range(len(self.inputs))], times)
         figures = [(np.hypot.reduce(_as_read(latest)), np.full(len(times), np.nan))]
-        figures += _direction(latest["displacement"], latest["sigma"])
+        figures += _direction(latest["displacement"], latest["sigma"], latest["noise"])
         readings: list[Reading] = []
         for channel, (values, sigmas) in zip(self.outputs, figures, strict=True):
             rows = zip(times.tolist(), values.tolist(), sigmas.tolist(), strict=True)
@@ -98,17 +98,20 @@ def _length(vectors: Floats, sigmas: Floats) -> Floats:
     return np.array([length, np.divide(along, length, out=np.fmax.reduce(sigmas), where=length > 0)])
 
 
-def _direction(moved: Floats, sigmas: Floats) -> list[tuple[Floats, Floats]]:
+def _direction(moved: Floats, sigmas: Floats, noise: Floats) -> list[tuple[Floats, Floats]]:
     """The bearing, clockwise from north, and in 3D the plunge below the horizontal, with sigmas. All in degrees."""
     east, north, *up = moved
     level, level_sigma = _length(moved[:2], sigmas[:2])
-    bearing, bearing_sigma = _angle(east, north, sigmas[0], sigmas[1])
-    return [(bearing % 360, bearing_sigma), *(_angle(-rise, level, sigmas[2], level_sigma) for rise in up)]
+    # The baseline may be one reading, so a still point seems to have moved by as much as its noise.
+    least = CLEAR_OF_NOISE * np.hypot(np.nan_to_num(sigmas), np.nan_to_num(noise))
+    bearing, bearing_sigma = _angle(east, north, sigmas[0], sigmas[1], np.hypot(*least[:2]))
+    plunge = (_angle(-rise, level, sigmas[2], level_sigma, np.hypot.reduce(least)) for rise in up)
+    return [(bearing % 360, bearing_sigma), *plunge]
 
 
-def _angle(y: Floats, x: Floats, y_sigma: Floats, x_sigma: Floats) -> tuple[Floats, Floats]:
+def _angle(y: Floats, x: Floats, y_sigma: Floats, x_sigma: Floats, least: Floats) -> tuple[Floats, Floats]:
     """atan2(y, x), and by the law of propagation its sigma √((x σy)² + (y σx)²) / (x² + y²)."""
-    known = np.hypot(x, y) > CLEAR_OF_NOISE * np.nan_to_num(np.fmax(x_sigma, y_sigma))
+    known = np.hypot(x, y) > least
     with np.errstate(all="ignore"):
         sigma = np.hypot(x * y_sigma, y * x_sigma) / (x * x + y * y)
     return np.where(known, np.degrees(np.arctan2(y, x)), np.nan), np.degrees(sigma)

@@ -76,6 +76,7 @@ def _typed(
         if name not in dated and (not cells or is_numeric(cells))
     }
     styles = find_styles(numeric, sheet.separator, settings.decimal, str(sheet))
+    sheet.units |= {name: style.unit for name, style in styles.items() if style.unit}
     rejects = [reject for chunk in chunks for reject in chunk.rejects]
     columns = []
     for cells in frame:

@@ -128,14 +128,14 @@ class Plan:
         output = self._output(name)
         if self.is_aside(name):
             # A pattern such as dam/# is meant for the members, and an inferred value must raise nothing.
-            entries = tuple(i for i in entries if _names_last_level(self.site.channels[i].match, name))
+            entries = tuple(i for i in entries if _names_last_level(self.site.entries[i].match, name))
         if entries not in self._settings:
             # Channels that differ only in their labels share a profile, and so one call of each kernel.
             self._settings[entries] = self.site.merged(entries, without=LABELS)
         settings = self._settings[entries]
         # A pattern such as dam/# may catch the very channels that it names as covariates.
         is_covariate = any(covariate.channel == name for covariate in settings.covariates)
-        own = tuple(i for i in entries if self.site.channels[i].match == name) if output else ()
+        own = tuple(i for i in entries if self.site.entries[i].match == name) if output else ()
         key = (settings, own, output, edits, is_covariate, name in self._untracked)
         if key not in self._profiles:
             changes: dict[str, object] = {"track": False} if name in self._untracked else {}

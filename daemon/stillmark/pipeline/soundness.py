@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import tzinfo
 from math import nan
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from stillmark.alarms import windows
 from stillmark.alarms.rules import why_it_cannot_raise
 from stillmark.arrays import Rows
 from stillmark.config.alarms import LEVELS, AlarmRule
+from stillmark.config.sources import zone
 from stillmark.engine.events import Alarm
 from stillmark.engine.sensitivity import ROWS_NEEDED, sensitivity
 from stillmark.estimation.statistics import robust_sigma
@@ -76,11 +78,12 @@ class Soundness:
 
 def assess(results: Results) -> Soundness:
     found, store, plan = Soundness(), results.store, results.plan
+    local = zone(plan.site.timezone)
     for channel in results.channels() if plan.site.alarms else ():
         name, recipe = store.channels.names[channel], results.recipe(channel)
         rules = [term.rule for term in plan.terms(name) if not why_it_cannot_raise(term.rule, recipe)]
         rows = store.estimates.read_back(channel, END, ROWS_NEEDED) if rules or recipe.tracked else None
-        found.channels.update(map(_counted_as, rules))
+        found.channels.update(_counted_as(rule, local) for rule in rules)
         if rows is not None:
             found.tight += (tight for rule in rules for tight in _tight_limits(name, rule, rows))
         if rows is not None and recipe.tracked:
@@ -93,13 +96,12 @@ def assess(results: Results) -> Soundness:
         if isinstance(event, Alarm) and LEVELS.index(event.level) > LEVELS.index(event.previous):
             member = event.members[0] if event.members else event.channel
             for rule in plan.rules(member, event.time):
-                found.raises[_counted_as(rule), event.level] += rule.name == event.name
+                found.raises[_counted_as(rule, local), event.level] += rule.name == event.name
     return found
 
 
-def _counted_as(rule: AlarmRule) -> Rule:
-    over = f" over {rule.over.total_seconds() / 3600:g} h" if rule.over else ""
-    return Rule(rule.name, rule.quantity + over, rule.since.date().isoformat() if rule.since else "")
+def _counted_as(rule: AlarmRule, local: tzinfo) -> Rule:
+    return Rule(rule.name, rule.measure, rule.start_in(local))
 
 
 def _tight_limits(channel: str, rule: AlarmRule, rows: Rows) -> Iterator[TightLimit]:

@@ -55,5 +55,5 @@ class Catalogue:
 
     def _setting(self, name: str, key: str) -> Any:
         """Merging all of a channel's settings would take many times as long."""
-        entries = (self.site.channels[i] for i in reversed(self.site.entries_for(name)))
+        entries = (self.site.entries[i] for i in reversed(self.site.entries_for(name)))
         return next((getattr(entry, key) for entry in entries if key in entry.model_fields_set), None)

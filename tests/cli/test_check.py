@@ -36,3 +36,13 @@ def test_a_message_without_readings_says_why():
     result = check("--topic", "elsewhere", "--payload", PAYLOADS / "bare_number.txt")
     assert isinstance(result.exception, InputError)
     assert "matches no source; the sources are sensors/#" in result.output
+
+
+def test_the_summary_reads_each_limit_back_with_its_side_and_local_date(tmp_path):
+    (tmp_path / "site.toml").write_text('timezone = "Asia/Tokyo"\ninstruments = "site.csv"')
+    (tmp_path / "site.csv").write_text(
+        "channel,quantity,over,warning,since\na,rate,6h,2,2027-03-01\nb,,,5,\n"
+    )
+    output = CliRunner().invoke(app, ["check", "--config", str(tmp_path / "site.toml")]).output
+    assert "rate over 6 h of a, warning below -2 or above 2, since 2027-03-01\n" in output
+    assert "estimate of b, warning above 5\n" in output

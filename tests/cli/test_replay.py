@@ -130,3 +130,13 @@ def test_the_summary_on_a_terminal_that_knows_only_ascii(tmp_path):
     file = Path(__file__).parents[1] / "formats/cases/subscript_in_name.csv"
     done = stillmark("replay", file, "--out", tmp_path, env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert "Pressure (ft H\\u2082O)" in done.stdout
+
+
+def test_import_names_a_header_that_just_misses_the_settings(tmp_path):
+    (tmp_path / "site.toml").write_text('channels = [{ match = "level" }, { match = "air" }]')
+    (tmp_path / "past.csv").write_text("time,Level (m),air\n2026-01-01,3,5\n2026-01-02,4,6\n")
+    done = stillmark(
+        "import", tmp_path / "past.csv", "--data", tmp_path / "data", "--config", tmp_path / "site.toml"
+    )
+    assert "stillmark rename 'Level (m)' level" in done.stderr
+    assert "air" not in done.stderr

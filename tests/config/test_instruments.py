@@ -216,3 +216,5 @@ def test_a_baseline_reaches_the_channels_that_count_from_it(load):
     periods = [site.channel(name).baseline_over.days for name in ("p/e", "p/n", "up/settlement/3")]
     assert periods == [1, 2, 3]
     assert site.channel("p/e").baseline == site.channel("p/n").baseline == site.channel("p").baseline
+    site = load(table + "r/L1,,2027-03-01,\n", config)
+    assert site.channel("up/settlement/3").baseline is None, "one member's date is not the line's"

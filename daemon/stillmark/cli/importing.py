@@ -3,6 +3,7 @@
 from collections.abc import Iterator, MutableMapping
 from functools import partial
 from pathlib import Path
+from shlex import quote
 from typing import Any
 
 from msgspec import convert, to_builtins
@@ -12,6 +13,7 @@ from stillmark.cli.client import Client
 from stillmark.config.settings import Settings
 from stillmark.errors import InputError
 from stillmark.formats.files import read_files
+from stillmark.formats.vocabulary import without_unit
 from stillmark.pipeline.importing import Import, Packer, Receipt
 from stillmark.pipeline.offline import Tally
 from stillmark.readings import Batch
@@ -48,6 +50,19 @@ def into_running(
             tally.repeats += receipt.repeats
             tally.add_rejects(receipt.rejects)
     return tally, f"The running daemon is tracking them.{_note(held)}"
+
+
+def near_misses(settings: Settings) -> list[str]:
+    """Stored channels that the settings do not name, though they name one that differs only by unit or case."""
+    with Store.reading(settings.data) as store:
+        stored, named = set(store.measured()), set(settings.site.patterns())
+    meant = {name.casefold(): name for name in named}
+    return [
+        f"The settings for {other} do not apply to {name}. Write that name in the settings,"
+        f" or run: stillmark rename {quote(name)} {quote(other)}"
+        for name in sorted(stored - named)
+        if (other := meant.get(without_unit(name).strip().casefold()))
+    ]
 
 
 def _read(

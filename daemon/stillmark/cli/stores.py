@@ -1,5 +1,6 @@
 """`stillmark import` and `backup`: the commands that work on a daemon's data folder."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -23,8 +24,8 @@ def import_(
         config, data=data, files__timezone=timezone, files__date_order=date_order, files__station=station
     )
 
-    from stillmark.cli.importing import into_running, into_stopped
-    from stillmark.cli.terminal import print_tally, progress_bar
+    from stillmark.cli.importing import into_running, into_stopped, near_misses
+    from stillmark.cli.terminal import print_tally, printable, progress_bar
     from stillmark.store.database import InUseError
 
     with progress_bar() as bar:
@@ -36,6 +37,8 @@ def import_(
     if not tally.readings and not tally.repeats:
         raise InputError(f"there is no reading in {', '.join(map(str, files[:3]))}")
     print(f"Imported {tally.readings:,} readings. {outcome}")
+    for warning in near_misses(settings):
+        print(printable(warning), file=sys.stderr)
 
 
 def backup(

@@ -84,13 +84,17 @@ class SiteSettings(Section):
         if not stated:
             return self.channels
         patterns = Patterns(entry.match for entry in stated)
-        heirs = [(point.name, name) for point in self.points for name in point.components]
-        heirs += [(line.members[0], f"{line.name}/{key}/+") for line in self._lines for key in line.profiles]
-        passed = (
-            ChannelSettings().model_copy(update=_baseline_in_time(stated[i]) | {"match": heir})
-            for source, heir in heirs
-            for i in patterns.matching(source)
-        )
+
+        def timing(name: str) -> dict[str, object]:
+            return _baseline_in_time([stated[i] for i in patterns.matching(name)])
+
+        heirs = [(name, timing(point.name)) for point in self.points for name in point.components]
+        for line in self._lines:
+            # A new date for one replaced member must not zero the whole line.
+            first, *others = map(timing, line.members)
+            if all(other == first for other in others):
+                heirs += [(f"{line.name}/{quantity}/+", first) for quantity in line.profiles]
+        passed = (ChannelSettings().model_copy(update=keys | {"match": name}) for name, keys in heirs if keys)
         return *passed, *self.channels
 
     @property
@@ -128,25 +132,11 @@ class SiteSettings(Section):
                 raise ValueError(f"{entry.match}: baseline_over needs a date as the baseline, not a value")
         return self
 
-    @model_validator(mode="after")
-    def _check_points(self) -> Self:
-        """Nothing converts units here, and a limit in mm would never raise on a length in m."""
-        for point in self.points:
-            units = {self.stated_unit(name) for name in point.components}
-            own = [i for i in self.entries_for(point.name) if self.entries[i].match == point.name]
-            if not (settings := self.merged(tuple(own))).calibrations:
-                units.add(settings.unit)
-            if len({unit.casefold() for unit in units} - {""}) > 1:
-                raise ValueError(
-                    f"the point {point.name} and its components are in {' and '.join(sorted(units - {''}))}:"
-                    " give them one unit, or give the point a calibration, such as a factor of 1000"
-                )
-        return self
 
-
-def _baseline_in_time(entry: ChannelSettings) -> dict[str, object]:
-    """Its date and period. A value is right for one channel only."""
-    keys = {key: getattr(entry, key) for key in entry.model_fields_set & {"baseline", "baseline_over"}}
+def _baseline_in_time(entries: list[ChannelSettings]) -> dict[str, object]:
+    """The date and the period that they set. A value is right for one channel only."""
+    wanted = {"baseline", "baseline_over"}
+    keys = {key: getattr(entry, key) for entry in entries for key in entry.model_fields_set & wanted}
     return {key: value for key, value in keys.items() if not isinstance(value, float)}
 
 
@@ -182,6 +172,21 @@ class Settings(SiteSettings):
         return SiteSettings(
             **{key: getattr(self, key) for key in self.model_fields_set & {*SiteSettings.model_fields}}
         )
+
+    @model_validator(mode="after")
+    def _check_points(self) -> Self:
+        """Nothing converts units here, and a limit in mm would never raise on a length in m."""
+        for point in self.points:
+            units = {self.stated_unit(name) for name in point.components}
+            own = [i for i in self.entries_for(point.name) if self.entries[i].match == point.name]
+            if not (settings := self.merged(tuple(own))).calibrations:
+                units.add(settings.unit)
+            if len({unit.casefold() for unit in units} - {""}) > 1:
+                raise ValueError(
+                    f"the point {point.name} and its components are in {' and '.join(sorted(units - {''}))}:"
+                    " give them one unit, or give the point a calibration, such as a factor of 1000"
+                )
+        return self
 
     def extended(self, sections: Mapping[str, tuple[BaseModel, ...]]) -> "Settings":
         """With the entries of the instrument table in the place of its path."""

@@ -3,6 +3,15 @@
 from math import floor, isfinite, log10, nan
 
 
+def decimal_places(size: float, digits: int) -> int:
+    """How many it takes to show so many digits of a size, which is finite and not zero.
+
+    >>> decimal_places(0.0123, 2), decimal_places(-1400, 2)
+    (3, -2)
+    """
+    return digits - 1 - floor(log10(abs(size)))
+
+
 def with_sigma(value: float, sigma: float) -> str:
     """
     >>> with_sigma(1402.12534, 0.0123), with_sigma(30.0, float("nan"))
@@ -10,7 +19,7 @@ def with_sigma(value: float, sigma: float) -> str:
     """
     if not isfinite(telling(sigma, value)):
         return plain(value, 7)
-    places = min(max(1 - floor(log10(sigma)), 0), 12)
+    places = min(max(decimal_places(sigma, 2), 0), 12)
     return f"{value:z.{places}f} ± {sigma:.{places}f}"
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from stillmark.survey.adjustment import adjust
-from stillmark.survey.equations import linearise, starting_unknowns
+from stillmark.survey.solver.equations import linearise, starting_unknowns
 from tests.survey.simulation import grid
 
 NETWORKS = {

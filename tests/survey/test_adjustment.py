@@ -10,8 +10,8 @@ from stillmark.errors import InputError
 from stillmark.estimation.weight_names import NAMES
 from stillmark.survey.adjustment import adjust
 from stillmark.survey.builder import NetworkBuilder
-from stillmark.survey.equations import linearise, starting_unknowns
 from stillmark.survey.network import Kind, Role
+from stillmark.survey.solver.equations import linearise, starting_unknowns
 from tests.survey.simulation import POLAR, REFERENCES, SITE, Survey, grid, site
 
 EVERY_KIND = (*POLAR, "angle", "azimuth", "distance", "dh")

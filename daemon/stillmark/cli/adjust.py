@@ -33,8 +33,9 @@ def adjust(
 
     from stillmark.errors import InputError
     from stillmark.formats.networks import read_network
+    from stillmark.presentation import network_report as report
     from stillmark.presentation.charts import network as drawing
-    from stillmark.survey import adjustment, bounds, comparison, records, report
+    from stillmark.survey import adjustment, bounds, comparison, records
 
     if plot and plot.suffix.lower() not in (".svg", ".html"):
         raise InputError(f"the drawing's name must end in .svg or .html, not {plot.name}")

@@ -21,9 +21,9 @@ from stillmark.engine.stage import Derivation, Derived, History, Output
 from stillmark.errors import InputError
 from stillmark.readings import Reading
 from stillmark.survey.builder import MAX_LENGTH, SIGMA_RANGE
-from stillmark.survey.epochs import closed_epochs
+from stillmark.survey.live.epochs import closed_epochs
+from stillmark.survey.live.watch import MEMORY, MEMORY_SIZE, NetworkWatch, Survey
 from stillmark.survey.network import AXES, DEGREE, GON, POSITION, Kind, Network, Role
-from stillmark.survey.watch import MEMORY, MEMORY_SIZE, NetworkWatch, Survey
 from stillmark.times import micros
 from stillmark.topics import MAX_NAME_LENGTH, channel_name
 
@@ -141,7 +141,7 @@ class NetworkEpochs(Derivation):
                     observation=self._network.describe(index),
                     size=size / float(self._units[index]) if np.isfinite(size) and not fault.ties else None,
                     unit=self._angle_unit if self._units[index] != 1 else "m",
-                    alternatives=[survey.adjustment.network.describe(rival) for rival in fault.rivals],
+                    alternatives=[survey.adjustment.network.describe(other) for other in fault.alternatives],
                 )
         for kind, found in ((ReferenceMoved, survey.moved), (ReferenceRestored, survey.restored)):
             for point in np.flatnonzero(found):

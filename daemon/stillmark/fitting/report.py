@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from stillmark.arrays import Ints
+from stillmark.digits import decimal_places
 from stillmark.fitting.outcome import Outcome
 from stillmark.fitting.terms import is_dates
 
@@ -76,7 +77,7 @@ def row_table(outcome: Outcome, most: int) -> tuple[str, list[str], list[list[st
         precision = float(np.nanmedian(np.abs(outcome.residuals)))
     title = f"{count or 'No'} {kind}{'' if count == 1 else 's'}"
     title += f"; the {which} {most} (--json has all):" if count > most else ":" if count else "."
-    places = max(0, 1 - math.floor(math.log10(precision))) if 0 < precision < math.inf else math.inf
+    places = max(0, decimal_places(precision, 2)) if 0 < precision < math.inf else math.inf
 
     def cell(name: str, value: Any) -> str:
         if name in ("line", "time"):
@@ -98,6 +99,5 @@ def _digits(value: float, sigma: float) -> str:
     """Down to the third digit of its sigma, and no fewer than four digits."""
     if not (value and 0 < sigma < math.inf):
         return f"{value:.10g}"
-    return (
-        f"{value:.{min(12, max(4, 3 + math.floor(math.log10(abs(value))) - math.floor(math.log10(sigma))))}g}"
-    )
+    digits = 1 + decimal_places(sigma, 3) - decimal_places(value, 1)
+    return f"{value:.{min(12, max(4, digits))}g}"

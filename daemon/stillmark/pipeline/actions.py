@@ -224,5 +224,5 @@ class Actions:
 def _baselines(action: Action) -> list[Baseline]:
     start, value = action.span.start, action.estimate if action.value is None else action.value
     period = None if action.end is None else action.end + 1 - start
-    stand_in = [] if action.shown_from is None else [Baseline(action.shown_from, value)]
-    return [*stand_in, Baseline(start, value, action.reading, period, action.afresh)]
+    interim = [] if action.shown_from is None else [Baseline(action.shown_from, value)]
+    return [*interim, Baseline(start, value, action.reading, period, action.afresh)]

@@ -1,11 +1,11 @@
 """A quantity against its limits, as an engineer says it: −11 mm, 72% of critical."""
 
 from collections.abc import Iterable
-from math import floor, isfinite, log10
+from math import floor, isfinite
 from typing import Any, NamedTuple
 
 from stillmark.config.alarms import LEVELS, AlarmRule
-from stillmark.digits import telling, unit_of
+from stillmark.digits import decimal_places, telling, unit_of
 from stillmark.presentation import wording
 
 ABSOLUTE = ("value", "estimate")
@@ -72,8 +72,8 @@ def brief(value: float | None, sigma: float | None, unit: str) -> str:
     sigma = telling(sigma, value)
     if unit.partition("/day")[0] == "m" and abs(value) < 1 and not sigma > 0.01:
         value, sigma, unit = 1000 * value, 1000 * sigma, f"m{unit}"
-    places = 2 - floor(log10(abs(value) or 100))
-    places = max(0, min(places, -floor(log10(sigma)) if isfinite(sigma) else places))
+    places = decimal_places(value or 100, 3)
+    places = max(0, min(places, decimal_places(sigma, 1) if isfinite(sigma) else places))
     if places > 9 or abs(value) >= 1e12:
         return wording.amount(value, unit, signed=True)
     digits = f"{value:+.{places}f}"

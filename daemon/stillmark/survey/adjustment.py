@@ -7,14 +7,14 @@ import numpy as np
 from stillmark.arrays import Bools, Floats
 from stillmark.errors import InputError
 from stillmark.estimation.weight_names import NAMES, canonical_name
-from stillmark.survey.approximate import approximate_coordinates
+from stillmark.survey.approximate.coordinates import approximate_coordinates
 from stillmark.survey.bounds import broken, with_priors, within_bounds
-from stillmark.survey.datum import lay_out
-from stillmark.survey.faults import Fault, find_faults
 from stillmark.survey.network import PRIOR, Network, Role
 from stillmark.survey.results import Adjustment
 from stillmark.survey.shifts import ShiftTests
-from stillmark.survey.solution import Solution, Unsolvable
+from stillmark.survey.snooping import Fault, find_faults
+from stillmark.survey.solver.datum import lay_out
+from stillmark.survey.solver.solution import Solution, Unsolvable
 
 ROBUST, LEAST_SQUARES = "robust", "least-squares"
 _REACH = 1.0

@@ -12,7 +12,7 @@ from scipy import linalg, sparse, special
 from stillmark.arrays import Bools, Floats
 from stillmark.errors import InputError
 from stillmark.survey.network import ENDS, OBSERVATION, PRIOR, Kind, Network, Role
-from stillmark.survey.solution import Solution
+from stillmark.survey.solver.solution import Solution
 
 MAX_BOUNDED_SIZE = 20_000_000
 """Observations times unknowns. The ellipsoid estimator is dense."""

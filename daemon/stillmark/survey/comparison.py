@@ -13,14 +13,14 @@ from scipy import sparse
 from stillmark.arrays import Bools, Floats, Ints
 from stillmark.errors import InputError
 from stillmark.survey.adjustment import ROBUST, adjust
-from stillmark.survey.approximate import approximate_coordinates
-from stillmark.survey.datum import lay_out, references
-from stillmark.survey.equations import set_count
-from stillmark.survey.faults import Scale, find_faults
+from stillmark.survey.approximate.coordinates import approximate_coordinates
 from stillmark.survey.network import ENDS, Network, Role
 from stillmark.survey.results import Adjustment
 from stillmark.survey.shifts import Shifts, ShiftTests, tail
-from stillmark.survey.solution import Solution
+from stillmark.survey.snooping import Scale, find_faults
+from stillmark.survey.solver.datum import lay_out, references
+from stillmark.survey.solver.equations import set_count
+from stillmark.survey.solver.solution import Solution
 
 
 @dataclass(frozen=True, eq=False)

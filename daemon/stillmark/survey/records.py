@@ -31,14 +31,14 @@ def adjustment_record(result: Adjustment) -> Record:
         "global_test": test and {**test._asdict(), "confidence": network.confidence, "passed": test.passed},
         "blunders": [
             observations[fault.culprit]
-            | {"left_out": not fault.ties, "alternatives": [network.describe(i) for i in fault.rivals]}
+            | {"left_out": not fault.ties, "alternatives": [network.describe(i) for i in fault.alternatives]}
             for fault in result.blunders
         ],
         "moved": [
             {
                 "point": network.names[fault.culprit],
                 "adjusted": not fault.ties,
-                "alternatives": [network.names[point] for point in fault.rivals],
+                "alternatives": [network.names[point] for point in fault.alternatives],
                 **_by_axis(
                     "d", (result.coordinates - network.coordinates)[fault.culprit] if not fault.ties else ()
                 ),

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import special
 
 from stillmark.arrays import Bools, Floats
-from stillmark.survey.faults import Fault
 from stillmark.survey.network import AXES, ENDS, Network, Role
-from stillmark.survey.solution import Solution
+from stillmark.survey.snooping import Fault
+from stillmark.survey.solver.solution import Solution
 
 _DETECTABLE = special.ndtri(1 - 0.001 / 2) + special.ndtri(0.8)
 """Baarda's 4.13: the shift of a normalised residual that a test at 0.1% finds four times in five."""
@@ -127,7 +127,7 @@ class Adjustment:
 
     @property
     def weights(self) -> Floats:
-        """1 for full trust, and 0 for a blunder."""
+        """1 for a sound observation, and 0 for a blunder."""
         weights = self.solution.weights
         return np.where(weights == 0, 0.0, self._spread(weights[self.solution.layout.chosen]))
 

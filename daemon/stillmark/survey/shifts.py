@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse, special
 
 from stillmark.arrays import Bools, Floats, Ints
-from stillmark.survey.solution import UNCHECKED, Solution
+from stillmark.survey.solver.solution import UNCHECKED, Solution
 
 _POINTS_AT_ONCE = 64
 

@@ -13,7 +13,7 @@ from stillmark.estimation.batch.semiparametric.rows import OrderedRows
 from stillmark.estimation.batch.semiparametric.thin_plate import nearest_points
 from stillmark.estimation.weights import WeightFunction, robust_weights
 
-LEAST_TRUST = 1e-8
+LEAST_WEIGHT = 1e-8
 _SHORTEST_MOVEMENT = 4
 _NEIGHBOURS = 5
 """On each side of a row, for the running median."""
@@ -44,9 +44,9 @@ def first_fit(rows: OrderedRows) -> Floats:
     return linear + np.median(windows, axis=1)
 
 
-class Trust(NamedTuple):
+class Weighting(NamedTuple):
     weights: Floats
-    """From 1 down to LEAST_TRUST."""
+    """From 1 down to LEAST_WEIGHT."""
     observed: Floats
     """With each rejected value replaced by its fitted one, so that its size no longer matters."""
     effective_rows: float
@@ -60,10 +60,10 @@ def reweigh(
     standard: Floats,
     floor: float,
     moving: Bools | None,
-) -> Trust:
+) -> Weighting:
     """`standard` holds residuals of equal variance.
 
-    For a series, `moving` marks the rows that show real movement. They keep full trust, and more are marked.
+    For a series, `moving` marks the rows that show real movement. They keep full weight, and more are marked.
     """
     sizes = standard / max(clean_scatter(standard, 0, floor)[0], floor)
     if moving is not None:
@@ -71,9 +71,9 @@ def reweigh(
         sizes[moving] = 1
     # L1's weights have no upper limit, and would pin the smooth term to single rows.
     weights = np.minimum(robust_weights(function, sizes), 1)
-    trusted = weights > LEAST_TRUST
-    count = np.clip(weights[trusted] @ sizes[trusted] ** 2, weights.sum() / 2, len(weights))
-    return Trust(np.maximum(weights, LEAST_TRUST), np.where(trusted, observed, fitted), float(count))
+    kept = weights > LEAST_WEIGHT
+    count = np.clip(weights[kept] @ sizes[kept] ** 2, weights.sum() / 2, len(weights))
+    return Weighting(np.maximum(weights, LEAST_WEIGHT), np.where(kept, observed, fitted), float(count))
 
 
 def _mark_movement(sizes: Floats, moving: Bools) -> None:

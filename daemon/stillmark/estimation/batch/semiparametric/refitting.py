@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from stillmark.arrays import Bools, Floats
 from stillmark.errors import InputError
 from stillmark.estimation.batch.noise import clean_scatter, noise_floor, suspect_rows
-from stillmark.estimation.batch.semiparametric.blunders import LEAST_TRUST, Trust, first_fit, reweigh
+from stillmark.estimation.batch.semiparametric.blunders import LEAST_WEIGHT, Weighting, first_fit, reweigh
 from stillmark.estimation.batch.semiparametric.choosing import CRITERIA, choose_alpha
 from stillmark.estimation.batch.semiparametric.result import SemiparametricFit
 from stillmark.estimation.batch.semiparametric.rows import OrderedRows
@@ -35,12 +35,14 @@ class Smoother:
             choice(str(smoothing), CRITERIA, "smoothing") if by_name else positive(float(smoothing), "α")
         )
 
-    def solve(self, design: Floats, weights: Floats, trust: Trust, alpha: float | None = None) -> Solved:
+    def solve(
+        self, design: Floats, weights: Floats, weighting: Weighting, alpha: float | None = None
+    ) -> Solved:
         """Given `alpha`, nothing is chosen anew."""
         smoothing, trials = alpha or self._smoothing, []
         for signal in self._signals[:1] if alpha else self._signals:
             problem = PenalisedProblem(
-                design, trust.observed, weights * trust.weights, signal, trust.effective_rows
+                design, weighting.observed, weights * weighting.weights, signal, weighting.effective_rows
             )
             chosen = (
                 choose_alpha(problem, smoothing) if isinstance(smoothing, str) else smoothing / problem.unit
@@ -74,20 +76,20 @@ def refit(
     """`offset` has been taken from the observations, and is added back for the variance function."""
     y, weights = rows.observed, rows.weights
     floor = rounding = noise_floor(y, weights)
-    function, trust, alpha = _weight_function(robust), Trust(np.ones(len(y)), y, len(y)), None
+    function, weighting, alpha = _weight_function(robust), Weighting(np.ones(len(y)), y, len(y)), None
     fitted = y if function is None else first_fit(rows)
     standard = (y - fitted) * np.sqrt(weights)
     moving = np.zeros(len(y), dtype=bool) if rows.places.shape[1] == 1 else None
     for done in range(_MOST_ROUNDS):
         if function is not None:
-            trust = reweigh(function, y, fitted, standard, floor, moving)
-        solved = smoother.solve(rows.design, weights, trust, alpha)
-        before, fitted = fitted, trust.observed - solved.residuals
+            weighting = reweigh(function, y, fitted, standard, floor, moving)
+        solved = smoother.solve(rows.design, weights, weighting, alpha)
+        before, fitted = fitted, weighting.observed - solved.residuals
         if variance is not None:
             weights = rows.weights / variances_at(variance, fitted + offset)
-        standard = _standardised((y - fitted) * np.sqrt(weights), solved.leverages, trust.weights)
+        standard = _standardised((y - fitted) * np.sqrt(weights), solved.leverages, weighting.weights)
         floor = max(rounding, _unresolved(rows.places, solved.smooth, weights))
-        moved = np.max(np.abs(fitted - before) * np.sqrt(weights * trust.weights))
+        moved = np.max(np.abs(fitted - before) * np.sqrt(weights * weighting.weights))
         settled = (function is None and variance is None) or (
             done > 0 and moved <= _TOLERANCE * max(solved.sigma0, floor)
         )
@@ -100,7 +102,7 @@ def refit(
     if moving is not None:
         suspect &= ~moving
     return _result(
-        rows, solved, np.where(trust.weights > LEAST_TRUST, trust.weights, 0), suspect, bool(settled)
+        rows, solved, np.where(weighting.weights > LEAST_WEIGHT, weighting.weights, 0), suspect, bool(settled)
     )
 
 
@@ -122,14 +124,14 @@ def _unresolved(places: Floats, smooth: Floats, weights: Floats) -> float:
     return float(np.partition(bends, rank := 3 * len(bends) // 4)[rank])
 
 
-def _standardised(residuals: Floats, leverages: Floats, trust: Floats) -> Floats:
-    """Each row's miss by the fit without it, over the spread of that miss. Its own trust then has no say."""
+def _standardised(residuals: Floats, leverages: Floats, robustness: Floats) -> Floats:
+    """Each row's miss by the fit without it, over the spread of that miss. Its own weight then has no say."""
     leverages = np.maximum(leverages, 0)
-    return residuals / np.sqrt((1 - leverages) * (1 - leverages + leverages / trust))
+    return residuals / np.sqrt((1 - leverages) * (1 - leverages + leverages / robustness))
 
 
 def _result(
-    rows: OrderedRows, solved: Solved, trust: Floats, suspect: Bools, settled: bool
+    rows: OrderedRows, solved: Solved, robustness: Floats, suspect: Bools, settled: bool
 ) -> SemiparametricFit:
     smooth, freedom = rows.spread_smooth(solved.smooth), float(solved.leverages.sum())
     fitted = rows.all_design @ solved.coefficients + smooth
@@ -139,12 +141,12 @@ def _result(
         fitted=fitted,
         residuals=rows.all_observed - fitted,
         sigma0=solved.sigma0,
-        redundancy=int(np.count_nonzero(trust)) - freedom,
+        redundancy=int(np.count_nonzero(robustness)) - freedom,
         smooth=smooth,
         smooth_sigmas=rows.spread(solved.sigma0 * np.sqrt(solved.smooth_cofactors)),
         smoothing=solved.alpha,
         degrees_of_freedom=freedom,
-        weights=rows.spread(trust, absent=0.0),
+        weights=rows.spread(robustness, absent=0.0),
         suspects=np.sort(rows.order[suspect]),
         converged=settled,
     )

@@ -14,12 +14,12 @@ from scipy import sparse
 from stillmark.arrays import Bools, Floats, Rows
 from stillmark.survey.adjustment import adjust
 from stillmark.survey.bounds import BoundsBroken, bounded
-from stillmark.survey.datum import references
-from stillmark.survey.faults import Fault
 from stillmark.survey.network import ENDS, POSITION, Network, Role
 from stillmark.survey.results import Adjustment
 from stillmark.survey.shifts import Shifts, ShiftTests, tail
-from stillmark.survey.solution import Unsolvable
+from stillmark.survey.snooping import Fault
+from stillmark.survey.solver.datum import references
+from stillmark.survey.solver.solution import Unsolvable
 
 MEMORY = np.dtype([("released", "<f8"), ("suspected", "<f8"), ("calm", "<f8")])
 """For each point: whether it has moved, whether the last epoch doubted it, and for how many it has been back."""
@@ -130,7 +130,7 @@ class NetworkWatch:
 
     def _blamed(self, adjustment: Adjustment) -> Bools:
         """The reference points at either end of a blunder."""
-        culprits = [index for fault in adjustment.blunders for index in (fault.culprit, *fault.rivals)]
+        culprits = [index for fault in adjustment.blunders for index in (fault.culprit, *fault.alternatives)]
         rows = adjustment.network.observations[culprits]
         ends = np.isin(np.arange(len(self.references)), [rows[end] for end in ENDS])
         return ends & self.references.any(axis=1)

@@ -12,9 +12,9 @@ from scipy.sparse.csgraph import connected_components
 
 from stillmark.arrays import Bools, Floats, Ints
 from stillmark.errors import InputError
-from stillmark.survey.equations import linearise, set_count, starting_unknowns, usable
 from stillmark.survey.network import Kind, Network, Role
-from stillmark.survey.normals import Factor
+from stillmark.survey.solver.equations import linearise, set_count, starting_unknowns, usable
+from stillmark.survey.solver.normals import Factor
 
 MAX_DEFECT = 1000
 _RIDGE = 1e-14

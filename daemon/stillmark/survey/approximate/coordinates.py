@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from stillmark.arrays import Floats
-from stillmark.survey.equations import first_face
+from stillmark.survey.approximate.plane_frames import Bundle, Sights, plane_positions
 from stillmark.survey.network import Kind, Network, Role
-from stillmark.survey.plane_frames import Bundle, Sights, plane_positions
+from stillmark.survey.solver.equations import first_face
 
 Pairs = dict[tuple[int, int], list[float]]
 

@@ -73,9 +73,11 @@ def locate(loci: list[Locus]) -> list[complex]:
     if not ranked:
         return []
     score, nearest, best = min(ranked, key=lambda entry: entry[0])
-    rivals = [p for other, _, p in ranked if other < 1.5 * score + 1e-4 and abs(p - best) > 0.1 * nearest]
+    alternatives = [
+        p for other, _, p in ranked if other < 1.5 * score + 1e-4 and abs(p - best) > 0.1 * nearest
+    ]
     # Where a blunder is in play several crossings may tie. Any will do: the adjustment sorts it out.
-    return [best, *rivals[:1]] if score < _AGREES else [best]
+    return [best, *alternatives[:1]] if score < _AGREES else [best]
 
 
 def _shape(locus: Locus) -> Ray | Circle:

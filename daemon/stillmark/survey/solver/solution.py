@@ -8,10 +8,10 @@ from scipy import sparse
 from stillmark.arrays import Bools, Floats
 from stillmark.errors import InputError
 from stillmark.survey.builder import MAX_LENGTH
-from stillmark.survey.datum import Layout, lay_out
-from stillmark.survey.equations import Linearised, linearise, usable
 from stillmark.survey.network import Kind, Network, Role
-from stillmark.survey.normals import Factor, weight_matrix
+from stillmark.survey.solver.datum import Layout, lay_out
+from stillmark.survey.solver.equations import Linearised, linearise, usable
+from stillmark.survey.solver.normals import Factor, weight_matrix
 
 MAX_STEPS = 60
 UNCHECKED = 1e-6
@@ -22,7 +22,7 @@ _NO_GAIN = 1e-8
 """In the weighted square sum. It ends the steps where weak geometry magnifies rounding."""
 _GROSS = 50
 """Sigmas. A smaller misclosure is never gross, however long the sight."""
-_LEAST_TRUST = 1e-7
+_LEAST_WEIGHT = 1e-7
 _UPPER = np.triu_indices(3)
 
 
@@ -91,7 +91,7 @@ class Solution:
             self.gross = np.abs(equations.misclosures) > np.maximum(reach / equations.lever, _GROSS * sigmas)
             weights = self.weights[chosen]
             weights[self.gross] *= np.maximum(
-                (sigmas[self.gross] / equations.misclosures[self.gross]) ** 2, _LEAST_TRUST
+                (sigmas[self.gross] / equations.misclosures[self.gross]) ** 2, _LEAST_WEIGHT
             )
             step = self._last_step = self._step(equations, weights)
             length, gain = (

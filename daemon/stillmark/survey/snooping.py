@@ -11,7 +11,7 @@ import numpy as np
 
 from stillmark.arrays import Floats, Ints
 from stillmark.survey.shifts import ShiftTests, tail
-from stillmark.survey.solution import UNCHECKED, Solution
+from stillmark.survey.solver.solution import UNCHECKED, Solution
 
 _MOST_FAULTS = 200
 """In one search. The adjustment searches again after taking them out."""
@@ -20,7 +20,7 @@ _STATED_FREEDOM = 4
 """The stated sigmas count for this many degrees of freedom beside the scatter of the other residuals."""
 _POINT_PENALTY = 2.0
 """Where a blunder and a moved point explain the residuals alike, the blunder is the more common."""
-_TIE, _RIVAL = 1.0, 4.0
+_TIE, _ALTERNATIVE = 1.0, 4.0
 """Differences in χ² within which another fault is as likely, and is worth naming."""
 
 
@@ -39,7 +39,7 @@ class Fault(NamedTuple):
     """Of so large a statistic in a sound network."""
     ties: tuple[int, ...]
     """Others of its sort that the network cannot tell from it."""
-    rivals: tuple[int, ...]
+    alternatives: tuple[int, ...]
     """Those, and others that are a little less likely."""
 
 
@@ -98,11 +98,13 @@ class _Search:
         alike = (self._tests()[0] < 0.25 * statistics) & ((np.arange(len(scores)) < count) == (best < count))
         alike[best] = False
         numbers = np.concatenate([self._solution.layout.chosen, self._shifts.points])
-        ties, rivals = (
-            tuple(numbers[alike & (scores > scores[best] - gap)].tolist()) for gap in (_TIE, _RIVAL)
+        ties, alternatives = (
+            tuple(numbers[alike & (scores > scores[best] - gap)].tolist()) for gap in (_TIE, _ALTERNATIVE)
         )
         chance = self._chance(statistics[best], ranks[best])
-        self.faults.append(Fault(best >= count, int(numbers[best]), statistics[best], chance, ties, rivals))
+        self.faults.append(
+            Fault(best >= count, int(numbers[best]), statistics[best], chance, ties, alternatives)
+        )
         return True
 
     def _tests(self) -> tuple[Floats, Ints]:

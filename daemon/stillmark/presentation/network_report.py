@@ -1,4 +1,4 @@
-"""Results as text for people. What needs attention comes first."""
+"""A survey network's results as text for people. What needs attention comes first."""
 
 from collections.abc import Iterator, Sequence
 

@@ -71,7 +71,7 @@ class Factor:
         size = len(self._scale)
         if size <= _SMALL:
             return right.multiply(left @ self.unit_responses(np.arange(size))).sum(axis=1)
-        from stillmark.survey.selected_inverse import inverse_products
+        from stillmark.survey.solver.selected_inverse import inverse_products
 
         order = self._lu.perm_c
         reorder = sparse.csr_array((self._scale, order, np.arange(size + 1)), shape=(size, size))

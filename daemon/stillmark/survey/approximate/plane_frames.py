@@ -11,7 +11,7 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from stillmark.survey.loci import Arc, Circle, Locus, Ray, locate
+from stillmark.survey.approximate.loci import Arc, Circle, Locus, Ray, locate
 
 _ENOUGH = 5
 """Loci of one sort that are used for a point."""

@@ -1,0 +1,1 @@
+"""A network that is observed again and again."""

@@ -1,0 +1,1 @@
+"""One least-squares solution: its equations, its datum and its sparse linear algebra."""

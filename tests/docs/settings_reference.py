@@ -13,6 +13,7 @@ from stillmark.config.sources import Folder
 
 PAGE = Path(__file__).parents[2] / "docs" / "settings.md"
 MARK = "<!-- The rest is written by: python -m tests.docs.settings_reference -->\n"
+FIRST = ("name", "match", "unit", "kind", "description")
 
 
 def default(field):
@@ -43,9 +44,7 @@ def is_array(annotation):
 def sections(model, path=(), heading="Top level"):
     """Each section's heading and its entries."""
     entries, inner = [], []
-    for key, field in sorted(
-        model.model_fields.items(), key=lambda item: item[0] not in ("name", "match", "unit")
-    ):
+    for key, field in sorted(model.model_fields.items(), key=lambda item: item[0] not in FIRST):
         if model is Folder and key not in model.__annotations__:
             continue  # as under [files]
         meaning = " ".join((field.description or "").split())

@@ -28,9 +28,9 @@ class ChannelSettings(ModelSettings, TrackingSettings, CalibrationSettings):
     east: float | None = None
     """Its position, in the site's own grid."""
     north: float | None = None
-    """Its position."""
+    """Its position, in the site's own grid."""
     height: float | None = None
-    """Its position."""
+    """Its position, in the site's own grid."""
     baseline: float | Moment | None = Field(None, union_mode="left_to_right")
     """Displacement counts from this value, or from the estimate at this date. If unset, from the start."""
     baseline_over: Annotated[Duration, Field(gt=timedelta(0))] | None = None

@@ -192,15 +192,15 @@ class TimeColumns(Section):
     hhmmss: Column | None = None
     """The time of day, as in 143000."""
     hour: Column | None = None
-    """Hours to add."""
+    """So many are added."""
     minute: Column | None = None
-    """Minutes to add."""
+    """So many are added."""
     second: Column | None = None
-    """Seconds to add."""
+    """So many are added."""
     millisecond: Column | None = None
-    """Milliseconds to add."""
+    """So many are added."""
     microsecond: Column | None = None
-    """Microseconds to add."""
+    """So many are added."""
     am_pm: Column | None = None
     """AM or PM."""
     zone: Column | None = None

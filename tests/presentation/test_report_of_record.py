@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from stillmark.pipeline.results import stored_results
-from stillmark.presentation.page import channel, overview
+from stillmark.pipeline.views import conditions
+from stillmark.presentation.page import channel, lists, overview
 from stillmark.presentation.report.writer import Cover, write_report
 from stillmark.times import BEGINNING, END, SECOND
 from tests.pipeline.bench import Bench
@@ -120,4 +121,23 @@ def test_an_acceleration_shows_on_the_page_and_in_the_report_before_it_has_a_dat
     assert overview.header(site.monitor)["tally"] == [("accelerating", 1)]
     assert channel.charts(site.monitor, "slope", channel.Window(), 100)[1].marks["chart"] == "inverse"
     assert re.match("slope: the speed has grown .* no date can be given yet", findings(site.report())[0])
+    site.close()
+
+
+def test_an_evacuation_leads_the_page_and_the_report(tmp_path, monkeypatch):
+    vote = '[[alarms]]\nname = "evacuate"\nmatch = "+"\ncritical = 12\nat_least = 2\n'
+    site, hours = Site(tmp_path, LIMITS.format(10) + vote), np.arange(300)
+    slope = 1e-3 * hours**2
+    site.now = START + 300 * HOUR
+    records = {"a": slope + noise(300), "b": slope + noise(300, 1), "c": 7 + noise(300, 2)}
+    site.send(
+        [(name, (START + i * HOUR) // SECOND, own[i]) for i in range(300) for name, own in records.items()]
+    )
+    site.settle()
+    monkeypatch.setattr(lists, "PAGE", 2)
+    pages = [lists.attention(site.monitor, conditions(site.monitor), None, offset) for offset in (0, 2, 4)]
+    assert [(page["leading"], len(page["outlooks"])) for page in pages] == [(2, 0), (1, 1), (0, 1)]
+    names = [alarm["channel"] for page in pages for alarm in page["alarms"]]
+    assert (names[0], sorted(names[1:3]), names[3:]) == ("evacuate", ["a", "b"], ["c"])
+    assert findings(site.report())[0].startswith("evacuate: ")
     site.close()

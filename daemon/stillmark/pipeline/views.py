@@ -181,10 +181,18 @@ def unit(monitor: Monitor, channel: int) -> str:
 def open_alarms(
     monitor: Monitor, channels: Container[str] | None, limit: int, offset: int = 0
 ) -> list[dict[str, Any]]:
-    """Movement, then silence, then the shelved; within each the worst first, then the newest."""
+    """Movement, then silence, then the shelved; within each by level, with votes and then the newest first."""
     retired = monitor.actions.retired()
     raised = (
-        (state.shelved, is_upkeep(state.change), -LEVELS.index(state.level), -state.change.time, name, alarm)
+        (
+            state.shelved,
+            is_upkeep(state.change),
+            -LEVELS.index(state.level),
+            not state.change.members,
+            -state.change.time,
+            name,
+            alarm,
+        )
         for name, alarm, state in monitor.alarm_states
         if state.level != "normal" and name not in retired and (channels is None or name in channels)
     )

@@ -233,7 +233,7 @@ def _forecast(event: Record, unit: str, zone: tzinfo) -> str:
 def _accelerating(event: Record, unit: str, zone: tzinfo) -> str:
     speed = amount(event["rate"], unit_of("rate", unit), signed=True)
     growth = f"the speed has grown {event['speed_up']:.1f} times since {when(event['onset'], zone)}"
-    return f"{growth}, to {speed}; no date can be given yet"
+    return f"{growth}, to {speed} by {when(event['time'], zone)}; no date can be given yet"
 
 
 _WORDINGS: dict[str, Callable[[Record, str, tzinfo], str]] = {

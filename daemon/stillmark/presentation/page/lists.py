@@ -36,16 +36,23 @@ def channels(monitor: Monitor, names: list[str], known: Mapping[str, Condition])
 def attention(
     monitor: Monitor, known: Mapping[str, Condition], among: Container[str] | None, offset: int
 ) -> dict[str, Any]:
-    """A page of what is open: forecasts and accelerations, then alarms."""
+    """A page of what is open: critical alarms, then forecasts and accelerations, then the other alarms."""
     wanted = {name: each for name, each in known.items() if among is None or name in among}
     outlooks = sorted((each.outlook for each in wanted.values() if each.outlook), key=views.urgency)
     total = len(outlooks) + sum(len(each.alarms) for each in wanted.values())
     offset = min(offset, max(total - 1, 0) // PAGE * PAGE)
-    shown = outlooks[offset:][:PAGE]
-    alarms = views.open_alarms(monitor, wanted, PAGE - len(shown), max(offset - len(outlooks), 0))
+    critical = sum(
+        level == "critical" and name not in each.shelved | each.upkeep
+        for each in wanted.values()
+        for name, level in each.alarms.items()
+    )
+    leading, passed = min(max(critical - offset, 0), PAGE), min(max(offset - critical, 0), len(outlooks))
+    shown = outlooks[passed:][: PAGE - leading]
+    alarms = views.open_alarms(monitor, wanted, PAGE - len(shown), offset - passed)
     return {
         "total": total,
         "offset": offset,
+        "leading": leading,
         "outlooks": [worded(monitor, outlook.record()) for outlook in shown],
         "alarms": [_with_text(monitor, alarm, wording.alarm_cause) for alarm in alarms],
     }

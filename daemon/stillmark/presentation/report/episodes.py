@@ -28,11 +28,12 @@ class Episode:
 
     @property
     def rank(self) -> tuple[object, ...]:
-        """Those still open first, then the worst."""
+        """Those still open first, then the worst, then those on several channels at once."""
         return (
             not self.is_open,
             -LEVELS.index(self.latest.level),
             -LEVELS.index(self.worst.level),
+            not self.worst.members,
             self.raised.time,
         )
 

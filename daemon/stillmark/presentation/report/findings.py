@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from stillmark.config.alarms import LEVELS
 from stillmark.engine.events import Exceedance, Jump
-from stillmark.pipeline.views import urgency
+from stillmark.pipeline.views import STATES, urgency
 from stillmark.presentation import wording
 from stillmark.presentation.report.episodes import Episode
 from stillmark.presentation.report.period import Period
@@ -24,8 +24,6 @@ class Finding(NamedTuple):
 def findings(period: Period) -> list[Finding]:
     """The most urgent first."""
     parts = (
-        _outlooks,
-        _open_alarms,
         _cleared_alarms,
         _unannounced,
         _nearest,
@@ -33,7 +31,8 @@ def findings(period: Period) -> list[Finding]:
         _sensors,
         _completeness,
     )
-    return [finding for part in parts for finding in part(period)]
+    standing = sorted((*_outlooks(period), *_open_alarms(period)), key=lambda each: STATES.index(each.state))
+    return standing + [finding for part in parts for finding in part(period)]
 
 
 def percent(share: float) -> str:

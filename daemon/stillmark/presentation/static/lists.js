@@ -9,10 +9,8 @@ const subject = ({ channel, listed }) => (listed ? channelLink(channel) : h("spa
 
 /** With `named`, each says which channel it is of. */
 export function attention(open, now, named, title = "Open alarms") {
-  const items = [
-    ...open.outlooks.map((outlook) => outlookItem(outlook, now, named)),
-    ...open.alarms.map((alarm) => alarmItem(alarm, named)),
-  ];
+  const items = open.alarms.map((alarm) => alarmItem(alarm, named));
+  items.splice(open.leading, 0, ...open.outlooks.map((outlook) => outlookItem(outlook, now, named)));
   return panel(title, list(items, "None."), pager("alarms", PAGE, open));
 }
 

@@ -16,7 +16,7 @@ from stillmark.estimation.tracker.departures import is_settled
 from stillmark.estimation.tracker.models import LURCH
 from stillmark.estimation.tracker.proof import prove_acceleration, prove_first_run, prove_rate
 from stillmark.estimation.tracker.slips import slip_speed
-from stillmark.estimation.tracker.state import KEPT, Record
+from stillmark.estimation.tracker.state import FALLBACK, KEPT, Record
 from stillmark.estimation.tracker.trends import (
     count_current,
     extend_trends,
@@ -48,7 +48,8 @@ def _update_motion(channel: Record, work: Record) -> None:
     change = clear_change(channel, work, _take_readings(channel, work))
     if (trends.jumped or channel.day.serviced) and work.number > p.FIRST_ONSET:
         take_out_jump(trends, channel.cleaned.position)
-    if not (jump.number or channel.departure.age) or work.number <= p.FIRST_ONSET:
+    on_track = not (jump.number or channel.departure.age or _may_have_stepped(channel, work))
+    if on_track or work.number <= p.FIRST_ONSET:
         save_trends(trends, channel.cleaned.position)
 
     # Until a likely jump has been decided and taken out, the trends take it for movement.
@@ -74,6 +75,15 @@ def _update_motion(channel: Record, work: Record) -> None:
     motion.proven_rate = change if abs(change) > abs(work.proven_rate) else work.proven_rate
     motion.acceleration, motion.acceleration_sigma = work.acceleration, work.acceleration_sigma
     motion.proven_acceleration = work.proven_acceleration
+
+
+@piece
+def _may_have_stepped(channel: Record, work: Record) -> bool:
+    """A small step is suspected some readings late, and those must not be in the trends that are gone back to."""
+    probability, since = 0.0, max(work.number - p.LONGEST_DEPARTURE, 0)
+    for i in range(FALLBACK):
+        probability += work.posterior[i] * (channel.bank.step_number[i] > since)
+    return probability > 0.05
 
 
 @piece

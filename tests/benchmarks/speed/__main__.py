@@ -47,7 +47,7 @@ def start_part(folder):
         for _ in range(2):
             seconds.append(clocked(daemon.start))
             daemon.stop()
-    table(["`run`, until ready", "The first time", "Later"], [["", *(f"{s:.1f} s" for s in seconds)]])
+    table(["", "The first time", "Later"], [["`run`, until ready", *(f"{s:.1f} s" for s in seconds)]])
 
 
 def live_part(folder):

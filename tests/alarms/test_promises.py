@@ -2,6 +2,7 @@
 
 import csv
 import json
+from itertools import count
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from stillmark.pipeline.results import stored_results
 from stillmark.readings import Message, Reason
 from stillmark.times import DAY, SECOND, iso
 from tests.outside import outside
-from tests.pipeline.bench import NOW, START, at, noise, series, settings_from
+from tests.pipeline.bench import NOW, START, Bench, at, noise, series, settings_from
 
 HOUR, WEEK = 3600, 7 * 86400
 LONG = 30_000
@@ -197,6 +198,38 @@ def test_setting_our_own_clock_loses_no_bare_number(open_bench):
     assert (len(bench.history("a")), bench.sent("alarm")) == (40, [])
 
 
+def settled(bench, interval=HOUR):
+    bench.send([("a", NOW - interval * i, value) for i, value in enumerate(noise(200))])
+    return bench
+
+
+@pytest.mark.parametrize("offsets", [[-3 * 86400 - 77] * 3, [-2 * HOUR] * 3, [2 * HOUR, 2 * HOUR, 0]])
+def test_the_third_reading_raises_whatever_the_clock_does_meanwhile(open_bench, offsets):
+    bench = settled(open_bench(rule("value")))
+    for offset in offsets:
+        assert told(bench) == []
+        live(bench, [60], offset=offset)
+    assert bench.levels("limit") == ["critical"]
+
+
+def test_a_reading_minutes_ahead_displaces_no_true_ones(open_bench):
+    bench = settled(open_bench(rule("value")), interval=10)
+    live(bench, [0], interval=10, offset=545)
+    live(bench, [0] * 6 + [60] * 3, interval=10)
+    assert (len(bench.history("a")), bench.rejects, bench.levels("limit")) == (210, [], ["critical"])
+
+
+def test_an_edit_does_not_clear_what_misdated_readings_have_raised(open_bench):
+    bench = settled(open_bench(rule()))
+    live(bench, [60] * 3, offset=2 * HOUR)
+    reload(bench, rule(limits="warning = 26\ncritical = 51"))
+    live(bench, [0], offset=2 * HOUR)
+    bench.act(
+        "exclude", channel="a", start=iso((NOW - 9 * HOUR) * SECOND), end=iso((NOW - 8 * HOUR) * SECOND)
+    )
+    assert told(bench) == [("critical", "misdated")]
+
+
 # 3. Live readings come first.
 
 SITE = """
@@ -246,6 +279,49 @@ def test_limits_are_checked_and_the_latest_estimate_is_kept_during_a_rebuild(ope
     assert raised == [(name, "critical") for name in MOVED]
     bench.settle()
     assert len(bench.sent("alarm")) == len(MOVED)
+
+
+@pytest.mark.parametrize("match", ["e", "site/point"])
+def test_a_rate_alarm_does_not_wait_for_a_rebuild(open_bench, match):
+    site = SITE.partition("[[derived]]")[0] + rule("rate", "critical = 50", match=match)
+    benches = steady, rebuilt = [open_bench(site.format(0)) for _ in range(2)]
+    for bench in benches:
+        bench.send(series("e", noise(LONG)) + series("n", noise(LONG, 1)))
+    rebuilt.restart(site.format(400))
+    for i in range(1, 7):
+        for bench in benches:
+            readings = series("e", [15 * i], LONG + i - 1) + series("n", [0], LONG + i - 1)
+            bench.send(readings, settle=bench is steady)
+        assert told(rebuilt) == told(steady)
+    assert min(len(rebuilt.history(name)) for name in "en") < LONG, "the rebuild is still going on"
+    rebuilt.settle()
+    assert told(rebuilt) == [("critical", None)]
+
+
+def test_a_jump_alarm_is_still_held_when_its_rule_is_edited_in_a_rebuild(open_bench):
+    site = SITE.partition("[[points]]")[0]
+    bench = open_bench(site.format(0) + rule("jump", "warning = 10", match="e"))
+    bench.send(series("e", noise(LONG) + 30 * (np.arange(LONG) > LONG - 20)))
+    bench.restart(site.format(400) + rule("jump", "warning = 11", match="e"))
+    bench.send(series("e", [30], LONG))
+    assert bench.levels("limit") == ["warning"]
+
+
+def test_readings_that_are_slow_to_track_are_held_against_the_limits_first(tmp_path, open_bench):
+    config, names = SITE.format(0) + EVERYWHERE, ["n", *(f"c/{i}" for i in range(60)), "e"]
+    slow, quick = Bench(tmp_path, config, stopwatch=count().__next__), open_bench(config)
+    for bench in (slow, quick):
+        bench.send([reading for name in names for reading in series(name, noise(50))])
+        later = {name: noise(100, 1) + 80 * (name == "e") for name in names}
+        bench.send([reading for name in names for reading in series(name, later[name], 50)], settle=False)
+    slow.steady += 0.3
+    slow.commit()
+    assert len(slow.history("e")) == 50
+    assert sorted(event["channel"] for event in slow.sent("alarm")) == sorted(MOVED)
+    for bench in (slow, quick):
+        bench.settle()
+    assert (sorted(slow.estimates), len(slow.sent("alarm"))) == (sorted(quick.estimates), len(MOVED))
+    slow.close()
 
 
 def test_an_edited_limit_rebuilds_nothing(open_bench):

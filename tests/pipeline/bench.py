@@ -44,10 +44,10 @@ def settings_from(config):
 class Bench:
     """`estimates`, `events` and `states` hold all that was put in the outbox."""
 
-    def __init__(self, folder, config=""):
+    def __init__(self, folder, config="", stopwatch=None):
         self.folder, self.config, self.now, self.steady = Path(folder), config, NOW * SECOND, 0.0
         self.estimates, self.events, self.states, self.rejects = [], [], {}, []
-        self._open = ExitStack()
+        self._open, self.stopwatch = ExitStack(), stopwatch
         self.restart()
 
     def restart(self, config=None):
@@ -56,7 +56,7 @@ class Bench:
         self.config = self.config if config is None else config
         self.store = self._open.enter_context(Store.writing(self.folder / "data"))
         with self.store.transaction():
-            self.monitor = Monitor(self.store, settings_from(self.config), self.now)
+            self.monitor = Monitor(self.store, settings_from(self.config), self.now, self.stopwatch)
 
     def close(self):
         self._open.close()

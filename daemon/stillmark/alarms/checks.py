@@ -168,6 +168,10 @@ def _read(state: np.void, check: np.void, row: np.void, reached: int, source: in
         state["misdated_at"], state["misdated_reached"] = time, reached
     else:
         in_a_row, before = state["readings_past"], state["reached"]
+        if reached * state["misdated_reached"] > 0:  # a run goes on when the clock is mended
+            for k in range(3):
+                in_a_row[k] = max(in_a_row[k] * (reached * before > 0), state["misdated_past"][k])
+            before = reached
         state["read_at"], state["reached"] = time, reached
         state["misdated_at"], state["misdated_reached"] = BEGINNING, 0
     if reached * before < 0:
@@ -212,6 +216,11 @@ def _follow_limits(state: np.void, check: np.void, row: np.void, source: int) ->
         state["calm"] = state["calm"] + 1 if state["holds"] < level else 0
         if state["calm"] >= (check["persistence"] or READINGS_TO_CLEAR) and row["time"] >= state["read_at"]:
             level, state["calm"] = state["holds"], 0
+    elif check["quantity"] in (RATE, ACCELERATION) and is_new and not np.isnan(filtered):
+        # A stand-in's proof counts as a plain reading does: it raises, and holds up a clear.
+        confirmed, gap = _read(state, check, row, _level_of(filtered, limits, rounding), source)
+        if confirmed > level:
+            level, decisive = confirmed, filtered
     elif abs(reached) >= level:
         state["calm"] = 0
     state["level"] = level

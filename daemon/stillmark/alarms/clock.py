@@ -48,6 +48,8 @@ class _Lag(NamedTuple):
     time: int
     arrival: int
     arrivals: int
+    unchecked: tuple[float, ...]
+    """Values that passed for back-fill, and so were not held against the limits as the present."""
 
 
 class Clocks:
@@ -58,17 +60,25 @@ class Clocks:
         self._raised = Memory(store.db, "clocks")
         """By channel with the alarm raised: the time from which a true reading clears it."""
 
-    def keeps_pace(self, channel: int, time: int) -> bool:
-        """The channel has sent only past times, up to `time`. Back-fill outruns our clock; one set back keeps pace."""
+    def keeps_pace(self, channel: int, time: int, value: float) -> tuple[float, ...] | None:
+        """The channel has sent only past times, up to this one. Back-fill outruns our clock; one set back keeps pace.
+
+        If it does, returns the values before this one that were taken for back-fill.
+        """
         now, before = self._states.now, self._lags.get(channel)
         step, waited = (time - before.time, now - before.arrival) if before else (0, 0)
-        arrivals = before.arrivals + 1 if before and step >= SECOND and abs(step - waited) <= step / 10 else 1
-        self._lags[channel] = _Lag(time, now, arrivals)
-        return arrivals >= ARRIVALS_TO_DOUBT
+        if not (before and step >= SECOND and abs(step - waited) <= step / 10):
+            before = _Lag(time, now, 0, ())
+        in_doubt = before.arrivals + 1 >= ARRIVALS_TO_DOUBT
+        unchecked = () if in_doubt else (*before.unchecked, value)
+        self._lags[channel] = _Lag(time, now, before.arrivals + 1, unchecked)
+        return before.unchecked if in_doubt else None
 
     def conflicts(self, channel: int, count: int) -> None:
         """It has sent new values for old times, as a clock does that has stopped or repeats itself."""
         self._conflicts[channel] += count
+        if lag := self._lags.get(channel):
+            self._lags[channel] = lag._replace(unchecked=())
         if self._conflicts[channel] >= ARRIVALS_TO_DOUBT:
             self.misdated(channel, BEHIND)
 

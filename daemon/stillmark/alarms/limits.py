@@ -17,7 +17,7 @@ from stillmark.engine.events import Jump
 from stillmark.engine.profile import Recipe
 from stillmark.engine.records import Flag
 from stillmark.store.store import Store
-from stillmark.times import SECOND, micros
+from stillmark.times import BEGINNING, SECOND, micros
 
 CONTEXT = 8
 """Readings around a time that tell the level there, beyond a rule's persistence."""
@@ -85,6 +85,8 @@ class Limits:
                 (state,) = at_rest(1)
                 held = self._states["level"][number] if self._rules[number] else level(name)
                 state["level"], state["unsaved"] = held if rules else 0, 1
+                state["exceeded_at"] = last  # a jump's alarm is held until `settle` has found the jump
+                state["misdated_at"] = self._states["misdated_at"][number] if rules else BEGINNING
                 self._states[number], self._rules[number], changed = state, rules, True
         states = {term.rule.name: numbers[term.rule.name] for term in terms}
         for number in states.values():
@@ -161,9 +163,9 @@ class Limits:
         tried = self.try_out(channel, last, last, as_raised=cause == "recomputed")[1]
         for rule, state in self.standing(channel, last):
             fresh, previous = tried[rule.name], int(state["level"])
-            still = max(
-                fresh[_STILL_SHOWN.get(cause, "level")], fresh["past"], abs(state["misdated_reached"])
-            )
+            still = max(fresh[_STILL_SHOWN.get(cause, "level")], fresh["past"])
+            if state["misdated_at"] > BEGINNING:
+                still = previous  # the latest readings are not among the estimates
             for field in ("reached", "readings_past", "filtered_past", "seen", "past", "holds", "value"):
                 state[field] = fresh[field]
             if rule.quantity == "jump":

@@ -51,6 +51,11 @@ def is_windowed(rule: AlarmRule) -> bool:
     return rule.over is not None or rule.quantity == "jump"
 
 
+def needs_motion(rule: AlarmRule) -> bool:
+    """It tests a number that only a tracker gives."""
+    return rule.quantity in ("rate", "acceleration") and not rule.over
+
+
 def as_checks(terms: Sequence[Term], states: Sequence[int], recipe: Recipe) -> Rows:
     rows = []
     for (rule, since, until), state in zip(terms, states, strict=True):
@@ -64,7 +69,8 @@ def as_checks(terms: Sequence[Term], states: Sequence[int], recipe: Recipe) -> R
             checks.READINGS_TO_RAISE if recipe.tracked or recipe.components else checks.SLOW_READINGS_TO_RAISE
         )
         margin = np.nan if rule.hysteresis is None else rule.hysteresis
-        counts = rule.persistence or 0, micros(rule.hold), 1 if quantity == checks.TOTAL else to_raise
+        at_once = quantity == checks.TOTAL or needs_motion(rule)
+        counts = rule.persistence or 0, micros(rule.hold), 1 if at_once else to_raise
         filtered = recipe.tracked or recipe.output is not None or quantity == checks.CHANGE
         rows.append((state, quantity, since, until, limits, margin, *counts, filtered))
     return np.array(rows, checks.CHECK)
@@ -82,8 +88,6 @@ def why_it_cannot_raise(rule: AlarmRule, recipe: Recipe) -> str | None:
     if rule.quantity == "displacement" and recipe.settings.summed:
         return "readings that are summed, such as rain, have no displacement"
     has_motion = recipe.tracked or bool(recipe.components)
-    if (rule.quantity in ("rate", "acceleration") and not rule.over and not has_motion) or (
-        rule.quantity == "jump" and not recipe.tracked
-    ):
+    if (needs_motion(rule) and not has_motion) or (rule.quantity == "jump" and not recipe.tracked):
         return f"a channel that is not tracked has no {rule.quantity}"
     return None

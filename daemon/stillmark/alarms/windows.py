@@ -47,14 +47,14 @@ class Window:
     def _readings(self, rows: Rows) -> Rows:
         kept = np.zeros(len(rows), self._kept.dtype)
         kept["time"] = times = rows["time"]
-        parts = [_as_of(times, recent) for recent in self._components if len(rows)] or [rows]
+        parts = [as_of(times, recent) for recent in self._components if len(rows)] or [rows]
         for k, part in enumerate(parts):
             kept["value"][:, k] = part["value"] - np.nan_to_num(part["offset"])
             kept["doubted"] |= (part["flags"] & _DOUBTED != 0) | np.isnan(part["noise"])
         return kept
 
 
-def _as_of(times: Ints, recent: Recent) -> Rows:
+def as_of(times: Ints, recent: Recent) -> Rows:
     """A channel's latest row at each time; a blank one if it has none yet."""
     rows = np.concatenate([blank_estimates(1), recent(int(times[0]), int(times[-1]))])
     return rows[np.searchsorted(rows["time"][1:], times, side="right")]

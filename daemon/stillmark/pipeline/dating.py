@@ -8,7 +8,7 @@ import numpy as np
 
 from stillmark.alarms import clock
 from stillmark.alarms.clock import ADJOINS, LONG_BEFORE, TOLERANCE, Clocks
-from stillmark.arrays import Bools, Ints, Rows
+from stillmark.arrays import Bools, Ints, Rows, runs
 from stillmark.estimation.statistics import usual_interval
 from stillmark.readings import Batch, Message, Reading, Reason, Reject
 from stillmark.store.store import Store
@@ -109,8 +109,9 @@ class Dating:
         latest = np.full(len(ids), BEGINNING)
         latest[ids >= 0] = store.readings.latest["time"][ids[ids >= 0]]
         causes = _AHEAD * (times > now + TOLERANCE)
+        lagging: list[Reading] = []
         if (late := times <= latest).any():
-            causes[self._set_back(times, ids, late)] = _BEHIND
+            causes[self._set_back(batch, ids, late, lagging)] = _BEHIND
         linked: list[Reading] = []
         if times.min() < now - LONG_BEFORE:
             causes[self._years_out(batch, latest, linked)] = _RESET
@@ -118,7 +119,15 @@ class Dating:
             causes[_stamped(times, messages)] = 0  # only our own clock can be wrong about these
         if self._outage and messages:
             causes[self._queued(batch.rows, ids, messages)] = _UNDATED
-        batch, misdated = set_aside(store, batch, causes, now)
+        # Behind the record, yet on time: the reading before them was the wrong one, and must not displace them.
+        on_time = (causes == _BEHIND) & (times >= now - TOLERANCE)
+        behind = {batch.names[index] for index in np.unique(batch.rows["channel"][causes == _BEHIND])}
+        lagging = [reading for reading in lagging if reading[0] in behind]
+        lagging += [(batch.names[channel], *rest) for channel, *rest in batch.rows[on_time].tolist()]
+        batch, misdated = set_aside(store, batch, causes * ~on_time, now)
+        misdated = Misdated(
+            lagging + misdated.readings, {name: clock.BEHIND for name, *_ in lagging} | misdated.causes
+        )
         self._in_doubt |= {name for name, cause in misdated.causes.items() if cause == clock.RESET}
         if linked:
             index = {name: i for i, name in enumerate(batch.names)}
@@ -127,13 +136,17 @@ class Dating:
             self._clocks.clear(store.channels.ids[name] for name in {reading[0] for reading in linked})
         return batch, misdated
 
-    def _set_back(self, times: Ints, ids: Ints, late: Bools) -> Bools:
-        only_late = np.setdiff1d(ids[late], ids[~late])
-        newest = np.full(len(only_late), BEGINNING)
-        these = np.isin(ids, only_late)
-        np.maximum.at(newest, np.searchsorted(only_late, ids[these]), times[these])
-        pairs = zip(only_late.tolist(), newest.tolist(), strict=True)
-        return np.isin(ids, [channel for channel, time in pairs if self._clocks.keeps_pace(channel, time)])
+    def _set_back(self, batch: Batch, ids: Ints, late: Bools, lagging: list[Reading]) -> Bools:
+        """Adds to `lagging` the readings before these, which are now known to have been no back-fill."""
+        these = np.flatnonzero(~np.isin(ids, ids[~late]))
+        these = these[np.lexsort((batch.rows["time"][these], ids[these]))]
+        set_back = []
+        for channel, _, stop in runs(ids[these]):
+            index, time, value, _ = batch.rows[these[stop - 1]].item()
+            if (earlier := self._clocks.keeps_pace(channel, time, value)) is not None:
+                set_back.append(channel)
+                lagging += [(batch.names[index], time, value, np.nan) for value in earlier]
+        return np.isin(ids, set_back)
 
     def _years_out(self, batch: Batch, latest: Ints, linked: list[Reading]) -> Bools:
         """Adds to `linked` the readings that were set aside, and that these show to be back-fill after all."""

@@ -11,7 +11,7 @@ from stillmark.pipeline.baselines import DefaultBaselines
 from stillmark.pipeline.listener import Listener
 from stillmark.pipeline.nodes import Nodes
 from stillmark.pipeline.plan import Plan
-from stillmark.pipeline.runner import Runner
+from stillmark.pipeline.runner import Runner, Stopwatch
 from stillmark.readings import Batch, Reason
 from stillmark.store.channels import DERIVATION
 from stillmark.store.store import Store
@@ -32,11 +32,17 @@ def make_plan(store: Store, site: SiteSettings, plan: Plan | None = None) -> Pla
 
 class Intake:
     def __init__(
-        self, store: Store, plan: Plan, actions: Actions, listener: Listener, max_channels: int
+        self,
+        store: Store,
+        plan: Plan,
+        actions: Actions,
+        listener: Listener,
+        max_channels: int,
+        stopwatch: Stopwatch | None = None,
     ) -> None:
         self._store, self._plan, self._max_channels = store, plan, max_channels
         self.nodes = Nodes(store, plan, actions.edits, listener)
-        self.runner = Runner(store, self.nodes, listener)
+        self.runner = Runner(store, self.nodes, listener, stopwatch)
         self.baselines, self._renamed = DefaultBaselines(store, self.nodes, actions), actions.renamed
         self.dormant = {name for name in store.channels.names if not name.startswith(DERIVATION)}
         """Channels that only earlier settings had named or made. A reading starts one as if it were new."""

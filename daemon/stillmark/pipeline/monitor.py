@@ -27,7 +27,7 @@ from stillmark.pipeline.plan import Plan
 from stillmark.pipeline.provisional import Provisional
 from stillmark.pipeline.results import note_progress, note_settings
 from stillmark.pipeline.retention import Retention
-from stillmark.pipeline.runner import LIVE_SLICE
+from stillmark.pipeline.runner import LIVE_SLICE, Stopwatch
 from stillmark.pipeline.settings_log import log_settings
 from stillmark.pipeline.suspensions import changes, suspended
 from stillmark.readings import READING, Batch, Message, Reason, Reject
@@ -51,8 +51,10 @@ class News(NamedTuple):
 class Monitor:
     """Every method is called within one of the store's transactions, and `finish` ends each."""
 
-    def __init__(self, store: Store, settings: Settings, now: int) -> None:
-        self.store, self.actions = store, Actions(store.db)
+    def __init__(
+        self, store: Store, settings: Settings, now: int, stopwatch: Stopwatch | None = None
+    ) -> None:
+        self.store, self.actions, self._stopwatch = store, Actions(store.db), stopwatch
         self.announcer = Announcer(store, self.actions)
         send = self.announcer.send
         self.alarm_states = AlarmStates(store, self.actions, send, now)
@@ -73,7 +75,9 @@ class Monitor:
         store = self.store
         plan, decoder = make_plan(store, settings, plan), Decoder(settings.sources, store.format_memory)
         self.settings, self.plan, self.decoder = settings, plan, decoder
-        self._intake = Intake(store, plan, self.actions, self.announcer, settings.max_channels)
+        self._intake = Intake(
+            store, plan, self.actions, self.announcer, settings.max_channels, self._stopwatch
+        )
         self.nodes = self._intake.nodes
         self.nodes.add_channels([name for name in plan.expected() if name not in store.channels.ids])
         self._provisional = Provisional(store, self.nodes, self.alarms)
@@ -223,7 +227,7 @@ class Monitor:
             np.array(sorted(readings, key=itemgetter(0)), READING), self.alarm_states.now
         )
         for channel, start, stop in runs(conflicts["channel"]):
-            if self.store.channels.names[channel] not in retired:
+            if (name := self.store.channels.names[channel]) not in retired and name not in heeded:
                 self._clocks.conflicts(channel, stop - start)
                 self._provisional.misdated(conflicts[start:stop][-READINGS_TO_RAISE:], self.alarm_states.now)
 

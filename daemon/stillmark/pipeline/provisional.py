@@ -6,11 +6,14 @@ worked out on demand from the stored readings, through derivations too, and is n
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
 from stillmark.alarms.alarms import Alarms
 from stillmark.alarms.checks import MISDATED, PROVISIONAL
+from stillmark.alarms.rules import needs_motion
+from stillmark.alarms.windows import as_of
 from stillmark.arrays import Rows, joined, runs
 from stillmark.engine.displacement import reference_at
 from stillmark.engine.events import E
@@ -18,6 +21,7 @@ from stillmark.engine.records import ESTIMATE
 from stillmark.pipeline.listener import EngineError, contained
 from stillmark.pipeline.nodes import Nodes
 from stillmark.pipeline.runner import COVARIATE_WAIT
+from stillmark.pipeline.stand_ins import MOTION, StandIns
 from stillmark.readings import READING, Batch
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING, END
@@ -46,7 +50,7 @@ class Provisional:
         """The latest such readings, dated by their arrival, until a true one comes."""
         self._made: dict[int, dict[str, Rows]] = {}
         self._touched: set[int] = set()
-        self._stamp = BEGINNING
+        self._stamp, self._stand_ins = BEGINNING, StandIns(store, nodes, self)
 
     def arrived(self, readings: Rows) -> None:
         """Live readings, each later than any before it."""
@@ -83,14 +87,18 @@ class Provisional:
             ):
                 del self._waiting[channel]
                 self._touched.add(channel)
-                if self._alarms.limits.has_rules(channel):
-                    with suppress(EngineError), contained():
-                        readings = self._store.readings.read(channel, max(first, int(estimated[channel]) + 1))
-                        self._alarms.check(self._converted(channel, readings), PROVISIONAL)
+                with suppress(EngineError), contained():
+                    self._check_readings(channel, max(first, int(estimated[channel]) + 1))
             elif channel in scheduler.behind and channel not in scheduler.waits:
                 self._waiting[channel] = first, min(since, now)
             else:
                 del self._waiting[channel]
+        for channel, first in self._stand_ins.advance():
+            self._touched.add(channel)
+            with suppress(EngineError), contained():
+                self._alarms.check(
+                    self.estimates(self._store.channels.names[channel], first, END), PROVISIONAL
+                )
         if self._touched or self._open:
             self._check_derived(now)
 
@@ -107,9 +115,8 @@ class Provisional:
         else:
             before = source.read_back(channel, start - 1, BEFORE) if done < start else source.latest[:0]
             readings = joined([before, source.read(channel, max(start, done + 1), end)], READING)
-            later = joined(
-                [self._converted(channel, readings), self._misdated.get(channel, rows[:0])], ESTIMATE
-            )
+            self._stand_ins.fill(channel, later := self._converted(channel, readings))
+            later = joined([later, self._misdated.get(channel, rows[:0])], ESTIMATE)
         rows = joined([rows, later[(later["time"] > done) & (later["time"] <= end)]], ESTIMATE)
         return rows[max(0, int(np.searchsorted(rows["time"], start)) - BEFORE) :]
 
@@ -121,6 +128,20 @@ class Provisional:
 
     def events(self, channel: str, kind: type[E], start: int, end: int) -> list[E]:
         return []
+
+    def _check_readings(self, channel: int, first: int) -> None:
+        stand_in = channel in self._nodes.scheduler.rebuilding and self._motion_matters(channel)
+        if stand_in or self._alarms.limits.has_rules(channel):
+            rows = self._converted(channel, self._store.readings.read(channel, first))
+            self._alarms.check(rows, PROVISIONAL)
+            if stand_in:
+                moved = np.abs(rows["value"] - self._store.last_known(channel)["estimate"]) / rows["noise"]
+                self._stand_ins.ask(channel, float(np.fmax.reduce(moved, initial=0.0)))
+
+    def _motion_matters(self, channel: int) -> bool:
+        plan, name = self._nodes.plan, self._store.channels.names[channel]
+        guarded = (name, *plan.made_from([name]))
+        return any(needs_motion(term.rule) for name in guarded for term in plan.terms(name))
 
     def _converted(self, channel: int, readings: Rows) -> Rows:
         profile, last = self._nodes.states.profile(channel), self._store.last_known(channel).copy()
@@ -165,7 +186,8 @@ class Provisional:
             overdue, inputs = self._open[node] <= now, plan.inputs(names[node])
             outputs = [ids[name] for name in plan.derivations[names[node]].outputs if name in ids]
             misdated = self._rests_on_misdated(inputs)
-            if misdated or not self._nodes.scheduler.rebuilding.isdisjoint([node, *outputs]):
+            rebuilding = not self._nodes.scheduler.rebuilding.isdisjoint([node, *outputs])
+            if misdated or rebuilding or any(map(self._lags, inputs)):
                 with suppress(EngineError), contained():
                     self._made[node] = self._derive(node, outputs, overdue=overdue)
                     for name, rows in self._made[node].items():
@@ -181,6 +203,12 @@ class Provisional:
         plan, names, ids = self._nodes.plan, self._store.channels.names, self._store.channels.ids
         made = plan.made_from(names[channel] for channel in channels)
         return {ids[plan.maker[name]] for name in made if not plan.is_aside(name)}
+
+    def _lags(self, name: str) -> bool:
+        """It has readings that wait their turn to be tracked, or is made of such a channel."""
+        plan, scheduler, channel = self._nodes.plan, self._nodes.scheduler, self._store.channels.ids.get(name)
+        queued = channel in scheduler.behind and channel not in scheduler.waits
+        return queued or any(map(self._lags, plan.inputs(plan.maker.get(name, ""))))
 
     def _rests_on_misdated(self, names: Iterable[str]) -> bool:
         plan, ids = self._nodes.plan, self._store.channels.ids
@@ -213,4 +241,20 @@ class Provisional:
                 if len(anchor := rows["value"][rows["time"] == last["time"]]):
                     rows["value"] += last["value"] - anchor[0]
                 made[name] = self._placed(ids[name], rows, last)
+                self._add_motion(ids[name], rows, readings)
         return made
+
+    def _add_motion(self, point: int, rows: Rows, readings: Rows) -> None:
+        """That of its components' vector. A calibration of the point itself scales it."""
+        components, ids = self._nodes.states.profile(point).recipe.components, self._store.channels.ids
+        parts = [ids[name] for name in components if name in ids]
+        if parts and len(rows) == len(readings) > 0:
+            latest = np.array([as_of(rows["time"], partial(self.recent, part)) for part in parts])
+            length = readings["value"]
+            scale = np.divide(rows["value"], length, out=np.ones(len(rows)), where=length > 0)
+            # A stand-in may yet come to a row that it has not reached, and each row is judged only once.
+            unreached = np.isnan(latest["rate"]).any(axis=0)
+            for column in MOTION:
+                rows[column] = np.where(
+                    unreached, np.nan, scale * np.hypot.reduce(np.nan_to_num(latest[column]))
+                )

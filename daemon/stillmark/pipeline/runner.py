@@ -5,7 +5,7 @@ is *behind*, and catches up from the store in slices, between the live work. Tha
 reading, changed settings, an operator's edit, an import, a replay and the wait for a covariate.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from math import inf
 
 import numpy as np
@@ -25,11 +25,15 @@ LIVE_SLICE = 4096
 _VISIT = 16
 """What fetching a channel's readings costs, in readings."""
 COVARIATE_WAIT = 2.0
+FIRST_HELPING, TURN_SECONDS = 256, 0.1
+"""A reading of a failing slope can cost 30 times the usual. So a turn takes its readings in helpings, and is timed."""
+Stopwatch = Callable[[], float]
 
 
 class Runner:
-    def __init__(self, store: Store, nodes: Nodes, listener: Listener) -> None:
-        self._store, self._nodes, self._listener = store, nodes, listener
+    def __init__(self, store: Store, nodes: Nodes, listener: Listener, stopwatch: Stopwatch | None) -> None:
+        """With no `stopwatch`, nobody waits for an alarm, and a turn takes as long as it needs."""
+        self._store, self._nodes, self._listener, self._stopwatch = store, nodes, listener, stopwatch
         self._states, self._scheduler = nodes.states, nodes.scheduler
         self.back_fill = BackFill(store)
         self._deriver = Deriver(store, nodes, listener)
@@ -42,13 +46,8 @@ class Runner:
                 if not self.back_fill.postpones(channel, earlier["time"][start:stop]):
                     self._nodes.back_fill(channel, earlier["time"][start:stop].tolist())
         direct = self._nodes.direct[rows["channel"]] & live
-        try:
-            done = self._states.run(rows if direct.all() else rows.compress(direct))
-        except EngineError:
-            done, direct[:] = [], False
-        for run in done:
-            self._record(run, live=True)
-            self._listener.ran(run)
+        done = self._run_at_once(rows if direct.all() else rows.compress(direct))
+        direct[np.flatnonzero(direct)[done:]] = False
         behind = np.flatnonzero(~direct)
         for channel, start, _ in runs(rows["channel"][behind]):
             first = int(rows["time"][behind[start]])
@@ -61,18 +60,11 @@ class Runner:
         for node in self._scheduler.overdue(now):
             self._nodes.queue(node)
         for turn in self._scheduler.turns():
-            slices: dict[int, Rows] = {}
             left = size
-            for node in turn:
-                self._nodes.check_recipe(node)
-                if self._store.is_derivation(node):
-                    left -= self._deriver.advance(node, now, size) + _VISIT
-                else:
-                    slices[node] = self._next_slice(node, now, size)
-                    left -= len(slices[node]) + _VISIT
-                if left <= 0:
+            for helping in self._helpings(size):
+                taken = self._serve(turn, min(helping, left), now, size)
+                if not taken or (left := left - taken) <= 0:
                     break
-            self._catch_up(slices, now, size)
         if self.back_fill.waiting and now < inf:
             due = self.back_fill.take_due(now, idle=not self._scheduler.has_long_work)
             if due:
@@ -82,6 +74,47 @@ class Runner:
         self._store.derived.tidy()
         for channel in self._store.estimates.tidy():
             self._states.checkpoint(channel)
+
+    def _helpings(self, most: int) -> Iterator[int]:
+        """Numbers of readings, each to be run before the next is asked for. They double until the time is up."""
+        if not self._stopwatch:
+            yield most
+            return
+        began, helping = self._stopwatch(), FIRST_HELPING
+        yield helping
+        while 2 * (self._stopwatch() - began) < TURN_SECONDS:  # the next takes as long as all before it
+            yield (helping := 2 * helping)
+
+    def _run_at_once(self, readings: Rows) -> int:
+        """Returns how many were run. The others must catch up from the store."""
+        done = 0
+        for helping in self._helpings(len(readings)):
+            try:
+                results = self._states.run(readings[done : done + helping])
+            except EngineError:
+                break
+            for run in results:
+                self._record(run, live=True)
+                self._listener.ran(run)
+            if (done := done + helping) >= len(readings):
+                break
+        return done
+
+    def _serve(self, turn: Iterator[int], helping: int, now: float, size: int) -> int:
+        """Advance the next nodes by a slice each, until that makes a helping. Returns the readings that it cost."""
+        slices: dict[int, Rows] = {}
+        taken = 0
+        for node in turn:
+            self._nodes.check_recipe(node)
+            if self._store.is_derivation(node):
+                taken += self._deriver.advance(node, now, size) + _VISIT
+            else:
+                slices[node] = self._next_slice(node, now, size)
+                taken += len(slices[node]) + _VISIT
+            if taken >= helping:
+                break
+        self._catch_up(slices, now, size)
+        return taken
 
     def _next_slice(self, channel: int, now: float, size: int) -> Rows:
         source = self._nodes.source(channel)

@@ -11,7 +11,7 @@ from importlib.metadata import version
 from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import monotonic
+from time import monotonic, thread_time
 from typing import Any
 
 import structlog
@@ -79,7 +79,7 @@ class Daemon:
         self._tokens, sinks = access.tokens_for(settings), make_sinks(settings)
         with store.transaction():
             self.dispatcher = Dispatcher(store, sinks)
-            self._monitor = Monitor(store, settings, wall_clock())
+            self._monitor = Monitor(store, settings, wall_clock(), thread_time)
             self._identifier = store.memory.setdefault("client", f"stillmark-{secrets.token_hex(6)}")
         self.worker = Worker(self._monitor, self.health)
         self.stopping, self._reloading = asyncio.Event(), asyncio.Lock()

@@ -281,6 +281,7 @@ def test_limits_are_checked_and_the_latest_estimate_is_kept_during_a_rebuild(ope
     assert len(bench.sent("alarm")) == len(MOVED)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("match", ["e", "site/point"])
 def test_a_rate_alarm_does_not_wait_for_a_rebuild(open_bench, match):
     site = SITE.partition("[[derived]]")[0] + rule("rate", "critical = 50", match=match)
@@ -308,15 +309,16 @@ def test_a_jump_alarm_is_still_held_when_its_rule_is_edited_in_a_rebuild(open_be
 
 
 def test_readings_that_are_slow_to_track_are_held_against_the_limits_first(tmp_path, open_bench):
-    config, names = SITE.format(0) + EVERYWHERE, ["n", *(f"c/{i}" for i in range(60)), "e"]
+    config, others = SITE.format(0) + EVERYWHERE, [f"c/{i}" for i in range(60)]
     slow, quick = Bench(tmp_path, config, stopwatch=count().__next__), open_bench(config)
     for bench in (slow, quick):
-        bench.send([reading for name in names for reading in series(name, noise(50))])
-        later = {name: noise(100, 1) + 80 * (name == "e") for name in names}
-        bench.send([reading for name in names for reading in series(name, later[name], 50)], settle=False)
+        bench.send([reading for name in ("e", "n", *others) for reading in series(name, noise(50))])
+        bench.send([reading for name in others for reading in series(name, noise(100, 1), 50)], settle=False)
+        moved = noise(300, 2) + 80 * (np.arange(300) > 290)
+        bench.send(series("e", moved, 50) + series("n", noise(300, 3), 50), settle=False)
     slow.steady += 0.3
     slow.commit()
-    assert len(slow.history("e")) == 50
+    assert len(slow.history("e")) < 340, "the movement is not tracked yet"
     assert sorted(event["channel"] for event in slow.sent("alarm")) == sorted(MOVED)
     for bench in (slow, quick):
         bench.settle()

@@ -5,8 +5,10 @@ import csv
 import numpy as np
 import pytest
 
+from stillmark.alarms import windows
+from stillmark.engine.records import blank_estimates
 from stillmark.errors import InputError
-from stillmark.times import DAY, iso
+from stillmark.times import DAY, SECOND, iso
 from tests.alarms.test_promises import HOUR, reload, rule, told
 from tests.pipeline.bench import at, noise, replayed, series, without_silences
 from tests.service.rig import stillmark
@@ -123,3 +125,15 @@ def test_replay_and_check_say_whether_the_plan_is_sound(tmp_path):
         # The mean of 24 readings has a sigma of 0.2, so nothing could tell a step of less than about 0.6.
         assert 0.6 < float(row["smallest_step"]) / sigma < 5
         assert 0.6 < float(row["slowest_creep_a_day"]) / sigma < 10
+
+
+@pytest.mark.parametrize("jitter", [0, 20])
+def test_a_long_window_holds_every_frequent_reading(jitter):
+    rows = blank_estimates(600)
+    rows["time"] = (600 * np.arange(600) + jitter * np.random.default_rng(0).random(600)) * SECOND
+    rows["value"] = np.arange(600)
+    readings = windows.Window(3 * DAY, lambda start, end: rows[:0]).take(rows)
+    assert windows.totals(rows, readings, 3 * DAY)["value"][432:] == pytest.approx(
+        np.convolve(rows["value"], np.ones(432))[432:600]
+    )
+    assert windows.changes(rows, readings, 3 * DAY)["value"][440:] == pytest.approx(144, rel=1e-4)

@@ -15,8 +15,9 @@ from stillmark.times import DAY, END, SECOND
 
 Recent = Callable[[int, int], Rows]
 """A channel's rows from one time to another, with a few before them."""
-JITTER = 0.01
-"""A reading that is within this share of the window from its start counts as being at the start."""
+JITTER, JITTER_OF_INTERVAL = 0.01, 0.1
+"""A reading counts as being at the window's start if it is late by less than these shares of both the window
+and the wait for the next reading."""
 _DOUBTED = Flag.BLUNDER | Flag.JUMP_SUSPECTED
 _SPARE = 3
 """Readings kept before the window, for the median at its start."""
@@ -65,10 +66,17 @@ def _size(vectors: Floats) -> Floats:
     return vectors[:, 0] if vectors.shape[1] == 1 else np.hypot.reduce(np.nan_to_num(vectors), axis=1)
 
 
+def _first_within(times: Ints, ends: Ints, over: int) -> Ints:
+    """For each window, the index of the first reading after its start."""
+    first = np.searchsorted(times, ends - over, side="right")
+    wait = times[np.minimum(first + 1, len(times) - 1)] - times[first]
+    return first + (times[first] - (ends - over) <= np.minimum(JITTER * over, JITTER_OF_INTERVAL * wait))
+
+
 def totals(rows: Rows, readings: Rows, over: int) -> Rows:
     """The sum of the readings later than `over` ago."""
     sums = np.append(0.0, np.cumsum(_size(readings["value"])))
-    starts = np.searchsorted(readings["time"], rows["time"] - int((1 - JITTER) * over), side="left")
+    starts = _first_within(readings["time"], rows["time"], over)
     result = rows.copy()
     # Rounded, since the sums' own rounding errors depend on how the readings were batched.
     result["value"], result["noise"] = np.round(sums[-len(rows) :] - sums[starts], 9), 0.0
@@ -88,7 +96,7 @@ def changes(rows: Rows, readings: Rows, over: int) -> Rows:
         medians[1:-1] = np.median([values[:-2], values[1:-1], values[2:]], axis=0)
         medians[0] = medians[1]  # no tracker can vouch for a record's first reading
     now = np.arange(len(values) - len(rows) - 1, len(values)).clip(0)
-    then = (np.searchsorted(times, times[now] - int((1 - JITTER) * over), side="right") - 1).clip(0)
+    then = (_first_within(times, times[now], over) - 1).clip(0)
     days = np.maximum(times[now] - times[then], over) / DAY
     suspect = np.where(then == 0, now > 1, doubted[then])
     plain = _size(values[now] - np.where(suspect[:, np.newaxis], medians[then], values[then])) / days

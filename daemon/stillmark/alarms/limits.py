@@ -190,7 +190,7 @@ class Limits:
     def _new_state(self, channel: int, name: str) -> int:
         self._owners.append((channel, name))
         self._rules.append("")
-        self._states = grown(self._states, len(self._owners), np.zeros((), STATE))
+        self._states = grown(self._states, len(self._owners), at_rest(1)[0])
         return len(self._owners) - 1
 
     def _new_window(self, channel: int) -> Window:

@@ -25,7 +25,7 @@ LIVE_SLICE = 4096
 _VISIT = 16
 """What fetching a channel's readings costs, in readings."""
 COVARIATE_WAIT = 2.0
-FIRST_HELPING, TURN_SECONDS = 256, 0.1
+FIRST_HELPING, TURN_SECONDS = 256, 0.05
 """A reading of a failing slope can cost 30 times the usual. So a turn takes its readings in helpings, and is timed."""
 Stopwatch = Callable[[], float]
 

@@ -20,7 +20,7 @@ from stillmark.engine.profile import Recipe
 from stillmark.engine.records import Flag
 from stillmark.store.memory import Memory
 from stillmark.store.store import Store
-from stillmark.times import BEGINNING
+from stillmark.times import BEGINNING, END
 
 SETTLED_A_COMMIT = 50
 
@@ -115,9 +115,13 @@ class Alarms:
                     finding = finding._replace(cause=self.unsettled.get(str(finding.channel)))
                 self._announce(finding._replace(cause="misdated") if source == MISDATED else finding)
 
-    def review(self, channel: int, start: int, end: int) -> None:
-        """Late readings have filled this span. If they show a level that nobody was told of, raise it."""
-        changes = [f for f in self.limits.try_out(channel, start, end)[0] if f.previous != EXCEEDANCE]
+    def review(self, channel: int, start: int, end: int, fresh: int) -> None:
+        """Late readings have filled this span. If they show a level that nobody was told of, raise it.
+
+        Readings from `fresh` on have yet to be checked as news, and are left to that.
+        """
+        found = self.limits.try_out(channel, start, end)[0]
+        changes = [finding for finding in found if finding.previous != EXCEEDANCE and finding.time < fresh]
         last = int(self._store.last_known(channel)["time"])
         for rule, state in self.limits.standing(channel, last):
             own = [finding for finding in changes if finding.rule.name == rule.name]
@@ -131,7 +135,7 @@ class Alarms:
             self._announce_late(worst, worst.time, until)
             # The latest reading may be a little ahead of its time, and these the true present.
             if max(abs(state["reached"]), abs(state["misdated_reached"])) >= worst.level or (
-                not over and self.now - until < TOLERANCE
+                not over and (fresh < END or self.now - until < TOLERANCE)
             ):
                 state["level"], state["calm"], state["unsaved"] = worst.level, 0, 1
             else:

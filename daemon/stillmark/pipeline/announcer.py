@@ -152,7 +152,7 @@ class Announcer(Listener):
         if pending.filled:
             first, last = rows["time"][[0, -1]].tolist()
             if (start := max(first, pending.filled[0])) <= (end := min(last, pending.filled[1])):
-                self.alarms.review(channel, start, end)
+                self.alarms.review(channel, start, end, pending.fresh)
 
 
 def _in_order(events: list[Event]) -> list[Event]:

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from stillmark.demo.broker import LOOPBACK, free_port
+from stillmark.demo.broker import LOOPBACK
 from tests.benchmarks.faults.forked import ForkedDaemon
 from tests.benchmarks.faults.station import PLATEAU
 from tests.benchmarks.faults.trial import Trial
 from tests.service import test_brokers
-from tests.service.rig import Peer, is_open, retained, wait_for
+from tests.service.rig import Peer, free_port, is_open, retained, wait_for
 from tests.service.test_brokers import ALARM, HIGH, Site
 from tests.service.test_transport import PASSWORD, carries_readings, keys, leaks, problem  # noqa: F401
 

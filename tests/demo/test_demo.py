@@ -11,12 +11,12 @@ import pytest
 
 from stillmark.config.settings import Settings
 from stillmark.demo import site, stations
-from stillmark.demo.broker import LOOPBACK, free_port
+from stillmark.demo.broker import LOOPBACK
 from stillmark.pipeline.monitor import Monitor
 from stillmark.readings import Message
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING, DAY, END, SECOND, micros
-from tests.service.rig import STILLMARK, Peer, is_open, stillmark
+from tests.service.rig import STILLMARK, Peer, free_port, is_open, stillmark
 
 START = 20_000 * DAY + 1234 * SECOND
 

@@ -15,9 +15,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urlencode
 
-from stillmark.demo.broker import LOOPBACK, free_port
+from stillmark.demo.broker import LOOPBACK
 from tests.deploy.files import DEPLOY
-from tests.service.rig import STILLMARK, is_open, wait_for
+from tests.service.rig import STILLMARK, free_port, is_open, wait_for
 
 DASHBOARDS = [json.loads(file.read_text()) for file in sorted(DEPLOY.glob("grafana/dashboards/*.json"))]
 TOKEN = "sesame"

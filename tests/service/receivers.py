@@ -7,7 +7,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from aiosmtpd.controller import Controller
 
-from stillmark.demo.broker import LOOPBACK, free_port
+from stillmark.demo.broker import LOOPBACK
+from tests.service.rig import free_port
 
 
 class Hook(ThreadingHTTPServer):

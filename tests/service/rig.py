@@ -16,11 +16,21 @@ from pathlib import Path
 import paho.mqtt.client as paho
 from prometheus_client.parser import text_string_to_metric_families
 
-from stillmark.demo.broker import LOOPBACK, embedded_broker, free_port
+from stillmark.demo import broker as demo_broker
+from stillmark.demo.broker import LOOPBACK, embedded_broker
 
 STILLMARK = [sys.executable, "-m", "stillmark"]
 MOSQUITTO = os.environ.get("MOSQUITTO") or shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
 START = 1_700_000_000
+_HANDED_OUT = set()
+
+
+def free_port():
+    """Never the same one twice: it may have been handed out, and not yet be bound."""
+    while (port := demo_broker.free_port()) in _HANDED_OUT:
+        pass
+    _HANDED_OUT.add(port)
+    return port
 
 
 def wait_for(condition, seconds=90, what="a condition"):

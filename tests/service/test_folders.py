@@ -2,9 +2,9 @@
 
 import pytest
 
-from stillmark.demo.broker import LOOPBACK, free_port
+from stillmark.demo.broker import LOOPBACK
 from tests.pipeline.bench import at, noise
-from tests.service.rig import Daemon, stillmark, wait_for
+from tests.service.rig import Daemon, free_port, stillmark, wait_for
 
 CONFIG = """[[folders]]
 directory = "loggers"

@@ -8,9 +8,9 @@ from urllib.parse import quote
 import pytest
 import trustme
 
-from stillmark.demo.broker import LOOPBACK, free_port
+from stillmark.demo.broker import LOOPBACK
 from tests.benchmarks.faults.forked import ForkedDaemon
-from tests.service.rig import MOSQUITTO, Mosquitto, Peer, wait_for
+from tests.service.rig import MOSQUITTO, Mosquitto, Peer, free_port, wait_for
 
 pytestmark = pytest.mark.skipif(MOSQUITTO is None, reason="Mosquitto is not installed")
 PASSWORD, WRONG_PASSWORD = "Zq7 p@ss/wörd:#%", "Zq7-mistaken"

@@ -1,13 +1,13 @@
 """Real ground lurches and slips. None of that may pass for blunders."""
 
-import csv
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import numpy as np
 import pytest
 
 from stillmark import Tracker
 from stillmark.estimation.tracker.results import STUCK
+from tests.benchmarks.accuracy import field
 from tests.benchmarks.accuracy.scenarios import autoregressive, with_blunders
 from tests.estimation.tracker.records import events, follow, index, noise, onsets, plateaus
 from tests.outside import outside
@@ -16,9 +16,7 @@ HOUR, DAY = 3600, 86_400
 
 
 def landslide(channel):
-    rows = [row for row in csv.DictReader(outside("field/surges.csv").open()) if row["channel"] == channel]
-    times = [datetime.fromisoformat(row["time"]).timestamp() for row in rows]
-    return np.array(times), np.array([float(row["value"]) for row in rows])
+    return field.read(outside("field/surges.csv"))[channel]
 
 
 @pytest.mark.parametrize("sign", [1, -1])

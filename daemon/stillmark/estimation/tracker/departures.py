@@ -65,8 +65,7 @@ def is_settled(channel: Record, work: Record) -> bool:
     unprecedented = abs(departure.size) > p.PRECEDENT_MARGIN * departure.largest
     if channel.sensor.tick >= p.SLOW_READINGS:
         needed = p.SETTLED_IF_SLOW if unprecedented else p.SETTLED - (departure.grew > 0)
-    elif (
-        departure.returns[2] and not unprecedented and departure.grew < 2
-    ):  # once may be a blunder before a burst
+    elif departure.returns[2] and not unprecedented and departure.grew < 2:
+        # Readings that grew only once may be a blunder before a burst.
         needed = p.LONGEST_BURST + 1
     return work.number <= p.FIRST_ONSET or not (work.weight < 0.5 or 0 < departure.age < needed)

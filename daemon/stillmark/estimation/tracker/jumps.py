@@ -12,9 +12,10 @@ from stillmark.estimation.tracker.events import report
 from stillmark.estimation.tracker.median_shift import level, measure
 from stillmark.estimation.tracker.results import JUMP, JUMP_SUSPECTED, JUMPED, SUSPECTED, WITHDRAWN
 from stillmark.estimation.tracker.slips import note_slip
-from stillmark.estimation.tracker.state import FALLBACK, KEPT, Record
+from stillmark.estimation.tracker.state import KEPT, Record
 from stillmark.estimation.tracker.suspicions import (
     is_probable,
+    probability_of_step,
     step_in_bank,
     step_in_departure,
     step_in_medians,
@@ -29,8 +30,7 @@ def judge_jump(channel: Record, options: Record, work: Record) -> None:
     jump.withdrawn *= 1 - 1 / p.LONG_MEMORY
     work.step_probability = 0.0
     if jump.number or bank.step_number[int(channel.leader)] > jump.settled:
-        for i in range(FALLBACK):
-            work.step_probability += work.posterior[i] if bank.step_number[i] > jump.settled else 0.0
+        work.step_probability = probability_of_step(bank, work, jump.settled)
     if not work.held:
         _suspect(channel, options, work)
         if jump.number:

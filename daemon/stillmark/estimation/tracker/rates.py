@@ -16,7 +16,8 @@ from stillmark.estimation.tracker.departures import is_settled
 from stillmark.estimation.tracker.models import LURCH
 from stillmark.estimation.tracker.proof import prove_acceleration, prove_first_run, prove_rate
 from stillmark.estimation.tracker.slips import slip_speed
-from stillmark.estimation.tracker.state import FALLBACK, KEPT, Record
+from stillmark.estimation.tracker.state import KEPT, Record
+from stillmark.estimation.tracker.suspicions import probability_of_step
 from stillmark.estimation.tracker.trends import (
     count_current,
     extend_trends,
@@ -80,10 +81,7 @@ def _update_motion(channel: Record, work: Record) -> None:
 @piece
 def _may_have_stepped(channel: Record, work: Record) -> bool:
     """A small step is suspected some readings late, and those must not be in the trends that are gone back to."""
-    probability, since = 0.0, max(work.number - p.LONGEST_DEPARTURE, 0)
-    for i in range(FALLBACK):
-        probability += work.posterior[i] * (channel.bank.step_number[i] > since)
-    return probability > 0.05
+    return probability_of_step(channel.bank, work, max(work.number - p.LONGEST_DEPARTURE, 0.0)) > 0.05
 
 
 @piece

@@ -1,9 +1,18 @@
-"""Finds steps worth a closer look. Each function gives the step's reading and size, or zeros."""
+"""Finds steps worth a closer look. Each `step_in` function gives the step's reading and size, or zeros."""
 
 from stillmark.compiled import piece
 from stillmark.estimation.tracker import parameters as p
 from stillmark.estimation.tracker.median_shift import edge, measure
 from stillmark.estimation.tracker.state import FALLBACK, KEPT, Record
+
+
+@piece
+def probability_of_step(bank: Record, work: Record, after: float) -> float:
+    """The posterior of the hypotheses that stepped at a reading after this one."""
+    probability = 0.0
+    for i in range(FALLBACK):
+        probability += work.posterior[i] if bank.step_number[i] > after else 0.0
+    return probability
 
 
 @piece

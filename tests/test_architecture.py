@@ -24,6 +24,19 @@ LAYERS = [
     {"cli"},
 ]
 DEPTH = {package: depth for depth, layer in enumerate(LAYERS, 1) for package in layer}
+PIPELINE = [
+    "graph",
+    "audit",
+    "tracking",
+    "admission",
+    "announcing",
+    "offline",
+    "results",
+    "monitor",
+    "requests",
+    "output",
+    "replay",
+]
 OUTSIDE_WORLD = {
     "asyncio",
     "io",
@@ -59,6 +72,14 @@ def test_imports_point_inward(package):
         if package in ("estimation", "survey", "engine"):
             called = {ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
             assert not called & {"open", "print", "datetime.now"}, path.name
+
+
+def test_the_parts_of_the_pipeline_are_layered_too():
+    for path in set((ROOT / "pipeline").rglob("*.py")) - {ROOT / "pipeline/__init__.py"}:
+        part = path.relative_to(ROOT).with_suffix("").parts[1]
+        for names in imports(ast.parse(path.read_text())):
+            if names[:2] == ["stillmark", "pipeline"]:
+                assert PIPELINE.index(names[2]) <= PIPELINE.index(part), f"{path.name} imports {names[2]}"
 
 
 def test_the_command_line_starts_without_the_heavy_libraries():

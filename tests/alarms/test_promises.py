@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from stillmark.errors import InputError
-from stillmark.pipeline import views
-from stillmark.pipeline.actions import Request
-from stillmark.pipeline.operations import perform
+from stillmark.pipeline.audit.actions import Request
+from stillmark.pipeline.output import views
+from stillmark.pipeline.requests.operations import perform
 from stillmark.pipeline.results import stored_results
 from stillmark.readings import Message, Reason
 from stillmark.times import DAY, SECOND, iso

@@ -67,7 +67,7 @@ class OnBench:
 @pytest.mark.slow
 def test_in_process(open_bench, monkeypatch, seed):
     monkeypatch.setattr("stillmark.pipeline.monitor.LIVE_SLICE", 4)
-    monkeypatch.setattr("stillmark.pipeline.back_fill.SHORT_REBUILD", 20)
+    monkeypatch.setattr("stillmark.pipeline.tracking.back_fill.SHORT_REBUILD", 20)
     monkeypatch.setattr("stillmark.store.series.FULL_TAIL", 16)
     story = Story(seed, NOW, steps=200)
     story.tell(OnBench(open_bench(story.config)))

@@ -18,7 +18,7 @@ from threading import Thread
 import numpy as np
 
 from stillmark.config.settings import Settings
-from stillmark.pipeline.importing import Import
+from stillmark.pipeline.requests.importing import Import
 from stillmark.readings import READING, Batch
 from stillmark.store.database import FILE_NAME
 from stillmark.store.store import Store

@@ -8,8 +8,8 @@ from time import process_time
 from stillmark.cli.main import _tune_the_process
 from stillmark.cli.options import load_site
 from stillmark.config.settings import Settings
+from stillmark.pipeline.graph.plan import Plan
 from stillmark.pipeline.monitor import Monitor
-from stillmark.pipeline.plan import Plan
 from stillmark.store.store import Store
 
 

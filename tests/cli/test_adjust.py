@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from stillmark.cli.main import app
 from stillmark.config.settings import load_settings
 from stillmark.errors import InputError
-from stillmark.pipeline.plan import Plan
+from stillmark.pipeline.graph.plan import Plan
 from tests.survey.simulation import SITE, grid, site
 
 CONFIG = Path(__file__).parents[2] / "config"

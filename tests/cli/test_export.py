@@ -18,7 +18,7 @@ import pytest
 from stillmark.cli.export import export
 from stillmark.errors import InputError
 from stillmark.formats import writing
-from stillmark.pipeline import extracts
+from stillmark.pipeline.output import extracts
 from stillmark.pipeline.results import note_progress, stored_results
 from stillmark.store.store import Store
 from tests.formats.helpers import read

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from stillmark.pipeline import offline
-from stillmark.pipeline.export import write_results
-from stillmark.pipeline.replay import Replay
+from stillmark.pipeline.output.export import write_results
+from stillmark.pipeline.replay.parts import Replay
 from stillmark.readings import Batch
 from stillmark.times import SECOND
 from tests.outside import outside

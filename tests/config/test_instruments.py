@@ -11,7 +11,7 @@ import xlsxwriter
 from stillmark.cli.options import load_site
 from stillmark.config.settings import Settings
 from stillmark.errors import InputError
-from stillmark.pipeline.plan import Plan
+from stillmark.pipeline.graph.plan import Plan
 from stillmark.times import iso, micros
 from stillmark.topics import Patterns, matches
 

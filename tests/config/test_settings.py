@@ -4,7 +4,7 @@ import pytest
 
 from stillmark.config.settings import SiteSettings, load_settings
 from stillmark.errors import InputError
-from stillmark.pipeline.plan import Plan
+from stillmark.pipeline.graph.plan import Plan
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "config").glob("*.toml"))
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from stillmark.config.settings import Settings
 from stillmark.errors import InputError
-from stillmark.pipeline.actions import Request
-from stillmark.pipeline.export import write_results
+from stillmark.pipeline.announcing.records import unpack
+from stillmark.pipeline.audit.actions import Request
 from stillmark.pipeline.monitor import Monitor
-from stillmark.pipeline.operations import perform
-from stillmark.pipeline.records import unpack
-from stillmark.pipeline.replay import Replay
+from stillmark.pipeline.output.export import write_results
+from stillmark.pipeline.replay.parts import Replay
+from stillmark.pipeline.requests.operations import perform
 from stillmark.pipeline.results import stored_results
 from stillmark.readings import Batch, Message
 from stillmark.service.worker import _refusable

@@ -7,7 +7,7 @@ from stillmark.engine.displacement import reference_at
 from stillmark.engine.edits import Baseline, Edits, Span
 from stillmark.engine.records import Flag, blank_estimates
 from stillmark.errors import InputError, NeedsConfirmingError
-from stillmark.pipeline import views
+from stillmark.pipeline.output import views
 from stillmark.times import DAY, iso
 from tests.pipeline.bench import START, at, noise, series
 

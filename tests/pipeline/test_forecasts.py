@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from stillmark.pipeline.views import conditions
+from stillmark.pipeline.output.views import conditions
 from tests.pipeline.bench import START, at, noise, replayed, series
 
 TICKS = np.arange(430)

@@ -9,8 +9,8 @@ import pytest
 from stillmark.engine.displacement import Displacement
 from stillmark.engine.events import Jump
 from stillmark.errors import InputError
-from stillmark.pipeline.actions import Request
-from stillmark.pipeline.operations import perform
+from stillmark.pipeline.audit.actions import Request
+from stillmark.pipeline.requests.operations import perform
 from stillmark.readings import Reason
 from stillmark.store import series as stored_series
 from stillmark.times import DAY, SECOND
@@ -59,7 +59,7 @@ def site_readings():
 @pytest.mark.parametrize("seed", range(4))
 def test_any_order_batching_and_restarts_give_the_replay(open_bench, tmp_path, monkeypatch, seed):
     monkeypatch.setattr(stored_series, "FULL_TAIL", 40)
-    monkeypatch.setattr("stillmark.pipeline.states.WORTH_SAVING", 20)
+    monkeypatch.setattr("stillmark.pipeline.graph.states.WORTH_SAVING", 20)
     rng, readings, bench = random.Random(seed), site_readings(), open_bench(LINKED)
     arrivals = [
         (i + rng.choice([0] * 60 + [30, 900]) * (seed > 0), reading) for i, reading in enumerate(readings)

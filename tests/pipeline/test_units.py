@@ -5,7 +5,7 @@ import msgspec
 
 from stillmark.config.sources import FileSettings
 from stillmark.formats.files import read_files
-from stillmark.pipeline.importing import Packer, Upload, deliver
+from stillmark.pipeline.requests.importing import Packer, Upload, deliver
 from tests.pipeline.bench import at, noise
 
 

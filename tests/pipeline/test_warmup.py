@@ -7,7 +7,7 @@ import pytest
 # In a process of its own, since other tests have loaded the kernels of this one.
 CHECK = """
 import gc, sys
-from stillmark.pipeline.warmup import warm_up
+from stillmark.pipeline.tracking.warmup import warm_up
 from tests.pipeline.bench import Bench, settings_from
 from tests.pipeline.test_live_models import CONFIG, dam_readings
 

@@ -9,7 +9,7 @@ from html import unescape
 import numpy as np
 
 from stillmark.config.settings import Settings
-from stillmark.pipeline.importing import Import
+from stillmark.pipeline.requests.importing import Import
 from stillmark.readings import READING, Batch
 from stillmark.service.clock import wall_clock
 from stillmark.store.store import Store

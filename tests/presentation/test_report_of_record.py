@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pytest
 
+from stillmark.pipeline.output.views import conditions
 from stillmark.pipeline.results import stored_results
-from stillmark.pipeline.views import conditions
 from stillmark.presentation.page import channel, lists, overview
 from stillmark.presentation.report.writer import Cover, write_report
 from stillmark.times import BEGINNING, END, SECOND

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from stillmark.pipeline.importing import UPLOAD
+from stillmark.pipeline.requests.importing import UPLOAD
 from tests.service.rig import stillmark, wait_for
 
 pytestmark = pytest.mark.parametrize("broker", ["embedded"], indirect=True)

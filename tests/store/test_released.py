@@ -11,7 +11,7 @@ import pytest
 
 from stillmark.engine.events import Jump
 from stillmark.errors import InputError
-from stillmark.pipeline.records import unpack
+from stillmark.pipeline.announcing.records import unpack
 from stillmark.readings import Message
 from stillmark.store.database import FILE_NAME, FORMAT_VERSION, back_up, writing
 from stillmark.store.outbox import ESTIMATES

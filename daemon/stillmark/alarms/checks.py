@@ -217,7 +217,7 @@ def _follow_limits(state: np.void, check: np.void, row: np.void, source: int) ->
         if state["calm"] >= (check["persistence"] or READINGS_TO_CLEAR) and row["time"] >= state["read_at"]:
             level, state["calm"] = state["holds"], 0
     elif check["quantity"] in (RATE, ACCELERATION) and is_new and not np.isnan(filtered):
-        # A stand-in's proof counts as a plain reading does: it raises, and holds up a clear.
+        # An interim tracker's proof counts as a plain reading does: it raises, and holds up a clear.
         confirmed, gap = _read(state, check, row, _level_of(filtered, limits, rounding), source)
         if confirmed > level:
             level, decisive = confirmed, filtered

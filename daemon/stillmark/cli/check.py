@@ -107,8 +107,8 @@ def _in_words(rule: "AlarmRule", local: tzinfo) -> str:
 
 def _idle_rules(settings: "Settings") -> list[str]:
     """Among the channels that the store holds and the settings name. A circle in the settings raises here."""
-    from stillmark.pipeline.idle_rules import IdleRules
-    from stillmark.pipeline.plan import Plan
+    from stillmark.pipeline.announcing.idle_rules import IdleRules
+    from stillmark.pipeline.graph.plan import Plan
     from stillmark.store.database import FILE_NAME
     from stillmark.store.store import Store
 

@@ -11,7 +11,7 @@ from stillmark.cli.options import Config, Data, Out
 from stillmark.errors import InputError
 
 if TYPE_CHECKING:
-    from stillmark.pipeline.extracts import Extract
+    from stillmark.pipeline.output.extracts import Extract
     from stillmark.pipeline.results import Results
 
 FORMATS = ("csv", "parquet", "xlsx")
@@ -54,7 +54,7 @@ def export(
         _write_all(folder, out, raw=raw)
         return
 
-    from stillmark.pipeline.extracts import Extract
+    from stillmark.pipeline.output.extracts import Extract
 
     def choose(results: "Results") -> Extract:
         first, last = period(start, end, results.plan.site.timezone)
@@ -66,7 +66,7 @@ def export(
 def _write_all(folder: Path, out: Path, *, raw: bool) -> None:
     """As `replay` would, but with the alarms that were announced."""
     from stillmark.cli.terminal import print_summaries
-    from stillmark.pipeline.export import output_folder, write_misdated, write_readings, write_results
+    from stillmark.pipeline.output.export import output_folder, write_misdated, write_readings, write_results
     from stillmark.pipeline.results import stored_results
 
     with stored_results(folder) as results, output_folder(out):
@@ -83,7 +83,7 @@ def _write_extract(
     from tempfile import TemporaryDirectory
 
     from stillmark.formats.writing import spool, write_table
-    from stillmark.pipeline.export import EVENTS, output_folder, write_events
+    from stillmark.pipeline.output.export import EVENTS, output_folder, write_events
     from stillmark.pipeline.results import stored_results
 
     with output_folder(out), TemporaryDirectory(prefix=".export-", dir=out.absolute()) as scratch:

@@ -14,8 +14,8 @@ from stillmark.config.settings import Settings
 from stillmark.errors import InputError
 from stillmark.formats.files import read_files
 from stillmark.formats.vocabulary import without_unit
-from stillmark.pipeline.importing import Import, Packer, Receipt
 from stillmark.pipeline.offline import Tally
+from stillmark.pipeline.requests.importing import Import, Packer, Receipt
 from stillmark.readings import Batch
 from stillmark.service.clock import wall_clock
 from stillmark.store.store import Store

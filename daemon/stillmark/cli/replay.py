@@ -50,10 +50,10 @@ def replay(
         in_turn = read_files(files, settings.files, {}, lambda share: bar.update(reading, completed=share))
         batches = stack.enter_context(_read_ahead(in_turn))
 
-        from stillmark.pipeline.export import ESTIMATES, EVENTS, REJECTS, output_folder, write_rejects
-        from stillmark.pipeline.replay import WORTH_A_THREAD, Replay
-        from stillmark.pipeline.soundness import SENSITIVITY
-        from stillmark.pipeline.warmup import cores
+        from stillmark.pipeline.output.export import ESTIMATES, EVENTS, REJECTS, output_folder, write_rejects
+        from stillmark.pipeline.replay.parts import WORTH_A_THREAD, Replay
+        from stillmark.pipeline.replay.soundness import SENSITIVITY
+        from stillmark.pipeline.tracking.warmup import cores
 
         outputs = {(out / name).resolve() for name in (ESTIMATES, EVENTS, REJECTS, SENSITIVITY)}
         if clashes := [file for file in files if file.resolve() in outputs]:

@@ -46,7 +46,7 @@ def report(
             f"--commentary needs a text file in UTF-8, and {commentary} is none: {error}"
         ) from None
 
-    from stillmark.pipeline.export import output_folder
+    from stillmark.pipeline.output.export import output_folder
     from stillmark.pipeline.results import stored_results
     from stillmark.presentation.report.writer import TITLE, Cover, write_report
 

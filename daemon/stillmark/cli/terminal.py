@@ -10,10 +10,10 @@ from stillmark.digits import plain, with_sigma
 from stillmark.times import iso
 
 if TYPE_CHECKING:
-    from stillmark.pipeline.export import Summary
-    from stillmark.pipeline.idle_rules import IdleRule
+    from stillmark.pipeline.announcing.idle_rules import IdleRule
     from stillmark.pipeline.offline import Tally
-    from stillmark.pipeline.soundness import Soundness
+    from stillmark.pipeline.output.export import Summary
+    from stillmark.pipeline.replay.soundness import Soundness
 
 SHOWN_REJECTS = 10
 

@@ -17,19 +17,19 @@ from stillmark.arrays import Bools, Rows, grown, runs
 from stillmark.config.settings import Settings
 from stillmark.engine.events import Event
 from stillmark.formats.messages import Decoder
-from stillmark.pipeline.actions import Actions
-from stillmark.pipeline.admission import Admitted
-from stillmark.pipeline.announcer import Announcer
-from stillmark.pipeline.dating import Dating, Misdated
-from stillmark.pipeline.idle_rules import IdleRule, IdleRules
-from stillmark.pipeline.intake import Intake, make_plan
-from stillmark.pipeline.plan import Plan
-from stillmark.pipeline.provisional import Provisional
+from stillmark.pipeline.admission.dating import Dating, Misdated
+from stillmark.pipeline.admission.intake import Intake, make_plan
+from stillmark.pipeline.admission.repeats import Admitted
+from stillmark.pipeline.admission.retention import Retention
+from stillmark.pipeline.announcing.announcer import Announcer
+from stillmark.pipeline.announcing.idle_rules import IdleRule, IdleRules
+from stillmark.pipeline.announcing.suspensions import changes, suspended
+from stillmark.pipeline.audit.actions import Actions
+from stillmark.pipeline.audit.settings_log import log_settings
+from stillmark.pipeline.graph.plan import Plan
 from stillmark.pipeline.results import note_progress, note_settings
-from stillmark.pipeline.retention import Retention
-from stillmark.pipeline.runner import LIVE_SLICE, Stopwatch
-from stillmark.pipeline.settings_log import log_settings
-from stillmark.pipeline.suspensions import changes, suspended
+from stillmark.pipeline.tracking.provisional import Provisional
+from stillmark.pipeline.tracking.runner import LIVE_SLICE, Stopwatch
 from stillmark.readings import READING, Batch, Message, Reason, Reject
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING, micros

@@ -11,10 +11,10 @@ import numpy as np
 from stillmark.arrays import Rows, gathered, runs
 from stillmark.engine.events import EpochFailed, Event
 from stillmark.engine.stage import Run
-from stillmark.pipeline.actions import Actions
-from stillmark.pipeline.intake import Intake
-from stillmark.pipeline.listener import Listener
-from stillmark.pipeline.plan import Plan
+from stillmark.pipeline.admission.intake import Intake
+from stillmark.pipeline.audit.actions import Actions
+from stillmark.pipeline.graph.listener import Listener
+from stillmark.pipeline.graph.plan import Plan
 from stillmark.readings import READING, Batch, Reason, Reject
 from stillmark.store.store import Store
 

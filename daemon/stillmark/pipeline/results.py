@@ -10,11 +10,11 @@ from tempfile import TemporaryDirectory
 from stillmark.config.settings import SiteSettings
 from stillmark.engine.events import Event
 from stillmark.engine.profile import Recipe
-from stillmark.pipeline.actions import Actions
-from stillmark.pipeline.intake import make_plan
+from stillmark.pipeline.admission.intake import make_plan
+from stillmark.pipeline.audit.actions import Actions
+from stillmark.pipeline.audit.settings_log import site_at
+from stillmark.pipeline.graph.plan import Plan
 from stillmark.pipeline.offline import Offline
-from stillmark.pipeline.plan import Plan
-from stillmark.pipeline.settings_log import site_at
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING, END
 

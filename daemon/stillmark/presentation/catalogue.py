@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from stillmark.config.settings import SiteSettings
-from stillmark.pipeline.views import folded
+from stillmark.pipeline.output.views import folded
 from stillmark.topics import Patterns
 
 

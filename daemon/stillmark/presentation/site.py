@@ -11,8 +11,8 @@ from stillmark.arrays import Rows
 from stillmark.config.alarms import AlarmRule
 from stillmark.config.sources import zone
 from stillmark.engine.profile import Recipe
-from stillmark.pipeline.actions import Actions
-from stillmark.pipeline.plan import Plan
+from stillmark.pipeline.audit.actions import Actions
+from stillmark.pipeline.graph.plan import Plan
 from stillmark.store.store import Store
 
 

@@ -21,9 +21,9 @@ from stillmark.config.connections import TOKEN_FILE, is_loopback
 from stillmark.config.settings import Settings
 from stillmark.config.sources import Folder
 from stillmark.errors import InputError
+from stillmark.pipeline.graph.plan import Plan
 from stillmark.pipeline.monitor import Monitor
-from stillmark.pipeline.plan import Plan
-from stillmark.pipeline.warmup import warm_up
+from stillmark.pipeline.tracking.warmup import warm_up
 from stillmark.service import folders, systemd
 from stillmark.service.clock import wall_clock
 from stillmark.service.http import access, api, charts, page

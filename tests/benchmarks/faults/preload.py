@@ -3,6 +3,6 @@
 import stillmark.cli.main
 import stillmark.service.daemon  # noqa: F401
 from stillmark.config.settings import Settings
-from stillmark.pipeline.warmup import warm_up
+from stillmark.pipeline.tracking.warmup import warm_up
 
 warm_up(Settings(alarms=[{"name": "any", "match": "#", "warning": 1}]))

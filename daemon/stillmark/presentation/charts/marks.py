@@ -11,7 +11,7 @@ from stillmark.engine.calibration import Calibration
 from stillmark.engine.events import Accelerating, Forecast, Jump
 from stillmark.engine.records import blank_estimates
 from stillmark.engine.stage import Run
-from stillmark.pipeline.actions import Kind
+from stillmark.pipeline.audit.actions import Kind
 from stillmark.presentation import wording
 from stillmark.presentation.charts.thinning import Thinner, extremes
 from stillmark.presentation.gauges import worded_limits

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stillmark.errors import InputError
-from stillmark.pipeline import views
 from stillmark.pipeline.monitor import Monitor
-from stillmark.pipeline.operations import channel_id
+from stillmark.pipeline.output import views
+from stillmark.pipeline.requests.operations import channel_id
 from stillmark.presentation import wording
 from stillmark.presentation.charts.marks import Chart, channel_chart, inverse_chart
 from stillmark.presentation.charts.profiles import lines_of

@@ -4,9 +4,9 @@ from collections.abc import Callable, Container, Mapping
 from datetime import tzinfo
 from typing import Any
 
-from stillmark.pipeline import views
 from stillmark.pipeline.monitor import Monitor
-from stillmark.pipeline.views import Condition
+from stillmark.pipeline.output import views
+from stillmark.pipeline.output.views import Condition
 from stillmark.presentation import gauges, wording
 from stillmark.presentation.site import Site
 from stillmark.times import BEGINNING, END

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from stillmark.pipeline import views
 from stillmark.pipeline.monitor import Monitor
+from stillmark.pipeline.output import views
+from stillmark.pipeline.output.views import ORDINARY, STATES, Condition
 from stillmark.pipeline.results import latest_reading
-from stillmark.pipeline.views import ORDINARY, STATES, Condition
 from stillmark.presentation import wording
 from stillmark.presentation.charts import trend
 from stillmark.presentation.charts.plan import Sighting

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from stillmark.pipeline.monitor import Monitor
-from stillmark.pipeline.views import folded
+from stillmark.pipeline.output.views import folded
 from stillmark.presentation.page.lists import PAGE
 from stillmark.store.rejects import RejectGroup
 from stillmark.times import DAY, iso

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from stillmark.pipeline.views import ORDINARY, STATES, Condition, folded, natural
+from stillmark.pipeline.output.views import ORDINARY, STATES, Condition, folded, natural
 from stillmark.presentation.catalogue import Catalogue
 
 MOST_CHOICES = 24

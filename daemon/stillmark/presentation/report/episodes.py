@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from stillmark.config.alarms import LEVELS
 from stillmark.engine.events import Alarm
-from stillmark.pipeline.actions import Action, Actions
-from stillmark.pipeline.views import is_upkeep
+from stillmark.pipeline.audit.actions import Action, Actions
+from stillmark.pipeline.output.views import is_upkeep
 
 
 @dataclass

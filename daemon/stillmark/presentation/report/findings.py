@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from stillmark.config.alarms import LEVELS
 from stillmark.engine.events import Exceedance, Jump
-from stillmark.pipeline.views import STATES, urgency
+from stillmark.pipeline.output.views import STATES, urgency
 from stillmark.presentation import wording
 from stillmark.presentation.report.episodes import Episode
 from stillmark.presentation.report.period import Period

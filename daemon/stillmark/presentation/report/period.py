@@ -13,10 +13,10 @@ from stillmark.config.settings import SiteSettings
 from stillmark.engine import events as kinds
 from stillmark.engine.events import Alarm, Event, Exceedance, Forecast, Jump
 from stillmark.errors import InputError
-from stillmark.pipeline.actions import EDITS, SPANS, Action
-from stillmark.pipeline.intake import make_plan
+from stillmark.pipeline.admission.intake import make_plan
+from stillmark.pipeline.audit.actions import EDITS, SPANS, Action
+from stillmark.pipeline.output.views import Condition, natural
 from stillmark.pipeline.results import Results
-from stillmark.pipeline.views import Condition, natural
 from stillmark.presentation import wording
 from stillmark.presentation.report.episodes import Episode, episodes
 from stillmark.presentation.report.review import Review, review

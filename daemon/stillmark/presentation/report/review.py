@@ -11,7 +11,7 @@ from stillmark.digits import telling, unit_of
 from stillmark.engine.blunders import is_blunder
 from stillmark.engine.events import Jump
 from stillmark.engine.records import Flag
-from stillmark.pipeline.views import Condition
+from stillmark.pipeline.output.views import Condition
 from stillmark.presentation import gauges, wording
 from stillmark.presentation.charts.thinning import BAND
 from stillmark.presentation.gauges import Gauge

@@ -17,11 +17,11 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from stillmark.config.base import Moment, Section
 from stillmark.config.sources import zone
 from stillmark.errors import InputError, NeedsConfirmingError, OperationError, UnknownError
-from stillmark.pipeline import views
-from stillmark.pipeline.actions import Request
-from stillmark.pipeline.importing import Upload, deliver
-from stillmark.pipeline.operations import channel_id, perform
-from stillmark.pipeline.records import as_records, further_fields
+from stillmark.pipeline.announcing.records import as_records, further_fields
+from stillmark.pipeline.audit.actions import Request
+from stillmark.pipeline.output import views
+from stillmark.pipeline.requests.importing import Upload, deliver
+from stillmark.pipeline.requests.operations import channel_id, perform
 from stillmark.presentation.catalogue import Catalogue
 from stillmark.service.clock import wall_clock
 from stillmark.service.http.access import holder, refusal

@@ -14,9 +14,9 @@ from stillmark.arrays import Rows, joined
 from stillmark.config.base import Moment, Section
 from stillmark.digits import unit_of
 from stillmark.errors import InputError, UnknownError
+from stillmark.pipeline.announcing.records import further_fields
 from stillmark.pipeline.monitor import Monitor
-from stillmark.pipeline.operations import channel_id
-from stillmark.pipeline.records import further_fields
+from stillmark.pipeline.requests.operations import channel_id
 from stillmark.presentation import wording
 from stillmark.presentation.charts import profiles
 from stillmark.presentation.charts.comparison import Pairs
@@ -120,7 +120,9 @@ async def download(request: web.Request) -> web.StreamResponse:
     further = further_fields(request.app[BACKEND].worker.monitor.settings)
 
     def lines(*blocks: Rows) -> bytes:
-        from stillmark.pipeline.export import write_estimates  # polars is 40 MB that most daemons never need
+        from stillmark.pipeline.output.export import (
+            write_estimates,  # polars is 40 MB that most daemons never need
+        )
 
         for rows in blocks:
             rows["channel"] = 0

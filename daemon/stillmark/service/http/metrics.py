@@ -19,7 +19,7 @@ from prometheus_client.utils import floatToGoString
 from stillmark.config.alarms import LEVELS
 from stillmark.engine.events import Forecast
 from stillmark.pipeline.monitor import Monitor
-from stillmark.pipeline.views import outlooks, running_spans
+from stillmark.pipeline.output.views import outlooks, running_spans
 from stillmark.readings import Reason
 from stillmark.service.latency import BOUNDS
 from stillmark.service.worker import Worker

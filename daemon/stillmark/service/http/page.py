@@ -8,8 +8,8 @@ from pydantic import Field
 
 from stillmark.config.base import Section
 from stillmark.errors import UnknownError
-from stillmark.pipeline import views
 from stillmark.pipeline.monitor import Monitor
+from stillmark.pipeline.output import views
 from stillmark.presentation.assets import STATIC, plotly_script
 from stillmark.presentation.catalogue import Catalogue
 from stillmark.presentation.charts import plan

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from msgspec import json
 
 from stillmark.config.settings import Settings
-from stillmark.pipeline.announcer import FRESH
-from stillmark.pipeline.records import as_records, further_fields, unpack
+from stillmark.pipeline.announcing.announcer import FRESH
+from stillmark.pipeline.announcing.records import as_records, further_fields, unpack
 from stillmark.service.clock import wall_clock
 from stillmark.service.mqtt.packets import Outgoing
 from stillmark.store.outbox import EVENTS, Outbox, OutboxEntry

@@ -11,8 +11,8 @@ from time import monotonic
 import structlog
 from msgspec import json
 
-from stillmark.pipeline import views
 from stillmark.pipeline.monitor import Monitor
+from stillmark.pipeline.output import views
 from stillmark.service.clock import wall_clock
 from stillmark.service.sinks.sink import DeliveryError, Notice, RefusedError, Sink
 from stillmark.service.worker import Worker

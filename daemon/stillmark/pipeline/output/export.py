@@ -18,7 +18,7 @@ from stillmark.engine.events import Alarm, Event, Jump
 from stillmark.engine.records import ESTIMATE, Flag
 from stillmark.errors import InputError
 from stillmark.formats.writing import moments, write_csv
-from stillmark.pipeline.records import FLAG_WORDS, LEADING, further_fields
+from stillmark.pipeline.announcing.records import FLAG_WORDS, LEADING, further_fields
 from stillmark.pipeline.results import Results
 from stillmark.readings import READING, Reject
 from stillmark.store.store import Store

@@ -8,8 +8,8 @@ from collections.abc import Callable
 import numpy as np
 
 from stillmark.arrays import Bools, Rows, grown, runs
-from stillmark.pipeline.actions import Actions, Details
-from stillmark.pipeline.nodes import Nodes
+from stillmark.pipeline.audit.actions import Actions, Details
+from stillmark.pipeline.graph.nodes import Nodes
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING, SECOND
 

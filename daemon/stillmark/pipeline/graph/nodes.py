@@ -8,10 +8,10 @@ import numpy as np
 from stillmark.arrays import Bools, grown
 from stillmark.engine.edits import Edits
 from stillmark.estimation.epochs import REACH, joins
-from stillmark.pipeline.listener import Cause, EngineError, Listener
-from stillmark.pipeline.plan import Plan
-from stillmark.pipeline.scheduler import Scheduler
-from stillmark.pipeline.states import States
+from stillmark.pipeline.graph.listener import Cause, EngineError, Listener
+from stillmark.pipeline.graph.plan import Plan
+from stillmark.pipeline.graph.scheduler import Scheduler
+from stillmark.pipeline.graph.states import States
 from stillmark.store.series import Series
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING, END, SECOND

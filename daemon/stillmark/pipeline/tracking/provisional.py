@@ -18,10 +18,10 @@ from stillmark.arrays import Rows, joined, runs
 from stillmark.engine.displacement import reference_at
 from stillmark.engine.events import E
 from stillmark.engine.records import ESTIMATE
-from stillmark.pipeline.listener import EngineError, contained
-from stillmark.pipeline.nodes import Nodes
-from stillmark.pipeline.runner import COVARIATE_WAIT
-from stillmark.pipeline.stand_ins import MOTION, StandIns
+from stillmark.pipeline.graph.listener import EngineError, contained
+from stillmark.pipeline.graph.nodes import Nodes
+from stillmark.pipeline.tracking.interim_tracker import MOTION, InterimTrackers
+from stillmark.pipeline.tracking.runner import COVARIATE_WAIT
 from stillmark.readings import READING, Batch
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING, END
@@ -50,7 +50,7 @@ class Provisional:
         """The latest such readings, dated by their arrival, until a true one comes."""
         self._made: dict[int, dict[str, Rows]] = {}
         self._touched: set[int] = set()
-        self._stamp, self._stand_ins = BEGINNING, StandIns(store, nodes, self)
+        self._stamp, self._interim = BEGINNING, InterimTrackers(store, nodes, self)
 
     def arrived(self, readings: Rows) -> None:
         """Live readings, each later than any before it."""
@@ -93,7 +93,7 @@ class Provisional:
                 self._waiting[channel] = first, min(since, now)
             else:
                 del self._waiting[channel]
-        for channel, first in self._stand_ins.advance():
+        for channel, first in self._interim.advance():
             self._touched.add(channel)
             with suppress(EngineError), contained():
                 self._alarms.check(
@@ -115,7 +115,7 @@ class Provisional:
         else:
             before = source.read_back(channel, start - 1, BEFORE) if done < start else source.latest[:0]
             readings = joined([before, source.read(channel, max(start, done + 1), end)], READING)
-            self._stand_ins.fill(channel, later := self._converted(channel, readings))
+            self._interim.fill(channel, later := self._converted(channel, readings))
             later = joined([later, self._misdated.get(channel, rows[:0])], ESTIMATE)
         rows = joined([rows, later[(later["time"] > done) & (later["time"] <= end)]], ESTIMATE)
         return rows[max(0, int(np.searchsorted(rows["time"], start)) - BEFORE) :]
@@ -130,13 +130,13 @@ class Provisional:
         return []
 
     def _check_readings(self, channel: int, first: int) -> None:
-        stand_in = channel in self._nodes.scheduler.rebuilding and self._motion_matters(channel)
-        if stand_in or self._alarms.limits.has_rules(channel):
+        interim = channel in self._nodes.scheduler.rebuilding and self._motion_matters(channel)
+        if interim or self._alarms.limits.has_rules(channel):
             rows = self._converted(channel, self._store.readings.read(channel, first))
             self._alarms.check(rows, PROVISIONAL)
-            if stand_in:
+            if interim:
                 moved = np.abs(rows["value"] - self._store.last_known(channel)["estimate"]) / rows["noise"]
-                self._stand_ins.ask(channel, float(np.fmax.reduce(moved, initial=0.0)))
+                self._interim.ask(channel, float(np.fmax.reduce(moved, initial=0.0)))
 
     def _motion_matters(self, channel: int) -> bool:
         plan, name = self._nodes.plan, self._store.channels.names[channel]
@@ -252,7 +252,7 @@ class Provisional:
             latest = np.array([as_of(rows["time"], partial(self.recent, part)) for part in parts])
             length = readings["value"]
             scale = np.divide(rows["value"], length, out=np.ones(len(rows)), where=length > 0)
-            # A stand-in may yet come to a row that it has not reached, and each row is judged only once.
+            # An interim tracker may yet come to a row that it has not reached, and each row is judged only once.
             unreached = np.isnan(latest["rate"]).any(axis=0)
             for column in MOTION:
                 rows[column] = np.where(

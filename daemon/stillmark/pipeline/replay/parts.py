@@ -10,15 +10,15 @@ from sys import maxsize
 from tempfile import TemporaryDirectory
 
 from stillmark.config.settings import SiteSettings
-from stillmark.pipeline.actions import Actions
-from stillmark.pipeline.export import ESTIMATES, EVENTS, Summary, write_as_they_come
-from stillmark.pipeline.hindsight import Hindsight
-from stillmark.pipeline.idle_rules import IdleRule, IdleRules
+from stillmark.pipeline.announcing.idle_rules import IdleRule, IdleRules
+from stillmark.pipeline.audit.actions import Actions
+from stillmark.pipeline.graph.plan import Plan
 from stillmark.pipeline.offline import Progress, Tally
-from stillmark.pipeline.plan import Plan
+from stillmark.pipeline.output.export import ESTIMATES, EVENTS, Summary, write_as_they_come
+from stillmark.pipeline.replay.hindsight import Hindsight
+from stillmark.pipeline.replay.soundness import Soundness, assess
 from stillmark.pipeline.results import Results, latest_reading
-from stillmark.pipeline.soundness import Soundness, assess
-from stillmark.pipeline.warmup import warm_up
+from stillmark.pipeline.tracking.warmup import warm_up
 from stillmark.readings import Batch
 from stillmark.store.store import Store
 

@@ -9,9 +9,9 @@ from stillmark.engine.records import blank_estimates
 from stillmark.engine.stage import Run
 from stillmark.errors import InputError, UnknownError
 from stillmark.formats.checks import checked
-from stillmark.pipeline.actions import Action, Details, Request
-from stillmark.pipeline.editing import CLOCKS_DIFFER
+from stillmark.pipeline.audit.actions import Action, Details, Request
 from stillmark.pipeline.monitor import Monitor
+from stillmark.pipeline.requests.editing import CLOCKS_DIFFER
 from stillmark.readings import Batch, Reason
 from stillmark.times import BEGINNING, SECOND, iso, micros
 

@@ -2,7 +2,7 @@
 
 from stillmark.engine.events import Jump
 from stillmark.errors import InputError, NeedsConfirmingError, UnknownError
-from stillmark.pipeline.actions import Details, Request
+from stillmark.pipeline.audit.actions import Details, Request
 from stillmark.pipeline.monitor import Monitor
 from stillmark.times import BEGINNING, DAY, SECOND, iso, micros
 

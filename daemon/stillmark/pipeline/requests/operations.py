@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from stillmark.alarms.state import severity
 from stillmark.config.alarms import BUILT_IN, LEVELS
 from stillmark.errors import InputError, NeedsConfirmingError, UnknownError
-from stillmark.pipeline import by_hand, editing, renaming
-from stillmark.pipeline.actions import EDITS, Action, Details, Request
+from stillmark.pipeline.audit.actions import EDITS, Action, Details, Request
 from stillmark.pipeline.monitor import Monitor
+from stillmark.pipeline.requests import by_hand, editing, renaming
 from stillmark.times import iso, micros
 from stillmark.topics import channel_name, is_literal, matches
 

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import json
 
 from stillmark.config.settings import Settings, SiteSettings
-from stillmark.pipeline.actions import Actions
+from stillmark.pipeline.audit.actions import Actions
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING
 

@@ -11,10 +11,10 @@ from stillmark.arrays import Rows, joined
 from stillmark.engine.events import Event, Gap
 from stillmark.engine.records import ESTIMATE
 from stillmark.engine.stage import Run
-from stillmark.pipeline.actions import Actions
+from stillmark.pipeline.audit.actions import Actions
+from stillmark.pipeline.graph.plan import Plan
 from stillmark.pipeline.offline import Offline, Progress
-from stillmark.pipeline.plan import Plan
-from stillmark.pipeline.provisional import BEFORE
+from stillmark.pipeline.tracking.provisional import BEFORE
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING
 

@@ -9,9 +9,9 @@ from msgspec import Struct, msgpack
 from stillmark.config.settings import Settings
 from stillmark.errors import InputError
 from stillmark.formats.checks import checked
-from stillmark.pipeline.actions import Actions
-from stillmark.pipeline.dating import set_aside_ahead
-from stillmark.pipeline.intake import make_plan
+from stillmark.pipeline.admission.dating import set_aside_ahead
+from stillmark.pipeline.admission.intake import make_plan
+from stillmark.pipeline.audit.actions import Actions
 from stillmark.pipeline.monitor import Monitor
 from stillmark.pipeline.offline import Offline, Progress
 from stillmark.pipeline.results import note_progress, note_settings, noted_settings

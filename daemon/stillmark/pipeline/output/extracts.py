@@ -12,8 +12,8 @@ from stillmark.engine.events import Event
 from stillmark.errors import InputError
 from stillmark.formats.vocabulary import unit_in
 from stillmark.formats.writing import moments
-from stillmark.pipeline.export import estimate_frames, reading_frames
-from stillmark.pipeline.records import LEADING, further_fields
+from stillmark.pipeline.announcing.records import LEADING, further_fields
+from stillmark.pipeline.output.export import estimate_frames, reading_frames
 from stillmark.pipeline.results import Results
 from stillmark.store.series import Series
 from stillmark.times import BEGINNING, END

@@ -5,7 +5,7 @@ import numpy as np
 from stillmark.arrays import Rows, grown, runs
 from stillmark.engine.profile import Profile
 from stillmark.engine.stage import Run
-from stillmark.pipeline.listener import contained
+from stillmark.pipeline.graph.listener import contained
 from stillmark.store.store import Store, StoredHistory
 from stillmark.times import BEGINNING, END
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from stillmark.config.settings import SiteSettings
 from stillmark.errors import InputError
 from stillmark.formats.units import conversion, in_known_units
-from stillmark.pipeline.actions import Actions
-from stillmark.pipeline.admission import Admitted, admit
-from stillmark.pipeline.baselines import DefaultBaselines
-from stillmark.pipeline.listener import Listener
-from stillmark.pipeline.nodes import Nodes
-from stillmark.pipeline.plan import Plan
-from stillmark.pipeline.runner import Runner, Stopwatch
+from stillmark.pipeline.admission.baselines import DefaultBaselines
+from stillmark.pipeline.admission.repeats import Admitted, admit
+from stillmark.pipeline.audit.actions import Actions
+from stillmark.pipeline.graph.listener import Listener
+from stillmark.pipeline.graph.nodes import Nodes
+from stillmark.pipeline.graph.plan import Plan
+from stillmark.pipeline.tracking.runner import Runner, Stopwatch
 from stillmark.readings import Batch, Reason
 from stillmark.store.channels import DERIVATION
 from stillmark.store.store import Store

@@ -12,10 +12,10 @@ import numpy as np
 
 from stillmark.arrays import Bools, Rows, joined, runs
 from stillmark.engine.stage import Run
-from stillmark.pipeline.back_fill import BackFill
-from stillmark.pipeline.deriver import Deriver
-from stillmark.pipeline.listener import EngineError, Listener
-from stillmark.pipeline.nodes import Nodes
+from stillmark.pipeline.graph.listener import EngineError, Listener
+from stillmark.pipeline.graph.nodes import Nodes
+from stillmark.pipeline.tracking.back_fill import BackFill
+from stillmark.pipeline.tracking.deriver import Deriver
 from stillmark.readings import READING
 from stillmark.store.store import Store
 from stillmark.times import END

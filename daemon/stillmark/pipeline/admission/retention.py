@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from stillmark.pipeline.actions import Actions
-from stillmark.pipeline.nodes import Nodes
-from stillmark.pipeline.plan import Plan
+from stillmark.pipeline.audit.actions import Actions
+from stillmark.pipeline.graph.nodes import Nodes
+from stillmark.pipeline.graph.plan import Plan
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING, DAY, micros
 

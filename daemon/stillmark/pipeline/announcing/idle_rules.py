@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from stillmark.alarms.rules import why_it_cannot_raise
 from stillmark.config.alarms import AlarmRule
-from stillmark.pipeline.plan import Plan
+from stillmark.pipeline.graph.plan import Plan
 from stillmark.topics import Patterns
 
 _UNMATCHED = "it matches no channel known so far"

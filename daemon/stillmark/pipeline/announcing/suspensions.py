@@ -4,8 +4,8 @@ from collections.abc import Iterator, MutableMapping
 from typing import Any
 
 from stillmark.engine.events import Event, Resumed, Suspended
-from stillmark.pipeline.actions import SPANS, Action, Actions
-from stillmark.pipeline.plan import Plan
+from stillmark.pipeline.audit.actions import SPANS, Action, Actions
+from stillmark.pipeline.graph.plan import Plan
 
 
 def suspended(plan: Plan, actions: Actions, now: int) -> dict[str, Action]:

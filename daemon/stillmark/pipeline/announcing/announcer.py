@@ -12,10 +12,10 @@ from stillmark.engine.blunders import BlunderCounts
 from stillmark.engine.events import Alarm, Event, Fault, Jump
 from stillmark.engine.records import ESTIMATE, Flag
 from stillmark.engine.stage import Run
-from stillmark.pipeline.actions import Actions
-from stillmark.pipeline.follow_ups import FollowUps
-from stillmark.pipeline.listener import Cause, EngineError, Listener
-from stillmark.pipeline.records import pack
+from stillmark.pipeline.announcing.follow_ups import FollowUps
+from stillmark.pipeline.announcing.records import pack
+from stillmark.pipeline.audit.actions import Actions
+from stillmark.pipeline.graph.listener import Cause, EngineError, Listener
 from stillmark.readings import Reject
 from stillmark.store.channels import DERIVATION, Pending
 from stillmark.store.outbox import ESTIMATES

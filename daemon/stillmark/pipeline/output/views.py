@@ -14,10 +14,10 @@ from msgspec import structs
 
 from stillmark.config.alarms import BUILT_IN, DELIVERY, LEVELS
 from stillmark.engine.events import Accelerating, Alarm, Forecast
-from stillmark.pipeline.actions import SPANS
+from stillmark.pipeline.announcing.records import as_records, further_fields
+from stillmark.pipeline.announcing.suspensions import suspended
+from stillmark.pipeline.audit.actions import SPANS
 from stillmark.pipeline.monitor import Monitor
-from stillmark.pipeline.records import as_records, further_fields
-from stillmark.pipeline.suspensions import suspended
 from stillmark.times import BEGINNING, END
 
 STATES = (

@@ -3,8 +3,8 @@
 import numpy as np
 
 from stillmark.arrays import runs
-from stillmark.pipeline.listener import EngineError, Listener, contained
-from stillmark.pipeline.nodes import Nodes
+from stillmark.pipeline.graph.listener import EngineError, Listener, contained
+from stillmark.pipeline.graph.nodes import Nodes
 from stillmark.readings import Batch
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING, END

@@ -1,7 +1,7 @@
 """Gives a channel's readings and edits to a new name. What was announced stays under the name that it had."""
 
 from stillmark.errors import InputError, NeedsConfirmingError
-from stillmark.pipeline.actions import EDITS, Action, Details, Request
+from stillmark.pipeline.audit.actions import EDITS, Action, Details, Request
 from stillmark.pipeline.monitor import Monitor
 from stillmark.times import BEGINNING, END, iso
 

@@ -1,0 +1,1 @@
+"""What enters the record, and what leaves it."""

@@ -1,0 +1,1 @@
+"""What is news, and its way into the outbox."""

@@ -1,0 +1,1 @@
+"""The audit log: what people decided, and which settings were in force."""

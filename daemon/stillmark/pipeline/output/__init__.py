@@ -1,0 +1,1 @@
+"""The record as files and tables, and as the API shows it."""

@@ -1,0 +1,1 @@
+"""Files through the pipeline, and what they say of the trigger plan."""

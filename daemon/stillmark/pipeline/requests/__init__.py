@@ -1,0 +1,1 @@
+"""What people ask of a site: actions, edits, readings by hand and imports."""

@@ -1,0 +1,1 @@
+"""Brings estimates up to the readings, live and in a rebuild."""

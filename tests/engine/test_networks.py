@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from stillmark.config.networks import NetworkSettings
-from stillmark.engine.networks import NetworkEpochs, observation_channels
+from stillmark.engine.networks.derivation import NetworkEpochs, observation_channels
 from stillmark.engine.records import ESTIMATE
 from stillmark.survey.adjustment import adjust
 from stillmark.survey.network import DEGREE, GON

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from stillmark.service.mqtt import link
+from stillmark.service.mqtt import connection
 from tests.benchmarks.faults.forked import ForkedDaemon, command
 from tests.service.meddler import PUBACK, PUBLISH, SUBSCRIBE, Meddler
 from tests.service.rig import Peer, retained, wait_for
@@ -27,7 +27,10 @@ class Site(ExitStack):
         self.broker, self.meddler = broker, self.enter_context(Meddler(broker))
         self.peer = self.enter_context(Peer(broker.port))
         self.daemon = self.enter_context(ForkedDaemon(folder, self.meddler.url, config))
-        self.daemon.constants = {(link.__name__, "HEARTBEAT"): 0.2, (link.__name__, "LONGEST_PAUSE"): 0.5}
+        self.daemon.constants = {
+            (connection.__name__, "HEARTBEAT"): 0.2,
+            (connection.__name__, "LONGEST_PAUSE"): 0.5,
+        }
 
     def hears(self, channel, count):
         """The values of the channel's estimates, each once, in the order in which they first came."""
@@ -69,7 +72,7 @@ def test_overlapping_filters_store_a_bare_number_once(open_site, protocol):
 
 def test_an_unanswered_status_brings_a_new_connection_and_silence_is_still_noticed(open_site):
     site = open_site('[[channels]]\nmatch = "+"\nstale_after = "2s"')
-    site.daemon.constants[link.__name__, "ANSWER_SECONDS"] = 3.0
+    site.daemon.constants[connection.__name__, "ANSWER_SECONDS"] = 3.0
     site.daemon.start()
     swallowed = []
     site.meddler.down = lambda p: [p] if swallowed or p.kind != PUBACK else swallowed.append(p) or []

@@ -10,7 +10,7 @@ import pytest
 from stillmark.errors import OperationError
 from stillmark.readings import Message
 from stillmark.service.mqtt.inbox import Taken
-from stillmark.service.mqtt.receipts import Receipts
+from stillmark.service.mqtt.redelivery import DuplicateFilter
 from stillmark.store.database import FILE_NAME
 from stillmark.store.store import Store
 from tests.benchmarks.faults.forked import ForkedDaemon
@@ -99,6 +99,6 @@ def test_a_message_that_comes_again_is_known(tmp_path, again):
         return Taken([Message("sensors/a", payload, 0) for payload in payloads], packets, 0)
 
     with Store.writing(tmp_path) as store:
-        Receipts(store).unseen(taken([b"1", b"2", b"3"], [501, 502, 503]), clock=0)
-        unseen = Receipts(store).unseen(taken([b"2", b"3", b"3", b"2"], [*again, 600]), clock=0)
+        DuplicateFilter(store).unseen(taken([b"1", b"2", b"3"], [501, 502, 503]), clock=0)
+        unseen = DuplicateFilter(store).unseen(taken([b"2", b"3", b"3", b"2"], [*again, 600]), clock=0)
     assert [message.payload for message in unseen] == [b"3", b"2"]

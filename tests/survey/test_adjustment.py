@@ -9,7 +9,7 @@ from scipy import sparse
 from stillmark.errors import InputError
 from stillmark.estimation.weight_names import NAMES
 from stillmark.survey.adjustment import adjust
-from stillmark.survey.builder import NetworkBuilder
+from stillmark.survey.field_book import FieldBook
 from stillmark.survey.network import Kind, Role
 from stillmark.survey.solver.equations import linearise, starting_unknowns
 from tests.survey.simulation import POLAR, REFERENCES, SITE, Survey, grid, site
@@ -34,14 +34,14 @@ def blunders(result):
 
 
 def levelling(heights, legs, sigma=0.001):
-    builder = NetworkBuilder()
+    book = FieldBook()
     for station, target, rise, *length in legs:
-        builder.observe(Kind.HEIGHT_DIFFERENCE, station, target, rise, sigma=sigma * np.sqrt(*length or [1]))
+        book.observe(Kind.HEIGHT_DIFFERENCE, station, target, rise, sigma=sigma * np.sqrt(*length or [1]))
         for name in (station, target):
-            builder.point(
+            book.point(
                 name, z=heights.get(name, np.nan), height=Role.FIXED if name in heights else Role.ADJUSTED
             )
-    return builder.build()
+    return book.network()
 
 
 def test_the_levelling_example_of_lin_song_and_jin():

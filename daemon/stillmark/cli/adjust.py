@@ -33,9 +33,10 @@ def adjust(
 
     from stillmark.errors import InputError
     from stillmark.formats.networks import read_network
+    from stillmark.presentation import network_records as records
     from stillmark.presentation import network_report as report
     from stillmark.presentation.charts import network as drawing
-    from stillmark.survey import adjustment, bounds, comparison, records
+    from stillmark.survey import adjustment, bounds, comparison
 
     if plot and plot.suffix.lower() not in (".svg", ".html"):
         raise InputError(f"the drawing's name must end in .svg or .html, not {plot.name}")

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from stillmark.presentation.network_records import Record
 from stillmark.survey.network import AXES, Kind
-from stillmark.survey.records import Record
 
 _SMALL_ANGLES = {"gon": ("cc", 10_000), "deg": ('"', 3600)}
 _ANGULAR = {kind.label for kind in Kind if kind.angular}

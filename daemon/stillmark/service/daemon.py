@@ -27,9 +27,9 @@ from stillmark.pipeline.tracking.warmup import warm_up
 from stillmark.service import folders, systemd
 from stillmark.service.clock import wall_clock
 from stillmark.service.http import access, api, charts, page
-from stillmark.service.mqtt.dialling import tls_context
+from stillmark.service.mqtt.connection import Session
 from stillmark.service.mqtt.filters import disjoint
-from stillmark.service.mqtt.link import Session
+from stillmark.service.mqtt.handshake import tls_context
 from stillmark.service.sinks.dispatcher import Dispatcher, make_sinks
 from stillmark.service.sinks.sink import Sink
 from stillmark.service.worker import Worker
@@ -84,7 +84,7 @@ class Daemon:
         self.worker = Worker(self._monitor, self.health)
         self.stopping, self._reloading = asyncio.Event(), asyncio.Lock()
         self.url = ""
-        self._link: asyncio.Task[None] | None = None
+        self._connecting: asyncio.Task[None] | None = None
         self._watchers: list[asyncio.Task[None]] = []
 
     def health(self) -> dict[str, Any]:
@@ -95,9 +95,9 @@ class Daemon:
             "uptime": round(monotonic() - self._started, 1),
             "broker": monitor.settings.mqtt.address,
             "topics": monitor.decoder.topics,
-            "connected": worker.link.subscribed,
-            "problem": worker.link.problem,
-            "warnings": list(worker.link.warnings.values()),
+            "connected": worker.connection.subscribed,
+            "problem": worker.connection.problem,
+            "warnings": list(worker.connection.warnings.values()),
             "channels": int(monitor.listed().sum()),
             "behind": len(monitor.nodes.scheduler.behind),
             "alarms": dict(monitor.alarm_states.raised),
@@ -127,14 +127,14 @@ class Daemon:
             self._watch([])
             self.worker.finish(STOP_SECONDS)
             await asyncio.wait([working])
-            for task in (*helpers, self._link):
+            for task in (*helpers, self._connecting):
                 if task:
                     task.cancel()
 
     async def reload(self) -> list[str]:
         """Bad settings raise InputError and change nothing. Returns the changes that wait for a restart."""
         async with self._reloading:
-            before = self._connection()
+            before = self._mqtt_settings()
             try:
                 settings, plan, tokens, sinks = await asyncio.to_thread(self._prepare)
             except InputError:
@@ -151,7 +151,7 @@ class Daemon:
             await self.worker.change(configure)
             self._tokens = tokens
             self._watch(settings.watched)
-            if self._connection() != before:
+            if self._mqtt_settings() != before:
                 await self._connect()
         waiting = [
             key.partition(".")[0] for key, get in _NEED_RESTART.items() if get(settings) != get(self._first)
@@ -206,13 +206,13 @@ class Daemon:
             if not self.stopping.is_set()
         ]
 
-    def _connection(self) -> tuple[object, ...]:
+    def _mqtt_settings(self) -> tuple[object, ...]:
         return self._monitor.settings.mqtt, self._monitor.decoder.topics
 
     async def _connect(self) -> None:
-        if self._link:
-            self._link.cancel()
-            await asyncio.wait([self._link])
+        if self._connecting:
+            self._connecting.cancel()
+            await asyncio.wait([self._connecting])
         mqtt, topics = self._monitor.settings.mqtt, self._monitor.decoder.topics
 
         def remember(monitor: Monitor) -> list[str]:
@@ -224,14 +224,14 @@ class Daemon:
 
         former = await self.worker.change(remember)
         session = Session(mqtt, mqtt.client_id or self._identifier, topics, former, self.worker.change)
-        self._link = self._tasks.create_task(self.worker.link.keep(session), name="link")
+        self._connecting = self._tasks.create_task(self.worker.connection.keep(session), name="connection")
 
     async def _notice_quiet(self) -> None:
         """A wrong topic gives no error, only silence."""
         quiet = 0
         while quiet < QUIET_SECONDS and not self.worker.inbox.received:
             await asyncio.sleep(1)
-            quiet += self.worker.link.subscribed
+            quiet += self.worker.connection.subscribed
         if not (self.worker.inbox.received or self._watchers):
             log.warning(
                 "Nothing has arrived yet. If stations publish elsewhere, name their topics in [[sources]]",

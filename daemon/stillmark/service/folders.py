@@ -29,7 +29,7 @@ async def watch(folder: Folder, worker: Worker) -> None:
         while update := await asyncio.to_thread(next, updates, None):
             await worker.change(partial(_store, update, fed))
         await asyncio.sleep(seconds := folder.every.total_seconds())
-        if not worker.link.subscribed:
+        if not worker.connection.subscribed:
             await worker.change(partial(_count_silence, fed, seconds))
 
 

@@ -16,12 +16,12 @@ from stillmark.errors import InputError
 from stillmark.pipeline.monitor import Monitor, News
 from stillmark.service.clock import wall_clock
 from stillmark.service.latency import Latency
+from stillmark.service.mqtt.connection import Connection
 from stillmark.service.mqtt.inbox import Inbox, Taken
-from stillmark.service.mqtt.link import Link
 from stillmark.service.mqtt.losses import BrokerLosses
 from stillmark.service.mqtt.outgoing import Delivery, Settled, address
 from stillmark.service.mqtt.publisher import Publisher
-from stillmark.service.mqtt.receipts import Receipts
+from stillmark.service.mqtt.redelivery import DuplicateFilter
 from stillmark.store.database import is_locked
 
 log = structlog.get_logger()
@@ -32,12 +32,12 @@ _LOUD = (Alarm, Jump, Forecast, GroupJump, Fault)
 
 class Worker:
     def __init__(self, monitor: Monitor, health: Callable[[], dict[str, Any]]) -> None:
-        self.monitor, self._receipts = monitor, Receipts(monitor.store)
+        self.monitor, self._duplicates = monitor, DuplicateFilter(monitor.store)
         self._thread = ThreadPoolExecutor(1, "store")
         self._wake = asyncio.Event()
         self.inbox, self.publisher = Inbox(self._wake.set), Publisher(self._wake.set)
         self.losses = BrokerLosses(monitor.store.memory)
-        self.link, self.latency = Link(self.inbox, self.publisher, self.losses, health), Latency()
+        self.connection, self.latency = Connection(self.inbox, self.publisher, self.losses, health), Latency()
         self.redelivered = 0
         self.last_cycle = monotonic()
         self._next_tick = 0.0
@@ -66,7 +66,7 @@ class Worker:
         while monotonic() < self._finish_by:
             self._wake.clear()
             busy = await self._cycle()
-            if self._finish_by < inf and not busy and (self.publisher.idle or not self.link.subscribed):
+            if self._finish_by < inf and not busy and (self.publisher.idle or not self.connection.subscribed):
                 break
             if not busy:
                 with suppress(TimeoutError):
@@ -87,13 +87,13 @@ class Worker:
     async def _cycle(self) -> bool:
         """True if there is more to do at once."""
         taken = self.inbox.take()
-        acknowledge, listened = self.link.acknowledger(taken), None
+        acknowledge, listened = self.connection.acknowledger(taken), None
         if monotonic() >= self._next_tick:
-            self._next_tick, listened = monotonic() + TICK, self.link.take_listened()
+            self._next_tick, listened = monotonic() + TICK, self.connection.take_listened()
         if self.publisher.retry_refused():
             await self.change(lambda monitor: monitor.alarm_states.refresh_all())
         settled, wanted = self.publisher.take_settled(), self.publisher.wanted()
-        self.link.pace()
+        self.connection.pace()
         deliveries, behind = await self.read(lambda monitor: self._step(taken, listened, settled, wanted))
         acknowledge()
         self.publisher.add(deliveries)
@@ -110,7 +110,7 @@ class Worker:
         def work() -> None:
             settled.remove_from(monitor.store.outbox)
             if taken.messages:
-                unseen = self._receipts.unseen(taken, monitor.silence.clock)
+                unseen = self._duplicates.unseen(taken, monitor.silence.clock)
                 self.redelivered += len(taken.messages) - len(unseen)
                 # If the clock was set back while they waited, our own stamps must not pass for the future.
                 now = max(wall_clock(), *(message.arrival for message in taken.messages))

@@ -31,14 +31,14 @@ def adjust(network: Network, method: str = ROBUST) -> Adjustment:
             `least-squares` is the classical result. The name of a weight function, such as `huber`, reweights
             all the observations with it, starting from the robust result.
 
-    >>> from stillmark.survey.builder import NetworkBuilder
+    >>> from stillmark.survey.field_book import FieldBook
     >>> from stillmark.survey.network import Kind
-    >>> levelling = NetworkBuilder()
+    >>> levelling = FieldBook()
     >>> levelling.point("A", z=10.0, height=Role.FIXED)
     >>> levelling.point("B", height=Role.ADJUSTED)
     >>> for rise in (1.501, 1.499, 1.560, 1.500):
     ...     levelling.observe(Kind.HEIGHT_DIFFERENCE, "A", "B", rise, sigma=0.001)
-    >>> result = adjust(levelling.build())
+    >>> result = adjust(levelling.network())
     >>> round(result.coordinates[1, 2].item(), 4), [fault.culprit for fault in result.blunders]
     (11.5, [2])
     """

@@ -10,6 +10,9 @@ from scipy import sparse
 
 from stillmark.arrays import Bools, Floats, Ints, Rows
 
+MAX_LENGTH = 1e9
+"""Metres. Grid coordinates with a zone number in front stay well below this."""
+SIGMA_RANGE = (1e-12, 1e6)
 AXES = "xyz"
 MILLIMETRE = 1e-3
 GON, DEGREE = math.pi / 200, math.pi / 180

@@ -11,7 +11,7 @@ from stillmark.arrays import Floats
 from stillmark.errors import InputError
 from stillmark.formats.networks.gama_schema import Element, parse_elements
 from stillmark.formats.networks.numbers import number, sexagesimal
-from stillmark.survey.builder import NetworkBuilder
+from stillmark.survey.field_book import FieldBook
 from stillmark.survey.network import ARCSECOND, AXES, CC, GON, MILLIMETRE, Kind, Network, Role
 
 Choice = TypeVar("Choice")
@@ -54,7 +54,7 @@ def parse_gama(content: bytes) -> Network:
     degrees = reader.units.count(ARCSECOND) > reader.units.count(CC) or (
         shown_in == "360" and CC not in reader.units
     )
-    built = reader.builder.build(degrees=degrees, **settings)
+    built = reader.book.network(degrees=degrees, **settings)
     if {"latitude", "ellipsoid"} & set(parameters.attributes) and Kind.ZENITH_ANGLE in built.observations[
         "kind"
     ]:
@@ -88,7 +88,7 @@ def _settings(network: Element, parameters: Element) -> dict[str, Any]:
 
 class _Reader:
     def __init__(self, sigma_apriori: float) -> None:
-        self.builder = NetworkBuilder()
+        self.book = FieldBook()
         self.units: list[float] = []
         """The unit of each observation's sigma."""
         self._sigma_apriori = sigma_apriori
@@ -114,7 +114,7 @@ class _Reader:
         x, y, z = (_number(element, axis, math.nan) for axis in AXES)
         adjusted, fixed = (_choice(element, key, _ROLES, "") for key in ("adj", "fix"))
         plane, height = (Role.FIXED if held else role for role, held in zip(adjusted, fixed, strict=True))
-        self.builder.point(name, x, y, z, plane=plane, height=height)
+        self.book.point(name, x, y, z, plane=plane, height=height)
         return [x, y, z]
 
     def _cluster(self, cluster: Element) -> None:
@@ -124,7 +124,7 @@ class _Reader:
                 if element.name == "cov-mat":
                     if element is not cluster.children[-1]:
                         raise InputError(f"<cov-mat> must come last in <{cluster.name}>")
-                    self.builder.correlate(_band(element, np.array(self.units[first:])))
+                    self.book.correlate(_band(element, np.array(self.units[first:])))
                 elif element.name == "point":
                     self._coordinates(element)
                 elif element.name == "vec":
@@ -138,14 +138,14 @@ class _Reader:
             raise InputError(f"point {name} in <coordinates> needs x and y, or z")
         for kind, value in zip((Kind.X, Kind.Y, Kind.Z), values, strict=True):
             if not math.isnan(value):
-                self.builder.observe(kind, name, name, value, line=element.line)
+                self.book.observe(kind, name, name, value, line=element.line)
                 self.units.append(MILLIMETRE)
 
     def _vector(self, element: Element) -> None:
         ends = _text(element, "from"), _text(element, "to")
         lift = _number(element, "to_dh", 0.0) - _number(element, "from_dh", 0.0)
         for kind in (Kind.DX, Kind.DY, Kind.DZ):
-            self.builder.observe(kind, *ends, _number(element, kind.label), lift=lift, line=element.line)
+            self.book.observe(kind, *ends, _number(element, kind.label), lift=lift, line=element.line)
             self.units.append(MILLIMETRE)
 
     def _observation(self, element: Element, cluster: Element) -> None:
@@ -166,7 +166,7 @@ class _Reader:
         else:
             sigma = _implicit_sigma(abs(value), *self._implicit.get(implicit, [math.nan]))
         instrument = _number(element, "from_dh", _number(cluster, "from_dh", 0.0))
-        self.builder.observe(
+        self.book.observe(
             kind,
             station,
             target,
@@ -186,7 +186,7 @@ def _implicit_sigma(metres: float, a: float, b: float = 0.0, c: float = 1.0) -> 
 
 
 def _band(element: Element, units: Floats) -> Floats:
-    """The upper band, which the file lists row by row, as `NetworkBuilder.correlate` takes it."""
+    """The upper band, which the file lists row by row, as `FieldBook.correlate` takes it."""
     size, width = len(units), _number(element, "band")
     if _number(element, "dim") != size or not size:
         raise InputError(f"<cov-mat> has dim={_text(element, 'dim')}, but follows {size} observations")

@@ -13,7 +13,7 @@ import numpy as np
 from stillmark.errors import InputError
 from stillmark.formats.networks.numbers import number, sexagesimal
 from stillmark.formats.tables import read_table
-from stillmark.survey.builder import NetworkBuilder
+from stillmark.survey.field_book import FieldBook
 from stillmark.survey.network import ARCSECOND, CC, DEGREE, GON, MILLIMETRE, Kind, Network, Role
 
 Row = dict[str, Any]
@@ -36,23 +36,23 @@ _UNITS = {"gon": (GON, CC), "deg": (DEGREE, ARCSECOND)}
 
 def read_network_table(path: Path) -> Network:
     rows, headers = _rows(path)
-    builder, angle_units = NetworkBuilder(), set()
+    book, angle_units = FieldBook(), set()
     for row in rows:
         try:
             kind = _plain(_cell(row, "kind"))
             if kind in _ROLES:
-                _point(builder, row, _ROLES[kind])
+                _point(book, row, _ROLES[kind])
             elif kind in _TRIPLES:
-                _triple(builder, row, _TRIPLES[kind])
+                _triple(book, row, _TRIPLES[kind])
             elif kind in _SINGLES:
-                angle_units.add(_single(builder, row, _SINGLES[kind]))
+                angle_units.add(_single(book, row, _SINGLES[kind]))
             else:
                 kinds = ", ".join([*_ROLES, *_SINGLES, *_TRIPLES])
                 raise InputError(f"there is no kind {row['kind']!r}; choose from {kinds}")
         except InputError as error:
             raise InputError(f"line {row[_LINE]}: {error}") from None
     _refuse_names_alike(rows)
-    network = builder.build(axes="en", degrees=ARCSECOND in angle_units and CC not in angle_units)
+    network = book.network(axes="en", degrees=ARCSECOND in angle_units and CC not in angle_units)
     if {"x", "y"} & headers and (network.observations["kind"] <= Kind.AZIMUTH).any():
         raise InputError(
             "with horizontal angles it matters where x and y point: name the columns east and north"
@@ -100,16 +100,16 @@ def _refuse_names_alike(rows: list[Row]) -> None:
                 )
 
 
-def _point(builder: NetworkBuilder, row: Row, role: int) -> None:
+def _point(book: FieldBook, row: Row, role: int) -> None:
     """The role applies to the coordinates that the row gives."""
     name, (x, y, z) = _cell(row, "from"), (_number(row, axis) for axis in "xyz")
     if math.isnan(x) and math.isnan(z) and role != Role.ADJUSTED:
         raise InputError(f"point {name} needs coordinates to be {Role.NAMES[role]}")
     plane, height = (None if math.isnan(value) else role for value in (x, z))
-    builder.point(name, x, y, z, plane=plane, height=height, bound=_number(row, "bound"))
+    book.point(name, x, y, z, plane=plane, height=height, bound=_number(row, "bound"))
 
 
-def _single(builder: NetworkBuilder, row: Row, kind: Kind) -> float:
+def _single(book: FieldBook, row: Row, kind: Kind) -> float:
     """Returns the unit of the sigma."""
     stated = _plain(row.get("unit", ""))
     if kind.angular and (angle := sexagesimal(str(row.get("value", "")))) is not None:
@@ -125,7 +125,7 @@ def _single(builder: NetworkBuilder, row: Row, kind: Kind) -> float:
     sigma = _number(row, "sigma")
     if kind == Kind.HEIGHT_DIFFERENCE and "length" in row:
         sigma = _number(row, "sigma", 1.0) * math.sqrt(max(_number(row, "length"), 0))
-    builder.observe(
+    book.observe(
         kind,
         _cell(row, "from"),
         _cell(row, "to"),
@@ -139,7 +139,7 @@ def _single(builder: NetworkBuilder, row: Row, kind: Kind) -> float:
     return small
 
 
-def _triple(builder: NetworkBuilder, row: Row, kinds: tuple[Kind, Kind, Kind]) -> None:
+def _triple(book: FieldBook, row: Row, kinds: tuple[Kind, Kind, Kind]) -> None:
     station = _cell(row, "from")
     target = _cell(row, "to") if Kind.DX in kinds else station
     given = [axis for axis in range(3) if "xyz"[axis] in row] or [0, 1, 2]
@@ -148,14 +148,14 @@ def _triple(builder: NetworkBuilder, row: Row, kinds: tuple[Kind, Kind, Kind]) -
     sigmas = np.array([_number(row, _SIGMAS[axis], _number(row, "sigma")) for axis in given]) * MILLIMETRE
     for axis, sigma in zip(given, sigmas, strict=True):
         value = _number(row, "xyz"[axis])
-        builder.observe(kinds[axis], station, target, value, sigma=sigma, lift=_lift(row), line=row[_LINE])
+        book.observe(kinds[axis], station, target, value, sigma=sigma, lift=_lift(row), line=row[_LINE])
     if _CORRELATIONS.keys() & row.keys() and (sigmas > 0).all():
         band = np.zeros((len(given), len(given)))
         band[0] = sigmas**2
         for name, (offset, first) in _CORRELATIONS.items():
             if first + offset < len(given):
                 band[offset, first] = _number(row, name, 0.0) * sigmas[first] * sigmas[first + offset]
-        builder.correlate(band)
+        book.correlate(band)
 
 
 def _lift(row: Row) -> float:

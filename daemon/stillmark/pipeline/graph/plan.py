@@ -250,7 +250,7 @@ def _fixed_derivations(site: SiteSettings) -> list[Derivation]:
 
         made += [*map(StringProfiles, site.strings), *map(TrackProfiles, site.tracks)]
     if site.networks:
-        from stillmark.engine.networks import NetworkEpochs
+        from stillmark.engine.networks.derivation import NetworkEpochs
         from stillmark.formats.networks import read_network
 
         made += [NetworkEpochs(network, read_network(network.file)) for network in site.networks]

@@ -116,9 +116,11 @@ async def healthy(request: web.Request) -> web.Response:
 
 @routes.get("/readyz")
 async def ready(request: web.Request) -> web.Response:
-    link = request.app[BACKEND].worker.link
+    connection = request.app[BACKEND].worker.connection
     return (
-        web.Response(text="ok\n") if link.subscribed else web.Response(status=503, text=f"{link.problem}\n")
+        web.Response(text="ok\n")
+        if connection.subscribed
+        else web.Response(status=503, text=f"{connection.problem}\n")
     )
 
 

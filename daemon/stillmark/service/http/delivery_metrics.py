@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from stillmark.engine.events import KINDS, Jump
 from stillmark.service.clock import wall_clock
 from stillmark.service.http.metrics import labelled
-from stillmark.service.mqtt.link import WARNINGS
+from stillmark.service.mqtt.connection import WARNINGS
 from stillmark.service.sinks.dispatcher import Dispatcher
 from stillmark.service.worker import Worker
 from stillmark.store.outbox import ESTIMATES, EVENTS
@@ -32,8 +32,8 @@ def delivery_metrics(worker: Worker, dispatcher: Dispatcher) -> Iterator[Metric]
     yield labelled(
         gauge, "last_jump_timestamp_seconds", meaning, "channel", {c: t // SECOND for c, t in jumps.items()}
     )
-    link, losses = worker.link, worker.losses
-    warned = {kind: kind in link.warnings for kind in WARNINGS}
+    connection, losses = worker.connection, worker.losses
+    warned = {kind: kind in connection.warnings for kind in WARNINGS}
     yield labelled(gauge, "mqtt_warning", "1 while this is amiss with the broker.", "kind", warned)
     yield counter(
         "stillmark_mqtt_sessions_lost", "Times that the broker had lost our session.", losses.sessions
@@ -42,7 +42,7 @@ def delivery_metrics(worker: Worker, dispatcher: Dispatcher) -> Iterator[Metric]
     yield gauge(
         "stillmark_mqtt_session_expiry_seconds",
         meaning,
-        inf if (kept := link.terms.session_expiry) is None else kept,
+        inf if (kept := connection.capabilities.session_expiry) is None else kept,
     )
     meaning = "The part of the broker's drops that cannot have been ours."
     yield counter("stillmark_broker_dropped_for_others", meaning, losses.dropped_for_others)

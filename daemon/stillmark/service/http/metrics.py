@@ -125,12 +125,17 @@ class Snapshot:
 
 
 def _daemon_metrics(monitor: Monitor, worker: Worker, channels: int) -> Iterator[Metric]:
-    link, store, gauge, counter = worker.link, monitor.store, GaugeMetricFamily, CounterMetricFamily
+    connection, store, gauge, counter = (
+        worker.connection,
+        monitor.store,
+        GaugeMetricFamily,
+        CounterMetricFamily,
+    )
     build = {"version": version("stillmark"), "python": platform.python_version()}
     yield InfoMetricFamily("stillmark_build", "The release that is running.", build)
     for kind, name, meaning, figure in (
-        (gauge, "mqtt_connected", "1 while subscribed to the broker.", link.subscribed),
-        (counter, "mqtt_connections", "Connections made to the broker.", link.connections),
+        (gauge, "mqtt_connected", "1 while subscribed to the broker.", connection.subscribed),
+        (counter, "mqtt_connections", "Connections made to the broker.", connection.connections),
         (counter, "messages", "Messages received.", worker.inbox.received),
         (counter, "messages_dropped", "QoS 0 messages dropped under overload.", worker.inbox.dropped),
         (

@@ -17,7 +17,7 @@ from stillmark.presentation.page import lists, overview, rejects
 from stillmark.presentation.page.selection import Filters, Selection
 from stillmark.service.http.access import holder
 from stillmark.service.http.api import BACKEND, Offset, Query, answer, query, read
-from stillmark.service.mqtt.link import NOT_YET
+from stillmark.service.mqtt.connection import NOT_YET
 
 TRENDS_A_TURN, SIGHTINGS_A_TURN = 10, 2000
 _REVALIDATE = {hdrs.CACHE_CONTROL: "no-cache"}

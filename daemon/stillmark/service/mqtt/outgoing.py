@@ -32,7 +32,7 @@ class Delivery:
     too_large: bool = False
     breaks: int = 0
     """Connections that were lost while it was in flight."""
-    strikes: int = 0
+    lone_breaks: int = 0
     throttled: int = 0
     """How often its next message has lost a connection on its own, and been told to slow down."""
     fitted: object = None

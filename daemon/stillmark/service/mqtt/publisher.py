@@ -11,7 +11,7 @@ import structlog
 
 from stillmark.service.mqtt.limits import Pace, Sizes
 from stillmark.service.mqtt.outgoing import Delivery, Settled
-from stillmark.service.mqtt.wire import Wire, reason_text
+from stillmark.service.mqtt.transport import Transport, reason_text
 from stillmark.store.outbox import ESTIMATES, EVENTS
 
 log = structlog.get_logger()
@@ -20,7 +20,7 @@ QUEUES = (EVENTS, ESTIMATES)
 ENOUGH_IN_HAND = 4_000
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 30.0
 """Seconds until events that the broker refused are offered again."""
-SUSPECT, GUILTY = 2, 2
+BREAKS_TO_ISOLATE, BREAKS_TO_BLAME = 2, 2
 """An entry that was in flight on so many lost connections goes one message at a time. A message that then
 loses so many more is one on which the broker hangs up."""
 THROTTLED_TRIES = 5
@@ -28,9 +28,9 @@ _FIRST_FAILURE, _QUOTA_EXCEEDED = 0x80, 0x97
 
 
 class Publisher:
-    def __init__(self, on_hunger: Callable[[], None]) -> None:
-        self._on_hunger = on_hunger
-        self._wire: Wire | None = None
+    def __init__(self, on_room: Callable[[], None]) -> None:
+        self._on_room = on_room
+        self._transport: Transport | None = None
         self._queues: dict[str | None, deque[Delivery]] = {queue: deque() for queue in (None, *QUEUES)}
         self._in_flight: deque[tuple[int, Delivery]] = deque()
         self._early: dict[int, int] = {}
@@ -41,7 +41,7 @@ class Publisher:
         self._retry_at, self._pause = inf, FIRST_PAUSE
         self._sizes, self._pace = Sizes(), Pace(inf)
         self._timer: asyncio.TimerHandle | None = None
-        self.greeted = False
+        self.has_answered = False
         """Whether the broker has answered anything on this connection."""
         self.answers = self.published = self.refused = 0
 
@@ -81,26 +81,26 @@ class Publisher:
 
     def send_now(self, requests: Sequence[tuple[str, bytes]]) -> None:
         """Topics and payloads that are worth one try, at QoS 0."""
-        if self._wire and requests:
-            self._wire.publish_unconfirmed([(topic, payload, False) for topic, payload in requests])
+        if self._transport and requests:
+            self._transport.publish_unconfirmed([(topic, payload, False) for topic, payload in requests])
 
-    def attach(self, wire: Wire) -> None:
-        """Entries wait until a status message has been answered, so that a break can be laid at their door."""
-        self._wire, self.greeted = wire, False
-        self._sizes.largest_packet = wire.terms.largest_packet
+    def attach(self, transport: Transport) -> None:
+        """Entries wait until a status message has been answered, so that a later break can be blamed on them."""
+        self._transport, self.has_answered = transport, False
+        self._sizes.largest_packet = transport.capabilities.largest_packet
 
     def detach(self) -> bool:
         """What was in flight goes again, from the first message not acknowledged. True if it may be to blame."""
-        self._wire = None
+        self._transport = None
         lost = [delivery for delivery in self._recall() if delivery.queue]
         self._queues[None].clear()
         for delivery in lost:
-            delivery.strikes += delivery.breaks >= SUSPECT
+            delivery.lone_breaks += delivery.breaks >= BREAKS_TO_ISOLATE
             delivery.breaks += 1
-            if delivery.strikes >= GUILTY:
-                delivery.strikes = 0
+            if delivery.lone_breaks >= BREAKS_TO_BLAME:
+                delivery.lone_breaks = 0
                 self._sizes.was_fatal(delivery.messages[delivery.acknowledged])
-        return any(delivery.breaks >= SUSPECT for delivery in lost)
+        return any(delivery.breaks >= BREAKS_TO_ISOLATE for delivery in lost)
 
     def answered(self, packet: int, code: int) -> None:
         in_flight, early = self._in_flight, self._early
@@ -117,10 +117,10 @@ class Publisher:
             if code >= _FIRST_FAILURE:
                 self._refuse(delivery, delivery.messages[delivery.acknowledged][0], reason_text(code))
             delivery.acknowledged += 1
-            delivery.strikes = delivery.throttled = 0
+            delivery.lone_breaks = delivery.throttled = 0
             if delivery.acknowledged == len(delivery.messages):
                 self._finish(delivery)
-        if self._wire and len(in_flight) <= self._wire.terms.window // 2:
+        if self._transport and len(in_flight) <= self._transport.capabilities.window // 2:
             self._send()
 
     def _recall(self) -> list[Delivery]:
@@ -149,22 +149,22 @@ class Publisher:
         elif delivery.queue and not (retried and delivery.is_event):
             self._settled.delivered.append((delivery.queue, delivery.entry))
         if delivery.then:
-            self.greeted = True
+            self.has_answered = True
             delivery.then()
         if before >= ENOUGH_IN_HAND > self._in_hand[delivery.queue]:
-            self._on_hunger()
+            self._on_room()
 
     def _send(self) -> None:
         for name, queue in self._queues.items():
-            while queue and (wire := self._wire) and (self.greeted or name is None):
+            while queue and (transport := self._transport) and (self.has_answered or name is None):
                 delivery = queue[0]
                 if delivery.sent == delivery.acknowledged and not self._fit(delivery):
                     self._finish(queue.popleft())
                     continue
-                if not (room := self._room(wire, delivery)):
+                if not (room := self._room(transport, delivery)):
                     return
                 messages = delivery.messages[delivery.sent : delivery.sent + room]
-                packets = wire.publish(messages)
+                packets = transport.publish(messages)
                 self._in_flight.extend(zip(packets, repeat(delivery)))
                 self._pace.spend(len(messages))
                 delivery.sent += len(messages)
@@ -174,9 +174,14 @@ class Publisher:
                 if delivery.sent == len(delivery.messages):
                     queue.popleft()
 
-    def _room(self, wire: Wire, delivery: Delivery) -> int:
-        suspect = delivery.breaks >= SUSPECT or (self._in_flight and self._in_flight[0][1].breaks >= SUSPECT)
-        room, allowed = (1 if suspect else wire.terms.window) - len(self._in_flight), self._pace.allowed()
+    def _room(self, transport: Transport, delivery: Delivery) -> int:
+        suspect = delivery.breaks >= BREAKS_TO_ISOLATE or (
+            self._in_flight and self._in_flight[0][1].breaks >= BREAKS_TO_ISOLATE
+        )
+        room, allowed = (
+            (1 if suspect else transport.capabilities.window) - len(self._in_flight),
+            self._pace.allowed(),
+        )
         if not allowed and not self._timer:
             self._timer = asyncio.get_running_loop().call_later(Pace.STEP, self._resume)
         return max(0, min(room, allowed))

@@ -7,8 +7,7 @@ from scipy import sparse
 
 from stillmark.arrays import Bools, Floats
 from stillmark.errors import InputError
-from stillmark.survey.builder import MAX_LENGTH
-from stillmark.survey.network import Kind, Network, Role
+from stillmark.survey.network import MAX_LENGTH, Kind, Network, Role
 from stillmark.survey.solver.datum import Layout, lay_out
 from stillmark.survey.solver.equations import Linearised, linearise, usable
 from stillmark.survey.solver.normals import Factor, weight_matrix

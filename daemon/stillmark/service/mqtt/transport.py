@@ -35,7 +35,7 @@ _FILTERS_AT_ONCE = 8
 
 
 @dataclass
-class Terms:
+class Capabilities:
     """What the broker grants on one connection."""
 
     window: int = 2_000
@@ -55,7 +55,7 @@ def reason_text(code: int) -> str:
     return f"code {code}"
 
 
-class Wire:
+class Transport:
     def __init__(
         self,
         client: aiomqtt.Client,
@@ -69,7 +69,7 @@ class Wire:
         self._on_answer, self._is_full, self._paused = on_answer, is_full, False
         self._loop, self._ids = asyncio.get_running_loop(), cycle(_OUR_IDS)
         self.speaks_mqtt5 = self._paho.protocol == MQTTv5
-        self.terms = Terms()
+        self.capabilities = Capabilities()
         self._pinged: deque[list[int]] = deque()
         """At QoS 0: for each ping of ours, the messages that went just before it."""
         self._splitter = Splitter(on_message, on_answer, self._other, mqtt5=self.speaks_mqtt5)
@@ -98,9 +98,11 @@ class Wire:
     def publish(self, messages: Sequence[Outgoing]) -> list[int]:
         """Returns the packet ids. Where the broker lacks QoS 1, its answer to a ping acknowledges them."""
         ids = list(islice(self._ids, len(messages)))
-        if self.terms.qos:
+        if self.capabilities.qos:
             self._write(
-                packets.publications(messages, ids, mqtt5=self.speaks_mqtt5, can_retain=self.terms.retain)
+                packets.publications(
+                    messages, ids, mqtt5=self.speaks_mqtt5, can_retain=self.capabilities.retain
+                )
             )
         else:
             self.publish_unconfirmed(messages)
@@ -110,7 +112,9 @@ class Wire:
 
     def publish_unconfirmed(self, messages: Sequence[Outgoing]) -> None:
         self._write(
-            packets.unconfirmed_publications(messages, mqtt5=self.speaks_mqtt5, can_retain=self.terms.retain)
+            packets.unconfirmed_publications(
+                messages, mqtt5=self.speaks_mqtt5, can_retain=self.capabilities.retain
+            )
         )
 
     def acknowledge(self, ids: Sequence[int]) -> None:
@@ -207,9 +211,9 @@ class Wire:
         self, client: object, data: object, flags: Any, reason: ReasonCode, properties: Any
     ) -> None:
         expiry = getattr(properties, "SessionExpiryInterval", NEVER_EXPIRES)
-        self.terms = Terms(
-            window=min(Terms.window, getattr(properties, "ReceiveMaximum", Terms.window)),
-            largest_packet=getattr(properties, "MaximumPacketSize", Terms.largest_packet),
+        self.capabilities = Capabilities(
+            window=min(Capabilities.window, getattr(properties, "ReceiveMaximum", Capabilities.window)),
+            largest_packet=getattr(properties, "MaximumPacketSize", Capabilities.largest_packet),
             qos=getattr(properties, "MaximumQoS", 1),
             retain=bool(getattr(properties, "RetainAvailable", True)),
             resumed=flags.session_present,

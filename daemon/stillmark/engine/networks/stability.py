@@ -1,4 +1,4 @@
-"""Adjusts one network epoch after epoch, and keeps watch on its reference points.
+"""Adjusts one network epoch after epoch, and tests whether its reference points are stable.
 
 A reference point that moved is adjusted like any other point from then on, so that it does not drag the
 rest along. It is held again once it is back where it was.
@@ -44,7 +44,7 @@ class Survey(NamedTuple):
     """Reference points of which one moved, though the network cannot tell which."""
 
 
-class NetworkWatch:
+class StabilityAnalysis:
     def __init__(self, network: Network) -> None:
         rows, self._network = network.observations, replace(network, scale_by_fit=False)
         self.baseline, self._measured = network.coordinates, False

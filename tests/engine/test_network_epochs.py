@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stillmark.survey.live.epochs import closed_epochs
+from stillmark.engine.networks.epochs import closed_epochs
 from stillmark.times import END
 
 

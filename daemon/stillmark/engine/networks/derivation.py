@@ -17,13 +17,12 @@ from stillmark.engine.events import (
     ReferenceRestored,
     ReferencesDisagree,
 )
+from stillmark.engine.networks.epochs import closed_epochs
+from stillmark.engine.networks.stability import MEMORY, MEMORY_SIZE, StabilityAnalysis, Survey
 from stillmark.engine.stage import Derivation, Derived, History, Output
 from stillmark.errors import InputError
 from stillmark.readings import Reading
-from stillmark.survey.builder import MAX_LENGTH, SIGMA_RANGE
-from stillmark.survey.live.epochs import closed_epochs
-from stillmark.survey.live.watch import MEMORY, MEMORY_SIZE, NetworkWatch, Survey
-from stillmark.survey.network import AXES, DEGREE, GON, POSITION, Kind, Network, Role
+from stillmark.survey.network import AXES, DEGREE, GON, MAX_LENGTH, POSITION, SIGMA_RANGE, Kind, Network, Role
 from stillmark.times import micros
 from stillmark.topics import MAX_NAME_LENGTH, channel_name
 
@@ -43,18 +42,18 @@ def observation_channels(name: str, network: Network) -> list[str]:
 
 
 class NetworkEpochs(Derivation):
-    """Its state holds the watch's memory, and then for each point whether it is unfixed, and undecided."""
+    """Its state holds the stability analysis's memory, and then for each point whether it is unfixed, and undecided."""
 
     tracks_inputs = False
 
     def __init__(self, settings: NetworkSettings, network: Network) -> None:
-        self._title, self._network, self._watch = settings.name, network, NetworkWatch(network)
+        self._title, self._network, self._analysis = settings.name, network, StabilityAnalysis(network)
         self._timeout = micros(settings.timeout)
         degrees = settings.angle_unit == "deg" if settings.angle_unit else network.degrees
         self._angle_unit = "deg" if degrees else "gon"
         self._units = np.where(network.angular, DEGREE if degrees else GON, 1.0)
         self._channels = observation_channels(settings.name, network)
-        self._arriving = np.flatnonzero(~self._watch.control)
+        self._arriving = np.flatnonzero(~self._analysis.control)
         self._points = [channel_name(f"{settings.name}/{point}") for point in network.names]
         self._observed = network.observed & (network.roles != Role.UNUSED)
 
@@ -108,7 +107,7 @@ class NetworkEpochs(Derivation):
         unfixed, undecided = flags.reshape(2, -1)
         values[np.abs(values) > MAX_LENGTH] = np.nan
         try:
-            survey = self._watch.survey(
+            survey = self._analysis.survey(
                 memory.view(MEMORY), values, np.where(sigmas > 0, np.clip(sigmas, *SIGMA_RANGE), np.nan)
             )
         except InputError as error:
@@ -151,7 +150,7 @@ class NetworkEpochs(Derivation):
                         for axis, value in zip(AXES, vector[point].tolist(), strict=True)
                         if np.isfinite(value)
                     }
-                    for vector in (survey.coordinates - self._watch.baseline, survey.sigmas)
+                    for vector in (survey.coordinates - self._analysis.baseline, survey.sigmas)
                 )
                 yield kind(
                     self._points[point],

@@ -12,13 +12,13 @@ from paho.mqtt.properties import Properties
 from stillmark.config.connections import MqttSettings
 from stillmark.errors import InputError
 from stillmark.service.mqtt.inbox import WINDOW
-from stillmark.service.mqtt.wire import HUNG_UP, NEVER_EXPIRES
+from stillmark.service.mqtt.transport import HUNG_UP, NEVER_EXPIRES
 
 OFFLINE = json.encode({"state": "offline"})
 _VERSIONS = {"5": aiomqtt.ProtocolVersion.V5, "3.1.1": aiomqtt.ProtocolVersion.V311}
 
 
-class Offer(NamedTuple):
+class ConnectOptions(NamedTuple):
     """A broker that lacks QoS 1 or retained messages turns away a client whose last will needs them."""
 
     protocol: str
@@ -26,37 +26,40 @@ class Offer(NamedTuple):
     retain: bool
 
     @property
-    def is_modest(self) -> bool:
+    def is_reduced(self) -> bool:
         return not (self.qos and self.retain)
 
 
-def offers(settings: MqttSettings) -> list[Offer]:
+def candidates(settings: MqttSettings) -> list[ConnectOptions]:
     """The best first."""
     protocols = _VERSIONS if settings.protocol == "auto" else [settings.protocol]
     return [
-        Offer(protocol, qos, retain) for qos in (1, 0) for retain in (True, False) for protocol in protocols
+        ConnectOptions(protocol, qos, retain)
+        for qos in (1, 0)
+        for retain in (True, False)
+        for protocol in protocols
     ]
 
 
 def still_worth_trying(
-    rest: list[Offer], failed: Offer, error: Exception, *, knows_mqtt5: bool
-) -> list[Offer]:
+    rest: list[ConnectOptions], failed: ConnectOptions, error: Exception, *, knows_mqtt5: bool
+) -> list[ConnectOptions]:
     """A broker that was merely out of reach must not be met with 3.1.1, which hides refusals."""
     text = str(error)
     if isinstance(error, MqttConnectError) and ("Retain" in text or "QoS" in text):
-        return [offer for offer in rest if offer.protocol == failed.protocol]
+        return [options for options in rest if options.protocol == failed.protocol]
     if text == HUNG_UP:
         return rest
     if not isinstance(error, MqttConnectError) and ("refused" in text or knows_mqtt5):
         return []
     if failed.protocol == "5":
-        return [offer for offer in rest if offer.protocol != "5"]
+        return [options for options in rest if options.protocol != "5"]
     return []
 
 
-def make_client(settings: MqttSettings, offer: Offer, identifier: str) -> aiomqtt.Client:
+def make_client(settings: MqttSettings, options: ConnectOptions, identifier: str) -> aiomqtt.Client:
     session: dict[str, Any] = {"clean_session": False}
-    if offer.protocol == "5":
+    if options.protocol == "5":
         properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
         properties.SessionExpiryInterval, properties.ReceiveMaximum = NEVER_EXPIRES, WINDOW
         session = {"clean_start": False, "properties": properties}
@@ -67,8 +70,8 @@ def make_client(settings: MqttSettings, offer: Offer, identifier: str) -> aiomqt
         username=username,
         password=password,
         identifier=identifier,
-        protocol=_VERSIONS[offer.protocol],
-        will=aiomqtt.Will(f"{settings.prefix}/status", OFFLINE, offer.qos, offer.retain),
+        protocol=_VERSIONS[options.protocol],
+        will=aiomqtt.Will(f"{settings.prefix}/status", OFFLINE, options.qos, options.retain),
         keepalive=int(settings.keepalive.total_seconds()),
         tls_context=tls_context(settings),
         transport="websockets" if settings.websocket_path else "tcp",

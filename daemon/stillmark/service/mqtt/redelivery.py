@@ -22,7 +22,7 @@ UNDER_WAY_SECONDS = 2.0
 """Acknowledgements that were sent this shortly before a break may not have arrived."""
 
 
-class Receipts:
+class DuplicateFilter:
     def __init__(self, store: Store) -> None:
         self._saved = Memory(store.db, "receipts")
         self._order = deque(sorted(map(int, self._saved)))

@@ -8,7 +8,7 @@ from stillmark.pipeline.monitor import Monitor
 from stillmark.service.clock import wall_clock
 from stillmark.times import iso
 
-BEATS, AGAIN_AFTER = 3, 30
+HEARTBEATS, AGAIN_AFTER = 3, 30
 """How many status messages to send before judging, and before asking again while something is amiss."""
 
 
@@ -23,7 +23,7 @@ class _AlarmState(Struct):
     level: str
 
 
-class Echo:
+class ReadBack:
     def __init__(self, prefix: str, instance: str) -> None:
         self._status, self._alarms, self._instance = f"{prefix}/status", f"{prefix}/alarm/", instance
         self.filters = [self._status, f"{self._alarms}#"]

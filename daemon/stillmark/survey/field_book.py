@@ -13,28 +13,27 @@ from stillmark.errors import InputError
 from stillmark.survey.network import (
     AXES,
     ENDS,
+    MAX_LENGTH,
     OBSERVATION,
     POSITION,
+    SIGMA_RANGE,
     Kind,
     Network,
     Role,
     among,
 )
 
-MAX_LENGTH = 1e9
-"""Metres. Grid coordinates with a zone number in front stay well below this."""
-SIGMA_RANGE = (1e-12, 1e6)
 _LENGTHS = among(Kind.DISTANCE, Kind.SLOPE_DISTANCE)
 
 
-class NetworkBuilder:
+class FieldBook:
     """Lengths are in metres and angles in radians.
 
-    >>> levelling = NetworkBuilder()
+    >>> levelling = FieldBook()
     >>> levelling.point("A", z=12.0, height=Role.FIXED)
     >>> levelling.point("B", height=Role.ADJUSTED)
     >>> levelling.observe(Kind.HEIGHT_DIFFERENCE, "A", "B", 1.5, sigma=0.001)
-    >>> levelling.build().describe(0)
+    >>> levelling.network().describe(0)
     'height difference from A to B'
     """
 
@@ -111,7 +110,7 @@ class NetworkBuilder:
         for k, i in np.argwhere(band[1:]).tolist():
             self._correlated.append((first + i, first + i + k + 1, band[k + 1, i]))
 
-    def build(self, **settings: Any) -> Network:
+    def network(self, **settings: Any) -> Network:
         """`settings` are the other fields of `Network`."""
         if not self._rows:
             raise InputError("the network has no observations")

@@ -1,4 +1,4 @@
-"""Results as plain data, ready for JSON. Lengths are in metres, and angles in the file's own unit."""
+"""A survey network's results as plain data for JSON. Lengths are in metres, and angles in the file's own unit."""
 
 import math
 from collections.abc import Iterable

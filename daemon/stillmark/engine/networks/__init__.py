@@ -1,0 +1,1 @@
+"""A survey network that is observed again and again."""

@@ -1,1 +1,0 @@
-"""A network that is observed again and again."""

@@ -10,7 +10,7 @@ import math
 from stillmark.arrays import Rows
 from stillmark.compiled import piece
 from stillmark.estimation.tracker import parameters as p
-from stillmark.estimation.tracker.day import forget_swing
+from stillmark.estimation.tracker.day import forget_oscillation
 from stillmark.estimation.tracker.filters import transition
 from stillmark.estimation.tracker.harmonic_regression import (
     add_to_regression,
@@ -56,8 +56,10 @@ def learn_cycles(channel: Record, harmonics: Rows, options: Record, work: Record
         if news > 0:
             frequency = options.orders[k] / options.periods[k]
             if days * frequency > p.FIRST_TURN:
-                miss = work.innovation[leader] - ((harmonic.amplitude - harmonic.applied) * regressor).real
-                score = precision * miss * regressor.conjugate()
+                residual = (
+                    work.innovation[leader] - ((harmonic.amplitude - harmonic.applied) * regressor).real
+                )
+                score = precision * residual * regressor.conjugate()
                 harmonic.information += news
                 harmonic.amplitude += score * (1 / max(harmonic.information, max(4 * news, least)))
                 harmonic.recent += score
@@ -97,9 +99,9 @@ def review_cycles(channel: Record, harmonics: Rows, options: Record, work: Recor
             if share and squared(change) > 0.1 * squared(harmonic.amplitude):
                 # What counted against the stiff models and the other harmonics was this cycle.
                 channel.cycle_found = 1
-                first = period <= 2 and days < p.SWING_MEMORY and not channel.trends.born
+                first = period <= 2 and days < p.WEATHER and not channel.trends.born
                 if first and squared(change) > (p.CLIP * work.noise) ** 2:
-                    forget_swing(channel, work)
+                    forget_oscillation(channel, work)
                 if squared(change) > channel.shifts.scatter**2:
                     channel.shifts.count = min(channel.shifts.count, 5)
                 for other in range(len(harmonics)):
@@ -205,4 +207,4 @@ def _unit(angle: float) -> complex:
 
 @piece
 def _inverse(z: complex) -> complex:
-    return z.conjugate() * (1 / (squared(z) + 1e-300))
+    return z.conjugate() * (1 / (squared(z) + p.TINY))

@@ -1,6 +1,6 @@
-"""The last two days: how far the ground has moved in one, and how far it swings to and fro.
+"""The last two days: how far the ground has moved in one, and how far it goes to and fro.
 
-Sunshine bends a structure by a different amount each day, so the harmonics leave some of it. That swing is the
+Sunshine bends a structure by a different amount each day, so the harmonics leave some of it. That oscillation is the
 largest movement that is undone within two days. Faster changes count only once they are clearly larger.
 """
 
@@ -26,35 +26,39 @@ def extend_day(channel: Record, work: Record, now: float, position: float) -> fl
     for h in range(int(max(day.hour + 1, hour - HOURS + 1)), hour + 1):
         day.positions[h % HOURS] = position + slope * (h / 24 - now)
     if hour > day.hour or 0 < now < 2:
-        _measure_swing(channel, work, now, hour, position)
+        _measure_oscillation(channel, work, now, hour, position)
     if 0 < now < 1:
         # Movement from the very start keeps near its own running mean, and one that starts later outruns it.
         distance = abs(position - day.positions[(hour + 1) % HOURS])
         share = min(2 * (now - day.time) / now, 1.0) if work.number > p.WARM_UP else 1.0
         day.distance += share * (distance - day.distance)
         day.began_still = day.began_still or distance > max(p.OUTRUN * day.distance, p.FAR_OUT * work.noise)
-        day.swing = max(day.swing, 0.0 if day.began_still else day.distance / p.FIRST_FLANK)
+        day.oscillation = max(day.oscillation, 0.0 if day.began_still else day.distance / p.FIRST_FLANK)
     day.time, day.position, day.hour = now, position, hour
     before, after = day.positions[(hour - 24) % HOURS], day.positions[(hour - 23) % HOURS]
     return position - before - (24 * now - hour) * (after - before)
 
 
 @piece
-def _measure_swing(channel: Record, work: Record, now: float, hour: int, position: float) -> None:
+def _measure_oscillation(channel: Record, work: Record, now: float, hour: int, position: float) -> None:
     day, low, high, rise, fall = channel.day, math.inf, -math.inf, 0.0, 0.0
     for h in range(hour + 1, hour + HOURS + 2):
         past = day.positions[h % HOURS] if h <= hour + HOURS else position
         low, high = min(low, past), max(high, past)
         rise, fall = max(rise, past - low), max(fall, high - past)
-    swing, days = min(rise, fall), (hour - day.hour) / 24
-    # One excursion must not blind the channel for weeks, so the usual swing grows slowly, and fades.
+    oscillation, days = min(rise, fall), (hour - day.hour) / 24
+    # One excursion must not blind the channel for weeks, so the usual oscillation grows slowly, and fades.
     known = (work.number - channel.trends.born) * channel.sensor.tick > 2
-    most = max(day.usual_swing, work.noise) * (1 + min(days, 2.0) * p.SWING_GROWTH) if known else swing
-    if day.usual_swing > max(swing, work.noise):
-        fading = min(days / min(p.SWING_MEMORY, now / 2), 1.0)
-        day.usual_swing *= (max(swing, work.noise) / day.usual_swing) ** fading
-    day.usual_swing = max(day.usual_swing, min(swing, most))
-    day.swing = max(swing, day.usual_swing)
+    most = (
+        max(day.usual_oscillation, work.noise) * (1 + min(days, 2.0) * p.OSCILLATION_GROWTH)
+        if known
+        else oscillation
+    )
+    if day.usual_oscillation > max(oscillation, work.noise):
+        fading = min(days / min(p.WEATHER, now / 2), 1.0)
+        day.usual_oscillation *= (max(oscillation, work.noise) / day.usual_oscillation) ** fading
+    day.usual_oscillation = max(day.usual_oscillation, min(oscillation, most))
+    day.oscillation = max(oscillation, day.usual_oscillation)
 
 
 @piece
@@ -63,21 +67,24 @@ def clear_change(channel: Record, work: Record, change: float) -> float:
     day, noise = channel.day, math.sqrt(channel.bank.noise[int(channel.leader)] * work.usual_variance)
     # Noise goes both ways, and past surges only one: so it is held against the changes the other way.
     scatter = max(math.sqrt(2 * (day.falls if change > 0 else day.rises)), noise * math.sqrt(2 / p.SETTLED))
-    count = min(
-        work.number - channel.trends.born + 1, max(p.LONG_MEMORY, p.SWING_MEMORY / channel.sensor.tick)
-    )
+    count = min(work.number - channel.trends.born + 1, max(p.LONG_MEMORY, p.WEATHER / channel.sensor.tick))
     square = min(change * change, (p.CLIP * max(scatter, noise)) ** 2)
     day.rises += (square * (change > 0) - day.rises) / count
     day.falls += (square * (change < 0) - day.falls) / count
-    few, swing = 1 + p.FEW_WINDOWS / min(work.number, max(work.age, 1.0)), p.SWING_MARGIN * day.swing
-    bar = min(p.DAY_SIGMAS * few * scatter, p.WIDEST_WANDER * noise + swing)
+    few, oscillation = (
+        1 + p.FEW_WINDOWS / min(work.number, max(work.age, 1.0)),
+        p.OSCILLATION_MARGIN * day.oscillation,
+    )
+    bar = min(p.DAY_SIGMAS * few * scatter, p.WIDEST_WANDER * noise + oscillation)
     if channel.leader == LURCH:  # a run of moves one way is no scatter, however large that has been
         bar = p.FAR_OUT * noise
-    return change - math.copysign(work.sigma, change) if abs(change) > max(bar, swing, work.sigma) else 0.0
+    return (
+        change - math.copysign(work.sigma, change) if abs(change) > max(bar, oscillation, work.sigma) else 0.0
+    )
 
 
 @piece
-def forget_swing(channel: Record, work: Record) -> None:
-    """The first strong daily cycle has been found. Until now it passed for swing and for scatter."""
-    channel.day.usual_swing = channel.day.rises = channel.day.falls = 0.0
+def forget_oscillation(channel: Record, work: Record) -> None:
+    """The first strong daily cycle has been found. Until now it passed for oscillation and for scatter."""
+    channel.day.usual_oscillation = channel.day.rises = channel.day.falls = 0.0
     channel.trends.born = work.number

@@ -24,7 +24,7 @@ def transition(decay: float, days: float, ticks: float) -> tuple[float, float, f
 def _creep(bank: Record, i: int, alpha: float, days: float) -> None:
     """If a ∝ vᵅ then da/dt = α a² / v. The covariance follows by the Jacobian, as in an extended filter."""
     v, a = bank.rate[i], bank.x2[i]
-    growth = days * a * v / (v * v + p.CREEP_GUARD * bank.p11[i] + 1e-300)  # Δ a / v, or 0 while v may be 0
+    growth = days * a * v / (v * v + p.CREEP_GUARD * bank.p11[i] + p.TINY)  # Δ a / v, or 0 while v may be 0
     growth = min(max(growth, -p.FASTEST_CREEP), p.FASTEST_CREEP)
     by_rate, by_itself = -alpha * growth * growth / days, 1 + 2 * alpha * growth
     bank.x2[i] += alpha * growth * a

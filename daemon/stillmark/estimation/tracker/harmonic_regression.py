@@ -2,7 +2,7 @@
 
 A supple model follows such a cycle so well that its innovations hardly show it. So the readings are also
 averaged over sectors, eight to a period. The slopes from each mean to the next are regressed on a constant
-and the harmonic, and the scatter about that fit says how far to inlier it. A slope across a step is left out.
+and the harmonic, and the scatter about that fit says how far to trust it. A slope across a step is left out.
 """
 
 from stillmark.compiled import piece

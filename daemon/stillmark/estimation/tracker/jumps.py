@@ -54,7 +54,7 @@ def _suspect(channel: Record, options: Record, work: Record) -> None:
         return
     if jump.number:  # the open suspicion is decided first, on the readings that it had
         undoes = onset - jump.number < p.SHIFT_WINDOW and abs(size) < p.TURN * abs(jump.suspected_size)
-        if undoes and _is_back(channel, work, max(onset, end - 3), end):
+        if undoes and _is_back(channel, work, max(onset, end - p.LATEST), end):
             _come_back(channel, options, work)
             return
         earlier, sigma = _proof(channel, work, onset)
@@ -68,15 +68,15 @@ def _suspect(channel: Record, options: Record, work: Record) -> None:
 def _decide(channel: Record, options: Record, work: Record) -> None:
     jump, end = channel.jump, int(work.number) + 1
     # An early warning is no use if it is of a size that this channel often shows, and takes back.
-    usual = max(p.PRECEDENT_MARGIN * jump.withdrawn, p.TURN * channel.day.usual_swing)
+    usual = max(p.PRECEDENT_MARGIN * jump.withdrawn, p.TURN * channel.day.usual_oscillation)
     if abs(jump.suspected_size) > max(usual, options.smallest_jump):
         _announce(jump, work)
     age = end - jump.number
-    if age > 3 and _is_back(channel, work, end - 3, end):
+    if age > p.LATEST and _is_back(channel, work, end - p.LATEST, end):
         _come_back(channel, options, work)
     elif age >= p.SHIFT_WINDOW:
         size, sigma = _proof(channel, work, end)
-        dropped = age > p.SHIFT_WINDOW + p.ONE_JUMP and work.step_probability < 0.01
+        dropped = age > p.SHIFT_WINDOW + p.ONE_JUMP and work.step_probability < p.RULED_OUT
         if size or dropped or age > p.SHORT_MEMORY:
             _close(channel, options, work, size, sigma, work.estimate)
 
@@ -85,13 +85,15 @@ def _decide(channel: Record, options: Record, work: Record) -> None:
 def _is_back(channel: Record, work: Record, first: int, end: int) -> bool:
     """Whether these readings have returned to the level before the suspected jump, by more than their noise."""
     onset, size = int(channel.jump.number), abs(channel.jump.suspected_size)
-    if end - onset > KEPT - 5:
+    if end - onset > KEPT - p.SHIFT_WINDOW // 2:
         return False
-    shift = abs(level(channel, work, first, end) - level(channel, work, max(onset - 5, 1), onset))
-    scatter = max(channel.shifts.scatter, 1e-6 * size)
-    return shift < min(0.3 * size, 7 * scatter) and (
-        size - shift > 5 * scatter or work.step_probability < 0.05
+    before = level(channel, work, max(onset - p.SHIFT_WINDOW // 2, 1), onset)
+    shift, scatter = (
+        abs(level(channel, work, first, end) - before),
+        max(channel.shifts.scatter, p.TRACE * size),
     )
+    undone = size - shift > p.UNDONE * scatter or work.step_probability < p.UNLIKELY
+    return undone and shift < min(p.LEFT_OVER * size, 2 * p.FAR_OUT * scatter)
 
 
 @piece
@@ -102,7 +104,7 @@ def _proof(channel: Record, work: Record, end: int) -> tuple[float, float]:
     if abs(bank.step_number[leader] - jump.number) > p.ONE_JUMP or size * jump.suspected_size < 0:
         size = 0.0
     # In sunshine, shifts as abrupt as a jump come and go each day.
-    precedent = p.PRECEDENT_MARGIN * min(channel.shifts.peak, channel.day.usual_swing)
+    precedent = p.PRECEDENT_MARGIN * min(channel.shifts.peak, channel.day.usual_oscillation)
     if work.number - jump.number < p.SHIFT_WINDOW + p.ONE_JUMP:
         shift, scatter = measure(channel, work, int(jump.number), end)
         if abs(shift) > max(p.SHIFT_FACTOR * work.threshold * scatter, precedent):
@@ -111,7 +113,7 @@ def _proof(channel: Record, work: Record, end: int) -> tuple[float, float]:
 
     noise, digit = bank.noise[leader] * work.usual_variance, channel.quantisation.digit
     white = p.WHITE_SCATTER**2 * noise
-    last_digit = abs(size) < 1.2 * digit and noise < 0.3 * digit * digit  # a slow drift would do that too
+    last_digit = abs(size) < p.ONE_DIGIT * digit and noise < p.COARSE * digit**2  # as a slow drift would do
     clear = size * size > work.threshold**2 * (variance + _unmodelled(channel, work, variance, white))
     # The part of the precedent that white noise would set averages out, as the step stands.
     unprecedented = size * size > precedent**2 - (p.PRECEDENT_MARGIN * p.FAR_OUT) ** 2 * white
@@ -124,7 +126,7 @@ def _proof(channel: Record, work: Record, end: int) -> tuple[float, float]:
 def _unmodelled(channel: Record, work: Record, variance: float, white: float) -> float:
     """The variance to add to the bank's own for a step, on account of what its models leave out."""
     # Scatter beyond that of white noise does not average out. On a channel that is often rough, none does.
-    scatter, rough = channel.shifts.scatter**2, min(3 * channel.learned.roughness, 1.0)
+    scatter, rough = channel.shifts.scatter**2, min(p.ALWAYS_ROUGH * channel.learned.roughness, 1.0)
     coloured = max(p.COLOURED * (scatter - p.SHIFT_FACTOR * white), rough * scatter - variance, 0.0)
     coloured /= 1 + (coloured / (p.FOLLOWED * (variance + white))) ** 2
     # A bend that is dated a reading late leaves a step.
@@ -158,7 +160,7 @@ def _close(channel: Record, options: Record, work: Record, size: float, sigma: f
     elif not channel.learned.lurch_hazard * jump.suspected_size > p.LURCH_HAZARD * abs(jump.suspected_size):
         # It did not go on as a lurch. One wild excursion counts for no more than an ordinary one.
         taken_back = min(abs(jump.suspected_size), p.WIDEST_BLUNDERS * max(jump.withdrawn, work.noise))
-        jump.withdrawn += max(taken_back - jump.withdrawn, 0.0) / 3
+        jump.withdrawn += max(taken_back - jump.withdrawn, 0.0) / p.WITHDRAWN_MEMORY
     if size and abs(size) >= options.smallest_jump:
         _announce(jump, work)
         report(work, JUMPED, jump.onset, size, sigma, after - size, after)

@@ -46,39 +46,29 @@ def learn_scatter(channel: Record, work: Record) -> None:
         shifts.scatter = white * math.sqrt(1 + walk / p.WHITE_SCATTER**2)
         shifts.drift, shifts.count = work.rate, p.SHIFT_WINDOW
     elif end % 2 and first >= max(channel.jump.last, channel.jump.number) and not channel.sensor.stuck:
-        span = _span(channel, first, end) / 2
-        if span < p.LONGEST_SPAN * p.SHIFT_WINDOW * channel.sensor.tick:
-            shift = level(channel, work, end - p.SHIFT_WINDOW, end) - level(
-                channel, work, first, end - p.SHIFT_WINDOW
-            )
+        span, usual_span = _span(channel, first, end) / 2, p.SHIFT_WINDOW * channel.sensor.tick
+        if span < p.LONGEST_SPAN * usual_span:
+            middle = end - p.SHIFT_WINDOW
+            shift = level(channel, work, middle, end) - level(channel, work, first, middle)
             # The peak is a high expectile of the shift's size (Newey and Powell 1987).
             excess = min(abs(shift), p.CLIP * max(shifts.peak, shifts.scatter, white)) - shifts.peak
             shifts.peak += max(excess, 0.0) * (2 / p.SHIFT_WINDOW) - shifts.peak * (2 / p.LONG_MEMORY)
-            limit = 2.5 * max(shifts.scatter, white)
+            limit = p.SHIFT_CLIP * max(shifts.scatter, white)
             shift = min(max(shift, -limit), limit)
             shifts.count = min(shifts.count + 1, p.MEMORY / 2)
-            shifts.drift += (
-                shift
-                / max(span, p.SHIFT_WINDOW * channel.sensor.tick)
-                / min(shifts.count, p.SHORT_MEMORY / 2)
-            )
-            shifts.scatter += (
-                1.27 * abs(shift) - shifts.scatter
-            ) / shifts.count  # E|clipped normal| = σ / 1.27
+            shifts.drift += shift / max(span, usual_span) / min(shifts.count, p.SHORT_MEMORY / 2)
+            shifts.scatter += (p.CLIPPED_TO_SIGMA * abs(shift) - shifts.scatter) / shifts.count
 
 
 @piece
 def measure(channel: Record, work: Record, onset: int, end: int) -> tuple[float, float]:
     """The shift at an onset, from the readings before `end`; and its sigma, infinite unless it is a step."""
     first = max(onset - p.SHIFT_WINDOW, int(channel.jump.last), int(work.number) + 1 - KEPT, 1)
-    if onset - first < 3 or end - onset < 3:
+    if min(onset - first, end - onset) < p.LATEST:
         return 0.0, math.inf
     before, after = level(channel, work, first, onset), level(channel, work, onset, end)
-    shift = after - before
-    if (
-        abs(shift) <= channel.shifts.scatter * 3
-        or _span(channel, first, end) > p.LONGEST_SPAN * 2 * p.SHIFT_WINDOW * channel.sensor.tick
-    ):
+    shift, longest = after - before, p.LONGEST_SPAN * 2 * p.SHIFT_WINDOW * channel.sensor.tick
+    if abs(shift) <= p.CLIP * channel.shifts.scatter or _span(channel, first, end) > longest:
         return shift, math.inf
 
     # Two levels must fit better than a ramp through them, and the latest readings must not have gone back.
@@ -86,10 +76,10 @@ def measure(channel: Record, work: Record, onset: int, end: int) -> tuple[float,
     for number in range(first, end):
         height = min(max((_kept(channel, number) - before) / shift, -0.5), 1.5)
         ramp = (2 * number + 1 - first - onset) / (end - first)
-        miss = abs(height - (number >= onset))
+        residual = abs(height - (number >= onset))
         strays += (height > 0.5) != (number >= onset)
-        advantage += abs(height - ramp) - miss
-    lasting = (level(channel, work, end - 3, end) - before) / shift
+        advantage += abs(height - ramp) - residual
+    lasting = (level(channel, work, end - p.LATEST, end) - before) / shift
     if strays > p.STRAYS * (end - first) or advantage < p.ABRUPT * (end - first) or lasting < 0.5:
         return shift, math.inf
 
@@ -109,6 +99,7 @@ def edge(channel: Record, work: Record, onset: int, least: float) -> float:
     if abs(d - c) <= least:
         return 0.0
     b, e = _kept(channel, onset - 2), _kept(channel, onset + 1)
-    main = abs(d - c) >= 0.7 * max(abs(c - b), abs(e - d))
-    shift = level(channel, work, onset, onset + 3) - level(channel, work, max(onset - 3, 1), onset)
-    return d - c if main and abs(shift) > 1.5 * least else 0.0
+    main = abs(d - c) >= p.MAIN_MOVE * max(abs(c - b), abs(e - d))
+    before = level(channel, work, max(onset - p.LATEST, 1), onset)
+    moved = abs(level(channel, work, onset, onset + p.LATEST) - before) > p.LEVEL_MOVE * least
+    return d - c if main and moved else 0.0

@@ -42,23 +42,25 @@ def _signal(bank: Record, i: int) -> tuple[float, float]:
 @piece
 def _summarise_signal(bank: Record, work: Record, leader: int) -> None:
     """The mean and the spread of the mixture, in which a far and unlikely hypothesis has little say."""
-    centre, near = _signal(bank, leader)[0], bank.p00[leader] + 1e-6 * work.innovation_variance[leader]
+    centre, near = _signal(bank, leader)[0], bank.p00[leader] + p.TRACE * work.innovation_variance[leader]
     total = says = shift = inlier = noise = 0.0
     for i in range(HYPOTHESES):
         posterior = work.posterior[i]
         if posterior > p.NEGLIGIBLE:
             distance = _signal(bank, i)[0] - centre
-            say = posterior / math.sqrt(distance * distance + 4 * (near + bank.p00[i]))
+            say = posterior / math.sqrt(distance * distance + p.NEAR * (near + bank.p00[i]))
             total, says, shift = total + posterior, says + say, shift + say * distance
             inlier += posterior * work.inlier[i]
-            noise += posterior * min(bank.noise[i], 4 * bank.noise[leader])
+            noise += posterior * min(bank.noise[i], p.NEAR * bank.noise[leader])
     signal, variance, farthest = centre + shift / says, 0.0, p.FAR_OUT**2 * work.innovation_variance[leader]
     for i in range(HYPOTHESES):
         if work.posterior[i] > p.NEGLIGIBLE:
             # An unlikely one is no part of a 95% interval, and must not swamp a long record's tiny variance.
-            limit = farthest if work.posterior[i] > 0.025 else min(farthest, 1000 * bank.p00[leader])
-            mean, spread = _signal(bank, i)
-            variance += work.posterior[i] * min(spread + (mean - signal) ** 2, limit)
+            limit = (
+                farthest if work.posterior[i] > p.UNLIKELY / 2 else min(farthest, p.WIDEST * bank.p00[leader])
+            )
+            mean, own = _signal(bank, i)
+            variance += work.posterior[i] * min(own + (mean - signal) ** 2, limit)
     if ALPHA[int(bank.model[leader])]:
         variance *= p.CREEP_MARGIN
     work.estimate, work.sigma = signal + work.cycle, math.sqrt(variance / total)
@@ -76,11 +78,11 @@ def _summarise_motion(bank: Record, work: Record, leader: int) -> None:
     own, hidden = _mean_squares(bank, work, leader)[0], _hidden_rate(bank, work, leader)
     if bank.model[leader] == STILL:  # its twin may have lost the past to a bend that came to nothing
         own = min(own, p.FAR_OUT**2 * slope_variance(work, bank.p00[leader], bank.noise[leader]))
-    own = max(own, hidden, 1e-300)
+    own = max(own, hidden, p.TINY)
 
     total = rate = acceleration = 0.0
     for i in range(HYPOTHESES):
-        if work.posterior[i] > 0.03 * work.posterior[leader]:
+        if work.posterior[i] > p.RIVAL * work.posterior[leader]:
             say, distance = work.posterior[i] ** 2, bank.rate[i] - bank.rate[leader]
             if distance * distance > p.FAR_OUT**2 * own:
                 say *= p.FAR_OUT * math.sqrt(own) / abs(distance)

@@ -16,12 +16,18 @@ SHORT_MEMORY = 100.0  # D  gives a variance to 10%
 MEMORY = 350.0  # D  to 5%
 LONG_MEMORY = 1000.0  # D  holds ten events of a kind that one reading in a hundred shows
 PRECISION = 1e-13  # D  noise below this share of the signal is rounding: 500 times a double's
+TRACE, TINY = 1e-6, 1e-300  # C  a share, and a number, that only keep a divisor from zero
+LATEST = 3  # D  the fewest readings whose median withstands a blunder
+UNLIKELY, RULED_OUT = 0.05, 0.01  # C  probabilities
 
 # The start
 WARM_UP = 12  # C  readings over which the bank is run again at each new one
 FIRST_ONSET = 4  # D  before this reading, a step cannot be told from blunders
 DWARFS = 50.0  # C  so far beyond the others, one reading is a blunder even at the start or in a lurch
 GENEROUS = 1.3  # S  factor on the first noise variance: too low a guess does lasting harm, too high does not
+ONE_WAY = 0.6  # S  the moves one way must exceed the others by this share, for a first slope
+SPOILT = 40.0  # D  times the median squared difference: 4.3 sigma, and so a step or a blunder
+LIKE_SIZE = 10.0  # C  squared changes within this factor of the least are all noise
 FIRST_RATE = 0.035  # S  the prior's sigma, per reading
 FIRST_ACCELERATION = 1e-5  # S  likewise
 SETTLING = 40.0  # C  readings until the noise and the rate count as known
@@ -73,6 +79,9 @@ CREEP_MARGIN = 1.6  # S  factor on the variance, as the law never holds exactly
 NEGLIGIBLE = 4e-4  # C  a posterior that has no say
 BRIEFEST_WANDER = 3.0  # C  wander with a shorter memory counts as the sensor's noise
 WANDER_DOUBT = 0.25  # C  the probability that it is the ground's after all
+NEAR = 4.0  # C  variances: within two sigmas of the leader, a hypothesis has its full say
+RIVAL = 0.03  # C  of the leader's posterior: with less, it has no say in the rate
+WIDEST = 1000.0  # S  an unlikely one adds at most this many times the leader's variance to the signal's
 WILDEST = 60.0  # S  no hypothesis adds more than this many times the leader's variance to the rate's
 
 # The sensor
@@ -106,9 +115,14 @@ TURN = 1.5  # C  and so is one that turns round and passes this many times its s
 SHIFT_WINDOW = 10  # C  readings on each side of a step, in the median shift test
 WHITE_SCATTER = 0.52  # D  of that shift in white noise: √2 times the sigma of a median of ten
 SHIFT_FACTOR = 1.2  # R  on the threshold, as real shifts have heavier tails than a normal's
-ABRUPT = (
-    0.06  # R  of the shift: by which two levels must fit a reading better than a ramp. A clean step has ¼
-)
+SHIFT_CLIP, CLIPPED_TO_SIGMA = 2.5, 1.27  # D  a normal's size, clipped at 2.5 σ, has a mean of σ / 1.27
+ABRUPT = 0.06  # R  of the shift: by which two levels must fit better than a ramp. A clean step has ¼
+MAIN_MOVE = 0.7  # R  an onset's move is at least this share of those beside it
+LEVEL_MOVE = 1.5  # R  and the level has moved by this many times the least such move
+LEFT_OVER, UNDONE = 0.3, 5.0  # S  readings are back with this share left, and so many scatters undone
+WITHDRAWN_MEMORY = 3.0  # C  suspicions
+ONE_DIGIT, COARSE = 1.2, 0.3  # C  a step of so many digits is one, under a noise of so many digits²
+ALWAYS_ROUGH = 3.0  # R  a channel that is rough for one reading in so many is taken as always so
 STRAYS = 0.16  # R  the share of readings that may lie on the wrong side of a step
 LONGEST_SPAN = 4.0  # C  windows: across a longer gap the drift is too uncertain for that test
 COLOURED = 4.0  # R  factor on the variance of shifts beyond white noise's
@@ -133,13 +147,11 @@ SLOW_READINGS = 0.49  # C  days apart: twice a day
 # The last two days
 DAY_SIGMAS = 5.5  # D  a day's change passes this by chance once in 26 million
 WIDEST_WANDER = 20.0  # C  a day's change this many times the noise is clear, however usual
-SWING_MARGIN = 2.0  # R  factor on the daily swing
-FIRST_FLANK = (
-    4.0  # R  on the first day, movement from the very start may be sunshine, and counts this much less
-)
+OSCILLATION_MARGIN = 2.0  # R  factor on the daily oscillation
+FIRST_FLANK = 4.0  # R  on the first day, movement from the start may be sunshine, and counts this much less
 OUTRUN = 2.5  # D  times its running mean: a straight line from the start has 1.5, and a parabola 2
-SWING_MEMORY = 15.0  # C  days: a spell of weather
-SWING_GROWTH = 0.4  # D  a day: an excursion is in view for two days, and so at most doubles the usual swing
+WEATHER = 15.0  # C  days: a spell of weather
+OSCILLATION_GROWTH = 0.4  # D  a day: an excursion is in view for two, and so at most doubles the usual
 
 # Other events
 RATE_SIGMAS = 4.5  # C

@@ -1,7 +1,7 @@
 """The rate that is published, and the rate and acceleration that are proven.
 
 The bank's rate is the sharpest where one of its models fits. A trend replaces it where it only follows a daily
-swing, or misses movement that comes in small steps. Slips that recur are added.
+oscillation, or misses movement that comes in small steps. Slips that recur are added.
 
 The proven rate is the fastest that any time scale shows beyond doubt, or 0. It may be one day's change, and so a
 lone step. A rate alarm tests it.
@@ -45,31 +45,15 @@ def settle_rate(channel: Record, work: Record) -> None:
 
 @piece
 def _update_motion(channel: Record, work: Record) -> None:
-    trends, motion, jump = channel.trends, channel.motion, channel.jump
+    motion = channel.motion
     change = clear_change(channel, work, _take_readings(channel, work))
-    if (trends.jumped or channel.day.serviced) and work.number > p.FIRST_ONSET:
-        take_out_jump(trends, channel.cleaned.position)
-    on_track = not (jump.number or channel.departure.age or _may_have_stepped(channel, work))
-    if on_track or work.number <= p.FIRST_ONSET:
-        save_trends(trends, channel.cleaned.position)
-
-    # Until a likely jump has been decided and taken out, the trends take it for movement.
-    undecided = jump.number > 0 and work.number - jump.number < p.LONGEST_DEPARTURE
-    stepped = channel.day.serviced > 0 or (
-        undecided and work.step_probability > 0.5 and channel.leader != LURCH
-    )
-    usable = measure_trends(channel, work, not (jump.number or stepped))
+    _keep_jumps_out(channel, work)
+    stepped = _is_stepping(channel, work)
+    usable = measure_trends(channel, work, not (channel.jump.number or stepped))
     work.proven_rate = work.proven_acceleration = 0.0
     if usable and not stepped:
-        current = count_current(work, usable)
-        # The longest current trend is at the edge of lagging, unless there is no longer one.
-        _overrule_bank(channel, work, max(current - (3 if current < usable else 1), 0))
-        work.proven_rate = prove_rate(work, current)
-        work.proven_acceleration = prove_acceleration(channel, work, current)
-        if work.age < 1 and not channel.day.began_still:
-            work.proven_rate /= p.FIRST_FLANK
-    bank_will_do = not trends.overruled and not 0 < channel.departure.age < p.SETTLED
-    if bank_will_do or not stepped:
+        _consult_trends(channel, work, usable)
+    if not stepped or not (channel.trends.overruled or 0 < channel.departure.age < p.SETTLED):
         speed, variance = slip_speed(channel, work)
         motion.rate, motion.rate_sigma = work.rate + speed, math.sqrt(work.rate_sigma**2 + variance)
         work.proven_rate += speed
@@ -79,9 +63,34 @@ def _update_motion(channel: Record, work: Record) -> None:
 
 
 @piece
-def _may_have_stepped(channel: Record, work: Record) -> bool:
-    """A small step is suspected some readings late, and those must not be in the trends that are gone back to."""
-    return probability_of_step(channel.bank, work, max(work.number - p.LONGEST_DEPARTURE, 0.0)) > 0.05
+def _keep_jumps_out(channel: Record, work: Record) -> None:
+    """The trends are saved while all is calm, and gone back to once a jump is decided."""
+    trends, first = channel.trends, work.number <= p.FIRST_ONSET
+    if (trends.jumped or channel.day.serviced) and not first:
+        take_out_jump(trends, channel.cleaned.position)
+    # A small step is suspected some readings late, and those must not be in the trends that are gone back to.
+    lately = max(work.number - p.LONGEST_DEPARTURE, 0.0)
+    away = channel.jump.number or channel.departure.age
+    if first or not (away or probability_of_step(channel.bank, work, lately) > p.UNLIKELY):
+        save_trends(trends, channel.cleaned.position)
+
+
+@piece
+def _is_stepping(channel: Record, work: Record) -> bool:
+    """Until a likely jump has been decided and taken out, the trends take it for movement."""
+    undecided = channel.jump.number > 0 and work.number - channel.jump.number < p.LONGEST_DEPARTURE
+    return channel.day.serviced > 0 or (undecided and work.step_probability > 0.5 and channel.leader != LURCH)
+
+
+@piece
+def _consult_trends(channel: Record, work: Record, usable: int) -> None:
+    current = count_current(work, usable)
+    # The longest current trend is at the edge of lagging, unless there is no longer one.
+    _overrule_bank(channel, work, max(current - (3 if current < usable else 1), 0))
+    work.proven_rate = prove_rate(work, current)
+    work.proven_acceleration = prove_acceleration(channel, work, current)
+    if work.age < 1 and not channel.day.began_still:
+        work.proven_rate /= p.FIRST_FLANK
 
 
 @piece
@@ -109,13 +118,13 @@ def _take_readings(channel: Record, work: Record) -> float:
 def _overrule_bank(channel: Record, work: Record, k: int) -> None:
     trends, tick, slope, error = channel.trends, channel.sensor.tick, work.slope[k], work.error[k]
     traced = trends.sums.t_path[k] / trends.sums.tt[k]  # the bank's rate, averaged as this trend averages
-    share = 1 / min(work.number, max(p.MEMORY, p.SWING_MEMORY / 3 / tick))
+    share = 1 / min(work.number, max(p.MEMORY, p.WEATHER / 3 / tick))
     trends.above += share * (max(work.rate - traced, 0.0) - trends.above)
     trends.below += share * (max(traced - work.rate, 0.0) - trends.below)
-    swings = tick < p.SLOW_READINGS and channel.day.usual_swing > p.CLIP * work.noise
-    wobbles = swings and min(trends.above, trends.below) > p.WOBBLE * error
-    misses = abs(slope - traced) > p.CLIP * error and channel.leader != LURCH
-    trends.overruled = wobbles or misses
+    oscillates = tick < p.SLOW_READINGS and channel.day.usual_oscillation > p.CLIP * work.noise
+    wobbles = oscillates and min(trends.above, trends.below) > p.WOBBLE * error
+    lags = abs(slope - traced) > p.CLIP * error and channel.leader != LURCH
+    trends.overruled = wobbles or lags
     if trends.overruled:
         work.rate, work.rate_sigma = slope, p.TREND_MARGIN * error
     else:  # no model fits real wander, so on a rough channel the trend is the better judge

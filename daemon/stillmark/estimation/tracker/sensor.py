@@ -22,19 +22,12 @@ def note_reading(
     sensor.count += 1
     if sensor.count == 1:
         sensor.first_time = sensor.run_start = time
-        sensor.value, sensor.tick, sensor.usual_variance, sensor.usual_run, work.days = (
-            value,
-            1.0,
-            1.0,
-            1.0,
-            1.0,
-        )
+        sensor.value = value
+        sensor.tick = sensor.usual_variance = sensor.usual_run = work.days = 1.0
     else:
         work.days = max(time - sensor.time, 1.0) / DAY
         note_interval(sensor.pace, work.days)
-        if (
-            sensor.pace[MEAN] > 2 * sensor.tick
-        ):  # a drift learned over short intervals says nothing of long ones
+        if sensor.pace[MEAN] > 2 * sensor.tick:  # a drift from short intervals says nothing of long ones
             channel.shifts.drift, channel.shifts.count = 0.0, min(channel.shifts.count, p.SHIFT_WINDOW / 2)
         sensor.tick = sensor.pace[MEAN]
     work.number, work.time, work.value, sensor.time = sensor.count, time, value, time

@@ -24,14 +24,12 @@ def note_slip(slips: Record, onset: float, size: float) -> None:
         if not slips.interval / p.SLIP_SPREAD < slips.lately < slips.interval * p.SLIP_SPREAD:
             slips.count, slips.scatter, slips.lately = 0, 0.0, interval
         else:
-            miss = size - slips.size / slips.interval * interval
-            slips.scatter += (miss * miss - slips.scatter) / slips.count
+            residual = size - slips.size / slips.interval * interval
+            slips.scatter += (residual**2 - slips.scatter) / slips.count
         slips.count = min(slips.count + 1, p.SLIP_MEMORY)
         new = 1 / slips.count
-        slips.size, slips.interval = (
-            (1 - new) * slips.size + new * size,
-            (1 - new) * slips.interval + new * interval,
-        )
+        slips.size = (1 - new) * slips.size + new * size
+        slips.interval = (1 - new) * slips.interval + new * interval
     slips.time = onset
 
 
@@ -46,9 +44,6 @@ def slip_speed(channel: Record, work: Record) -> tuple[float, float]:
     due = slips.interval * (1.5 + p.FAR_OUT * math.sqrt(slips.scatter) / abs(slips.size))
     speed, fading = slips.size / slips.interval, 1 / max(waited / due, 1.0) ** 2
     if work.rate * speed < -0.5 * speed * speed:
-        return (
-            0.0,
-            0.0,
-        )  # jumps against a steady movement are a sensor that is set back, and must not cancel it
+        return 0.0, 0.0  # jumps against a steady movement are a sensor that is set back
     variance = (slips.scatter + slips.size**2 / slips.count) / (slips.count * slips.interval**2)
     return fading * speed, fading * variance

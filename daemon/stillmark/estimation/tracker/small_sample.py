@@ -32,9 +32,7 @@ def widen_sigmas(channel: Record, work: Record) -> None:
     if not sensor.changes:
         rounded = _last_digit(sensor.value) * math.sqrt(1 / 12 + 1 / count**2)
         least = sensor.first_sigma / math.sqrt(count) if sensor.first_sigma else rounded
-    elif (
-        hidden and not stated
-    ):  # a change may be one digit, whatever the unit; less likely so the rarer it is
+    elif hidden and not stated:  # a change may be one digit; less likely so the rarer it is
         least = quantisation.smallest / count
     factor, span = student(count) if count <= p.WARM_UP and not stated else 1.0, max(work.age, sensor.tick)
     work.noise, work.sigma = max(work.noise, least / 2), max(factor * work.sigma, least)

@@ -28,17 +28,20 @@ from stillmark.times import DAY
 def start(channel: Record, work: Record) -> None:
     """Leave the bank as it would be one tick before the first reading."""
     level, slope, noise = _first_guess(channel, work)
-    _fill_bank(channel, work, level, slope, noise, 9.0)
+    _fill_bank(channel, work, level, slope, noise, p.CLIP**2)
 
 
 @piece
 def start_again(channel: Record, work: Record) -> None:
     """Readings that seemed exact have turned out to be rounded. The steps seen in them were only flickers."""
     count = int(channel.sensor.count)
-    equal = min(count - channel.jump.last - channel.sensor.changes, KEPT)
-    for age in range(min(count, 7)):
+    equal, latest = (
+        min(count - channel.jump.last - channel.sensor.changes, KEPT),
+        min(count, 2 * p.LATEST + 1),
+    )
+    for age in range(latest):
         work.sample[age] = channel.kept.values[(count - age) % KEPT]
-    _fill_bank(channel, work, small_median(work.sample, min(count, 7)), 0.0, 0.0, 2 / max(equal, 2.0))
+    _fill_bank(channel, work, small_median(work.sample, latest), 0.0, 0.0, 2 / max(equal, 2.0))
 
 
 @piece
@@ -61,13 +64,11 @@ def _fill_bank(
         # A state with process noise starts with about the variance that it would settle at.
         if model >= LINE:
             bank.signal[i], bank.rate[i] = level - slope * tick, slope
-            bank.p11[i] = r * (p.FIRST_RATE**2 + RATE_NOISE[model] ** 0.75) / tick**2 + min(
-                slope**2, r / tick**2
-            )
+            settled = p.FIRST_RATE**2 + RATE_NOISE[model] ** (3 / 4)
+            bank.p11[i] = r * settled / tick**2 + min(slope**2, r / tick**2)
         if ACCELERATES[model]:
-            bank.p22[i] = (
-                r * (p.FIRST_ACCELERATION**2 if ALPHA[model] else X2_NOISE[model] ** (5 / 6)) / tick**4
-            )
+            settled = p.FIRST_ACCELERATION**2 if ALPHA[model] else X2_NOISE[model] ** (5 / 6)
+            bank.p22[i] = r * settled / tick**4
         elif DECAY[model]:
             bank.p22[i] = bank.p02[i] = r * X2_NOISE[model]
             bank.p00[i] += bank.p22[i]
@@ -88,11 +89,11 @@ def _first_guess(channel: Record, work: Record) -> tuple[float, float, float]:
     for i in range(1, n):
         work.sample[i - 1] = (values[i + 1] - values[i]) * DAY / max(times[i + 1] - times[i], 1.0)
         rising += (values[i + 1] > values[i]) - (values[i + 1] < values[i])
-    slope = small_median(work.sample, n - 1) if abs(rising) >= max(3, 0.6 * n) else 0.0
+    slope = small_median(work.sample, n - 1) if abs(rising) >= max(p.LATEST, p.ONE_WAY * n) else 0.0
 
     # Successive differences are blind to steps and trends, but for the few that they spoil.
-    pairs, least = n - 1 if n != 3 else 3, 1e300  # of three readings, the outer two are a pair too
-    least_change = 1e300
+    pairs, least = n - 1 if n != 3 else 3, math.inf  # of three readings, the outer two are a pair too
+    least_change = math.inf
     for i in range(1, pairs + 1):
         j = i % n + 1
         difference = values[j] - values[i] - slope * (times[j] - times[i]) / DAY
@@ -101,19 +102,19 @@ def _first_guess(channel: Record, work: Record) -> tuple[float, float, float]:
         if values[j] != values[i] and i < n:
             least_change = min(least_change, work.sample[i - 1])
     work.sample[pairs] = 0.0  # to give an even number of pairs their lower median
-    limit = 40 * (least if n <= 4 and not slope else small_median(work.sample, pairs | 1))
+    limit = p.SPOILT * (least if n <= p.FIRST_ONSET and not slope else small_median(work.sample, pairs | 1))
     if not limit and not slope:
         # Most readings are equal. One blunder makes two changes; more than that, of like size, are noise.
         alike = 0
         for i in range(n - 1):
-            alike += 0 < work.sample[i] <= 10 * least_change
-        limit = 10 * least_change if alike > 2 else 0.0
+            alike += 0 < work.sample[i] <= p.LIKE_SIZE * least_change
+        limit = p.LIKE_SIZE * least_change if alike > 2 else 0.0
     total = count = 0.0
     for i in range(pairs):
         if work.sample[i] <= limit:
             total, count = total + work.sample[i], count + 1
-    noise = max(p.GENEROUS * total / count, stated if n <= 4 else 0.0)
+    noise = max(p.GENEROUS * total / count, stated if n <= p.FIRST_ONSET else 0.0)
 
-    for i in range(min(n, 3)):
+    for i in range(min(n, p.LATEST)):
         work.sample[i] = values[i + 1] - slope * (times[i + 1] - times[1]) / DAY
-    return small_median(work.sample, min(n, 3)), slope, noise
+    return small_median(work.sample, min(n, p.LATEST)), slope, noise

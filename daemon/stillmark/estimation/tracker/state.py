@@ -81,7 +81,7 @@ CHANNEL = np.dtype([
     ("trends", [("sums", _SUMS), ("saved", _SUMS), *_floats("scatter rising", WINDOWS),
                 *_floats("time path saved_position saved_path jumped born above below overruled")]),
     ("day", _floats("time position hour") + _floats("positions", HOURS) + _floats("offset serviced serviced_until")
-            + _floats("swing usual_swing rises falls distance began_still")),
+            + _floats("oscillation usual_oscillation rises falls distance began_still")),
     ("cleaned", _floats("number position")),
     ("motion", _floats("rate rate_sigma acceleration acceleration_sigma proven_rate proven_acceleration window")),
     ("rate_watch", _WATCH),

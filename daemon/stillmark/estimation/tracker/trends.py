@@ -84,7 +84,7 @@ def measure_trends(channel: Record, work: Record, learn: bool) -> int:
     for k in range(WINDOWS):
         work.change[k] = work.slope[k] - work.slope[longer(k)]
     age, digit = work.number - max(trends.born, p.FIRST_ONSET), channel.quantisation.digit
-    swing, usual_swing = channel.day.swing, channel.day.usual_swing
+    oscillation, usual_oscillation = channel.day.oscillation, channel.day.usual_oscillation
     for k in range(WINDOWS):
         memory, tt, lag = p.WINDOW_MEMORIES[k], sums.tt[k], sums.lag[k] + _TINY
         # About the number of windows that the scatter rests on.
@@ -102,11 +102,11 @@ def measure_trends(channel: Record, work: Record, learn: bool) -> int:
         trends.scatter[k] += share * (square - trends.scatter[k])
         trends.rising[k] += share * (square * (change > 0) - trends.rising[k])
         work.error[k] = error = math.sqrt(scatter / tt) * few
-        # The most that a daily swing can add: as a step if the window is short, and as a sine if it is long.
-        sunshine = p.SWING_MARGIN / lag * min(1 / math.e, 1 / (4 * math.pi * lag))
-        work.reach[k] = p.AGREEMENT * max(_SIGMAS[k] * error, sunshine * usual_swing)
+        # The most that a daily oscillation can add: as a step if the window is short, and as a sine if it is long.
+        sunshine = p.OSCILLATION_MARGIN / lag * min(1 / math.e, 1 / (4 * math.pi * lag))
+        work.reach[k] = p.AGREEMENT * max(_SIGMAS[k] * error, sunshine * usual_oscillation)
         # One tick of a coarse last digit is a step too.
-        least = max(sunshine * swing, digit / (2 * lag))
+        least = max(sunshine * oscillation, digit / (2 * lag))
         sigmas = math.sqrt(_SIGMAS[k] ** 2 + frequent)
         work.bar[k] = max(sigmas * error, least)
         work.curve_bar[k] = max(sigmas * curving, least)

@@ -11,7 +11,7 @@ from stillmark.formats import growing
 from stillmark.formats.folders import PATIENCE, Watcher
 from stillmark.times import micros
 from tests.formats.helpers import PAYLOADS, Result, read, saved
-from tests.formats.test_files import CLEAN, ROWS, table
+from tests.formats.tables.clean import CLEAN, ROWS, table
 
 HEADER, *LINES = table().splitlines(keepends=True)
 WANTED = [(f"log/{name}", *rest) for name, *rest in CLEAN]

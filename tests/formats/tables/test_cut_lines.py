@@ -1,0 +1,36 @@
+"""What is left of a line that was cut off is never a reading."""
+
+import pytest
+
+from stillmark.formats.tables import read_table
+from tests.formats.helpers import read, saved
+from tests.formats.tables.clean import CLEAN, table
+
+
+def test_a_file_cut_anywhere_in_its_last_line_gives_no_wrong_reading(tmp_path):
+    text = table(number="{:.2f}".format)
+    for lost in range(2, len(text.splitlines()[-1]) + 1):
+        result = read(saved(tmp_path, text[:-lost]))
+        assert set(result.readings) <= set(CLEAN), text[:-lost][-30:]
+        assert (len(result.readings), len(result.rejects)) == (len(CLEAN) - 2, 1), text[:-lost][-30:]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kept"),
+    [("0.5 1 0.875 0.881 0", 4), ("-10.5 -9.75 -10 -9 -1", 4), ("12.5 12 12.75 12.53 12.5", 5)],
+)
+def test_a_cut_among_numbers_of_any_length(tmp_path, cells, kept):
+    text = "time,x" + "".join(f"\n2024-05-{10 + i},{cell}" for i, cell in enumerate(cells.split()))
+    result = read(saved(tmp_path, text))
+    assert (len(result.readings), len(result.rejects)) == (kept, 5 - kept)
+
+
+def test_a_line_cut_by_a_power_failure(tmp_path):
+    lines = table().splitlines()
+    lines[9] = lines[9].rpartition(",")[0][:-3]
+    result = read(saved(tmp_path, "\n".join(lines) + "\n"))
+    assert (set(result.readings) < set(CLEAN), result.reasons) == (True, ["malformed"])
+
+
+def test_a_table_typed_by_hand_may_end_in_a_short_row(tmp_path):
+    assert read_table(saved(tmp_path, "kind,value,sigma\na,0.502,1\nb,0.499,1\nc,0.501,2\nd,0.5")).height == 4

@@ -8,8 +8,8 @@ import pytest
 
 from stillmark.config.alarms import LEVELS
 from stillmark.times import SECOND
+from tests.alarms.helpers import reload
 from tests.alarms.stories import CHANNELS, Story
-from tests.alarms.test_promises import reload
 from tests.pipeline.bench import NOW
 from tests.service.rig import stillmark, wait_for
 

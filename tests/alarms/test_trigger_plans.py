@@ -9,7 +9,7 @@ from stillmark.alarms import windows
 from stillmark.engine.records import blank_estimates
 from stillmark.errors import InputError
 from stillmark.times import DAY, SECOND, iso
-from tests.alarms.test_promises import HOUR, reload, rule, told
+from tests.alarms.helpers import HOUR, reload, rule, told
 from tests.pipeline.bench import at, noise, replayed, series, without_silences
 from tests.service.rig import stillmark
 

@@ -225,6 +225,8 @@ class FileSettings(Section):
     By default UTC."""
     date_order: DateOrder | None = None
     """How to read a date such as 01/02/2024, where no other date in the file settles it."""
+    clock: Literal["24h"] | None = None
+    """Says that times are on the 24-hour clock, though all their hours lie from 1 to 12."""
     time_column: str | None = None
     """The header of the column that holds the time, if it is not found by itself."""
     time_columns: TimeColumns | None = None

@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from stillmark.errors import InputError
+from stillmark.formats.tabular import delimited
 from tests.formats.helpers import read, saved
 from tests.formats.tables.clean import ROWS, table
 
@@ -68,13 +69,15 @@ def test_columns_that_tell_sensors_apart(tmp_path, text, names):
     [
         sensors("Tube", ["upper", "lower"]),
         sensors("Tube", ["T1", "T2", "T2"]),
+        sensors("Tube", ["upper", "upper", "lower", "lower", "lower"]),
+        sensors("Tube", ["upper"]) + sensors("Tube", ["lower"]).replace("2024", "2025").partition("\n")[2],
         sensors("Tube", ["upper", "lower", "lower", "upper", "upper"], offset=0)
         .replace("lower,", "lower,10")
         .replace("10-", "-10"),
         sensors("Tube", [11, 12], offset=5),
         sensors("Tube", [2.5, 5.0], timedelta(), 1),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_column_that_may_tell_sensors_apart_needs_the_setting(tmp_path, text):
     with pytest.raises(InputError, match=r"'Tube'.*`channel_columns`"):
@@ -87,6 +90,7 @@ def test_a_column_that_may_tell_sensors_apart_needs_the_setting(tmp_path, text):
     [
         ("Kanal", ["1"] * 5, ["2"] * 5),
         ("Depth", ["5.0"] * 5, ["7.5"] * 5),
+        ("Observation well", ["Nord"] * 5, ["Ost"] * 5),
         ("Ort", ["Nord", *[""] * 4], ["Ost", *[""] * 4]),
     ],
 )
@@ -102,3 +106,10 @@ def test_a_channel_with_two_axes_needs_the_setting(tmp_path):
     with pytest.raises(InputError, match="'axis' may tell"):
         read(path)
     assert read(path, channel_columns=["channel", "axis"]).names == ["T1/X", "T1/Y"]
+
+
+def test_a_second_sensor_far_down_the_file_needs_the_setting(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK", 300)
+    rows = [f"{t:%F %T},{'upper' if i < 25 else 'lower'},1.5\n" for i, (t, *_) in enumerate(ROWS)]
+    with pytest.raises(InputError, match="'Tube' may tell"):
+        read(saved(tmp_path, "time,Tube,x\n" + "".join(rows)))

@@ -138,3 +138,78 @@ def test_a_table_for_a_fit_has_the_same_times(tmp_path):
 def test_a_reset_clock_is_told_from_an_old_survey(tmp_path, first, kept):
     result = read(saved(tmp_path, table(header=f"time,gap,level\n{first},1,2")))
     assert (len(result.readings), len(result.rejects)) == (len(CLEAN) + 2 * kept, 1 - kept)
+
+
+def at_hours(hours, spelling, header="time", sensors=("",)):
+    rows = (f"{START + timedelta(hours=h):{spelling}},{s}{h}.5\n" for s in sensors for h in hours)
+    return f"{header},x\n" + "".join(rows)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        at_hours(range(9, 16), "%F %I:%M"),
+        at_hours(range(15, 8, -1), "%F %I:%M"),
+        at_hours(range(5), "%F,%I:%M:%S", "Date,Time"),
+        at_hours([9, 15, 33, 39], "%d.%m.%Y %I:%M"),
+        at_hours([9, 38, 58, 87, 107, 136], "%F %I:%M"),
+        at_hours(range(100), "%FT%I:%M:%SZ"),
+        at_hours(range(30), "%Y,%m,%d,%I", "year,month,day,hour"),
+        at_hours(range(10, 15), "%F %I:%M", "time,sensor", ("A,", "B,")),
+    ],
+    ids=["noon", "backwards", "midnight", "twice a day", "once a day", "ISO", "column", "long"],
+)
+def test_a_twelve_hour_clock_without_am_and_pm_is_refused(tmp_path, text):
+    with pytest.raises(InputError, match=r"without AM and PM.*`clock"):
+        read(saved(tmp_path, text))
+    assert read(saved(tmp_path, text), clock="24h").readings
+
+
+@pytest.mark.parametrize(
+    ("hours", "spelling"),
+    [
+        (range(1, 13), "%F %H:%M"),
+        (range(12, 0, -1), "%F %H:%M"),
+        ([8, 3, 11, 5, 1, 9, 2, 12, 6], "%F %H:%M"),
+        ([24 * day + 7 + day % 6 for day in range(20)], "%F %H:%M"),
+        ([24 * day + 1 + day % 9 for day in range(20)], "%FT%H:%MZ"),
+        ([24 * day + 1 + day % 11 for day in range(20)], "%F %I:%M %p"),
+    ],
+    ids=["one morning", "backwards", "shuffled", "every morning", "working hours in Asia", "AM"],
+)
+def test_mornings_need_no_setting(tmp_path, hours, spelling):
+    result = read(saved(tmp_path, at_hours(hours, spelling, "time,sensor", ("A,", "B,"))))
+    assert result.times == 2 * [at(f"{START + timedelta(hours=h)}") for h in sorted(hours)]
+
+
+@pytest.mark.parametrize(
+    ("header", "part", "seconds"),
+    [("ms", "millisecond", 0.025), ("Time (ms)", "millisecond", 0.025), ("sec", "second", 25)],
+)
+def test_a_part_of_the_time_after_the_readings_needs_the_setting(tmp_path, header, part, seconds):
+    path = saved(tmp_path, f"Date,x,{header}\n2024-05-01 10:00,1.5,25\n2024-05-01 10:01,1.6,50\n")
+    with pytest.raises(InputError, match=r"may be part of the time.*`time_columns`"):
+        read(path)
+    first = read(path, time_columns={"date": 1, part: 3}).readings[0]
+    assert first == ("x", at("2024-05-01T10:00") + seconds * 1e6, 1.5)
+
+
+@pytest.mark.parametrize(("header", "cell"), [("mS", 25), ("m/s", 25), ("ms", 2.5), ("Delay (ms)", 25)])
+def test_readings_that_are_no_milliseconds(tmp_path, header, cell):
+    assert read(saved(tmp_path, f"time,x,{header}\n2024-05-01 10:00,1.5,{cell}\n")).names == sorted(
+        [header, "x"]
+    )
+
+
+@pytest.mark.parametrize(("unit", "per_second"), [("s", 1), ("ms", 1000)])
+def test_seconds_since_1904_need_the_setting(tmp_path, unit, per_second):
+    path = saved(tmp_path, table(lambda t: f"{(t.timestamp() + 2_082_844_800) * per_second:.3f}"))
+    with pytest.raises(InputError, match="LabVIEW"):
+        read(path)
+    assert read(path, time_unit=unit, time_origin="1904-01-01T00:00:00Z").readings == CLEAN
+
+
+@pytest.mark.parametrize("before_1970", [62_135_596_800, 11_644_473_600])
+def test_ticks_are_no_nanoseconds(tmp_path, before_1970):
+    with pytest.raises(InputError, match="ticks"):
+        read(saved(tmp_path, table(lambda t: (int(t.timestamp()) + before_1970) * 10**7)))

@@ -2,6 +2,7 @@
 
 What is left of 8450.1 may be 84, which would pass for a reading. Any two of three signs give a cut away: the line has
 no line end, it has fewer cells than those above it, or its last cell has lost digits that theirs have.
+A last number without a line end is also left out if more digits would fit as well.
 """
 
 import re
@@ -38,17 +39,30 @@ def cut_lines(block: str, separator: str, width: int, split: Callable[[str], lis
             and (has_data(cells) or index == last)
         ):
             column = [row[len(cells) - 1] for row in above if len(row) >= len(cells)]
-            is_open, is_short = (
-                index == len(lines) - 1,
-                2 * sum(len(row) > len(cells) for row in above) > len(above),
-            )
-            if (
-                is_open
-                + is_short
-                + _has_lost_its_end(cells[-1], [c for c in column if kind_of(c) != "empty"])
-                > 1
+            column = [cell for cell in column if kind_of(cell) != "empty"]
+            is_open = index == len(lines) - 1
+            is_short = 2 * sum(len(row) > len(cells) for row in above) > len(above)
+            if is_open + is_short + _has_lost_its_end(cells[-1], column) > 1 or (
+                is_open and _may_go_on(cells[-1], column)
             ):
                 yield index
+
+
+def _may_go_on(cell: str, above: list[str]) -> bool:
+    """Whether a whole number could as well be the start of one like those above."""
+    numbers = plain_numbers(above)
+    if not re.fullmatch(r"[+-]?\d+", cell) or not len(numbers):
+        return False
+    if above.count(cell) >= max(1, sum(other.startswith(cell) and other != cell for other in above)):
+        return False  # as the zeros of a rain gauge
+    if 2 * np.count_nonzero(numbers % 1) > len(numbers):
+        return True
+    sizes = -numbers if cell.startswith("-") else numbers
+    start, spread = abs(float(cell)), np.ptp(sizes) / 2
+    return start > 0 and any(
+        start * 10**more <= sizes.max() + spread and (start + 1) * 10**more > sizes.min() - spread
+        for more in range(1, 7)
+    )
 
 
 def _has_lost_its_end(cell: str, above: list[str]) -> bool:

@@ -88,6 +88,10 @@ def is_after_midnight(cell: str) -> bool:
     return bool((hour % 12 if found["half"] == "a" else hour) or minute or second)
 
 
+def has_am_or_pm(cell: str) -> bool:
+    return re.search(r"(?i)\d\s?[ap]\.?m\b", cell) is not None
+
+
 def without_excel_date(clocks: pl.Series) -> pl.Series:
     return clocks.cast(pl.String).str.replace(_EXCEL_NO_DATE, "").str.strip_chars()
 

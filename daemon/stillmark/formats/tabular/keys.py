@@ -24,6 +24,12 @@ _REMARK = re.compile(
     "|^(week)?day(ofweek|name)?$|^wochentag$|^month$|^monat$|^shift$|^season$"
 )
 """Headers of text that says how or when a reading was taken, and not of what."""
+_STATE = re.compile(
+    "(?i)ok(ay)?|good|fair|poor|bad|pass(ed)?|fail(ed)?|(in)?valid|suspect|normal|warning|error|yes|no|true|false"
+    "|on|off|open|closed|auto(matic)?|manual|wet|dry|sun(ny)?|rain(y|ing)?|cloudy|overcast|clear|snow|fog|ja|nein"
+    r"|.*\d\.\d{3}.*"  # a measurement in words, such as a latitude
+)
+"""Cells that name no sensor, whatever their header."""
 
 
 class Keys:
@@ -74,7 +80,7 @@ class Keys:
                 self.serial = only
             elif not self.columns or self._splits(name) or (not self._has_value and self._varies(name)):
                 self.columns.append(name)
-        for name in sorted(self._texts(), key=lambda name: _REMARK.search(plain(name)) is not None):
+        for name in sorted(self._texts(), key=_is_remark):
             if self._splits(name):
                 self.columns.append(name)
         for name in self._named(POSITION):
@@ -89,7 +95,7 @@ class Keys:
                 f"{self._sheet}: rows share their time, and {name!r} tells them apart. Under [files], name it in "
                 "`channel_columns` if it tells sensors apart, or in `time_columns` if it is part of the time"
             )
-        suspects = [name for name in self._texts() if not _REMARK.search(plain(name))]
+        suspects = [name for name in self._texts() if not _is_remark(name)]
         # A file that has just begun shows too few rows to judge by, unless it gives each channel's own name.
         is_blind = self._grows and "channel" not in map(plain, self.columns)
         doubts = suspects + self._named(POSITION) if is_blind else filter(self._may_name_sensors, suspects)
@@ -155,22 +161,16 @@ class Keys:
         return name if is_regular else None
 
     def _may_name_sensors(self, name: str) -> bool:
-        """Text that recurs, if it looks like codes, comes round, or sorts the readings."""
+        """Text that recurs and changes. Sensors may read alike, so the readings cannot clear it."""
         labels = stripped(self._frame[name]).replace("", None)
-        readings = [other for other in self._measured if other not in self.columns][:10]
-        if labels.null_count() > len(labels) / 10:  # Merged cells name only the first row of each block.
-            return labels[0] is not None and any(self._sorts(name, other) for other in readings)
-        recurs = labels.n_unique() <= max((len(labels) + 1) // 2, min(len(labels) - 1, 10))
-        if not recurs or not self._varies(name):
+        if all(map(_STATE.fullmatch, self._samples[name])):
             return False
-        if "channel" in map(plain, self.columns):  # Beside a channel's own name, only the readings can tell.
-            return any(self._sorts(name, other) for other in readings)
-        is_code = mostly(
-            lambda cell: re.fullmatch(r"(?!.*\d\.\d{3})\S*\d\S*|[A-Z]", cell) is not None, self._samples[name]
-        )
-        return (
-            is_code or _takes_turns(labels, fewest=4) or any(self._sorts(name, other) for other in readings)
-        )
+        if labels.drop_nulls().n_unique() == 1:
+            return not self.columns and labels[0] is not None and self._only_label(name) is None
+        if labels.null_count() > len(labels) / 10:  # Merged cells name only the first row of each block.
+            return labels[0] is not None
+        recurs = labels.n_unique() <= max((len(labels) + 1) // 2, min(len(labels) - 1, 10))
+        return recurs and self._varies(name)
 
     def _numbered_in_turn(self) -> str | None:
         """Numbers near the left edge that recur and sort the readings, as addresses on a bus do."""
@@ -187,8 +187,9 @@ class Keys:
         """Whether the readings step further where the label changes than where it stays, beyond chance."""
         values = parse_numbers(self._frame[readings].cast(pl.String).str.replace(",", "."), Style())
         sensor, step = self.columns or pl.lit(0), pl.col(readings).diff().abs()
-        labels = stripped(self._frame[name]).replace("", None).forward_fill()
-        steps = self._frame.with_columns(labels, values.alias(readings)).select(
+        steps = self._frame.with_columns(
+            stripped(self._frame[name]).forward_fill(), values.alias(readings)
+        ).select(
             across=pl.when(pl.col(name) != pl.col(name).shift()).then(step).over(sensor),
             within=step.over([*self.columns, name]),
         )
@@ -208,6 +209,14 @@ class Keys:
             if len(labels) > 1:
                 break
         return labels.pop() if len(labels) == 1 else None
+
+
+def _is_remark(header: str) -> bool:
+    """An "observation" is one, but an "observation well" is not."""
+    name = plain(header)
+    return bool(_REMARK.search(name)) and not re.search(
+        f"({_PLACE.pattern}|well|hole|sensor)(id|name|no)?$", name
+    )
 
 
 def is_identifier(header: str, cells: list[str]) -> bool:

@@ -17,6 +17,26 @@ _USUAL_RANGES = {
     "matlab": (693_000, 767_000),
     "jd": (2_415_000, 2_488_000),
 }
+_FAR_AHEAD = 2.8e9
+"""Unix seconds in 2058. Seconds since 1904 passed it in 1992."""
+_TICKS = {".NET": (6.3e17, 6.5e17), "Windows": (1.26e17, 1.42e17)}
+"""Their counts of 100 ns since the years 1 and 1601. As Unix nanoseconds, each range is a few months long ago."""
+
+
+def other_epoch(numbers: Floats) -> str | None:
+    """For numbers that would pass for Unix times: what they more likely count, and the fix."""
+    usual = float(np.median(numbers))
+    for system, (low, high) in _TICKS.items():
+        if low < usual < high:
+            return (
+                f'For {system} ticks, export dates instead; otherwise set `time_unit` under [files] to "ns"'
+            )
+    if usual * unix_scale(usual, None) > _FAR_AHEAD * 1e9:
+        return (
+            "Under [files], say what it counts with `time_unit` and `time_origin`: "
+            'for LabVIEW, "s" and 1904-01-01T00:00:00Z'
+        )
+    return None
 
 
 def guess_unit(header: str, numbers: Floats) -> str | None:

@@ -1,6 +1,7 @@
 """Which columns of a table make the time, and what part of it each one holds."""
 
 import re
+from collections.abc import Iterator
 from itertools import pairwise
 from string import digits
 
@@ -21,7 +22,7 @@ from stillmark.formats.tabular.dates import (
 )
 from stillmark.formats.tabular.numbers import is_numeric, plain_numbers
 from stillmark.formats.tabular.sheet import NoSeries, Samples, Sheet
-from stillmark.formats.vocabulary import TIME_NAME, plain
+from stillmark.formats.vocabulary import TIME_NAME, plain, unit_in
 from stillmark.times import DAY, SECOND
 
 Parts = dict[str, str]
@@ -57,6 +58,12 @@ _SHORT_WORDS = {
     "millisecond": ".* ms",
 }
 """These may as well be readings, so they count only straight after the part of the time that is given with them."""
+_STRAY_WORDS = {
+    "second": "(time|t)?(ss|secs?)",
+    "millisecond": "(time(stamp)?|t)?ms|sub(sec|second)s?",
+    "microsecond": "(time(stamp)?|t)?[uμ]s",
+}
+"""Anywhere else in a table, these leave it open whether they are part of the time."""
 _CLOCK_NAME = re.compile(
     r"(utc|local)?(time|timeofday|hour|hhmm(ss)?|hourminute|hrmi?n|zeit|uhrzeit|heure|hora|ora|tijd)([a-z]{1,3}t|utc|local)?"
 )
@@ -226,6 +233,20 @@ def find_subdivision(part: str, samples: Samples, parts: Parts) -> Parts:
     ):
         return {}
     return {} if whole == SECOND and (numbers % 1).any() else {part: name}
+
+
+def stray_subdivisions(samples: Samples, parts: Parts) -> Iterator[tuple[str, int]]:
+    """Columns that are not in use, and whose header and numbers fit a part of the time; each with what it divides."""
+    for name in (
+        name for name in samples if name not in parts.values() and not re.search("/|mS|[uµμ]S", name)
+    ):
+        word = plain(name) + unit_in(name) * names_clock(name)
+        for part, words in _STRAY_WORDS.items():
+            if (is_spelt := re.fullmatch(_WORDS[part], word)) or re.fullmatch(words, word):
+                numbers, (length, whole) = plain_numbers(samples[name]), SUBDIVISIONS[part]
+                fits = numbers.any() and numbers.min() >= 0 and numbers.max() < whole / length
+                if fits and (is_spelt or not (numbers % 1).any()):
+                    yield name, whole
 
 
 def find_qualifiers(samples: Samples, parts: Parts) -> Parts:

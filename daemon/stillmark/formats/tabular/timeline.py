@@ -11,10 +11,11 @@ from stillmark.config.sources import DateOrder, FileSettings
 from stillmark.errors import InputError
 from stillmark.formats import clocks
 from stillmark.formats.checks import EARLIEST, LATEST, quoted
-from stillmark.formats.tabular import serials, time_columns, zones
+from stillmark.formats.tabular import serials, time_columns, twelve_hours, zones
 from stillmark.formats.tabular.dates import (
     Stamps,
     find_order,
+    has_am_or_pm,
     holds_dates,
     looks_like_date,
     month_numbers,
@@ -67,6 +68,13 @@ class Timeline:
         self._statement = self._find_statement(samples)
         self._clocks: dict[str, clocks.LocalClock] = {}
         self._assumed_utc = False
+        self._may_lack_pm = not settings.clock and self._shows_bare_hours(samples)
+
+    def _shows_bare_hours(self, samples: Samples) -> bool:
+        """Whether the time of day is written as a clock shows it, with no AM or PM."""
+        is_shown = self._unit in ("", "compact") or self._parts.keys() & {"time", "hhmm", "hhmmss", "hour"}
+        cells = samples[self._parts.get("time", self.name)]
+        return bool(is_shown) and "am_pm" not in self._parts and not mostly(has_am_or_pm, cells)
 
     def _find_order(self, cells: list[str]) -> DateOrder | None:
         if self._settings.date_order or not mostly(needs_order, cells):
@@ -100,6 +108,10 @@ class Timeline:
             raise InputError(
                 f"{self._sheet}: {self.name!r} seems to count from a start: "
                 "under [files], set `time_origin` and `time_unit`"
+            )
+        if not self._settings.time_unit and unit == "unix" and (doubt := serials.other_epoch(numbers)):
+            raise InputError(
+                f"{self._sheet}: {cells[0]} in column {self.name!r} is hardly a Unix time. {doubt}"
             )
         return unit
 
@@ -137,6 +149,13 @@ class Timeline:
                 self._parts |= found
         if strict and self._parts.keys() <= _DATE_PARTS and is_coarser_than(DAY):
             time_columns.refuse_unused_parts(self._sheet, samples, self._parts)
+        elif strict:
+            for name, whole in time_columns.stray_subdivisions(samples, self._parts):
+                if is_coarser_than(whole) and not is_coarser_than(DAY):
+                    raise InputError(
+                        f"{self._sheet}: {name!r} may be part of the time: {time_columns.ADVICE}. "
+                        "Leave it out of them if it holds readings"
+                    )
         self._parts |= time_columns.find_qualifiers(samples, self._parts)
 
     def _header(self, name: str) -> str:
@@ -182,6 +201,8 @@ class Timeline:
         """
         times, zoned = self._stamps(frame)
         times[(times < EARLIEST) | (times > LATEST)] = LATEST
+        if self._may_lack_pm:
+            self._refuse_twelve_hours(times, series, zoned=bool(zoned.any() or self._statement))
         causes: dict[int, str] = {}
         for name, rows in self._rows_by_zone(frame, np.flatnonzero(~zoned & (times < LATEST))):
             if name != "UTC":
@@ -189,6 +210,16 @@ class Timeline:
                 times[rows], faults = clock.to_utc(times[rows], series[rows])
                 causes |= {int(rows[index]): cause for index, cause in faults.items()}
         return times, causes
+
+    def _refuse_twelve_hours(self, times: Ints, series: Ints, *, zoned: bool) -> None:
+        read = times < LATEST
+        self._may_lack_pm = twelve_hours.could_be_twelve_hour(times[read])
+        if self._may_lack_pm and twelve_hours.seem_twelve_hour(times[read], series[read], zoned=zoned):
+            raise InputError(
+                f"{self._sheet}: every hour in {self._parts.get('time', self.name)!r} lies from 1 to 12, as on a "
+                "12-hour clock without AM and PM: export it with them, or with hours up to 23. "
+                'If the times are right, set `clock = "24h"` under [files]'
+            )
 
     def _rows_by_zone(self, frame: pl.DataFrame, rows: Ints) -> Iterator[tuple[str, Ints]]:
         if not len(rows):

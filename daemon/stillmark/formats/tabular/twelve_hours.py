@@ -1,0 +1,44 @@
+"""Times from a 12-hour clock that have lost their AM and PM. As they stand, every afternoon would pass for a night."""
+
+import numpy as np
+
+from stillmark.arrays import Bools, Ints
+from stillmark.formats.clocks import HOUR
+from stillmark.times import DAY
+
+_FEWEST_HOURS, _FEWEST_DAYS = 5, 3
+
+
+def could_be_twelve_hour(times: Ints) -> bool:
+    hours = times % DAY // HOUR
+    return bool(((hours >= 1) & (hours <= 12)).all())
+
+
+def seem_twelve_hour(times: Ints, series: Ints, *, zoned: bool) -> bool:
+    """For times whose hours all lie from 1 to 12, in the order of their rows.
+
+    Readings that are only taken in the morning show neither sign. A `zoned` time was written by a program, and its
+    working hours may lie anywhere in the day.
+    """
+    hours = times % DAY // HOUR
+    if hours.min(initial=12) > 6 or hours.max(initial=0) <= 6:
+        return False
+    is_varied = len(np.unique(hours)) >= (12 if zoned else _FEWEST_HOURS) and hours.min() < 5
+    if is_varied and len(np.unique(times // DAY)) >= _FEWEST_DAYS:
+        return True
+    order = np.argsort(series, kind="stable")
+    times, same_series = times[order], np.diff(series[order]) == 0
+    steps = np.diff(times)[same_series]
+    if (steps >= 0).all() or (steps <= 0).all():
+        return False
+    return _passes_noon(times, same_series) or _passes_noon(times[::-1], same_series[::-1])
+
+
+def _passes_noon(times: Ints, same_series: Bools) -> bool:
+    """Whether the rows are out of order as they stand, but in order on a dial that goes round twice a day."""
+    days, hours = np.diff(times // DAY), times % DAY // HOUR
+    same_day = same_series & (days == 0)
+    turns = same_day & (np.diff(times % (12 * HOUR)) < 0)
+    turns_by_day = np.bincount(np.cumsum(~same_day), turns)
+    falls = same_day & (hours[:-1] > 6) & (hours[1:] <= 6)
+    return bool(falls.any() and turns_by_day.max() <= 1 and not (same_series & (days < 0)).any())

@@ -8,29 +8,30 @@ from msgspec import msgpack
 
 from stillmark.config.sources import Folder
 from stillmark.formats import growing
-from stillmark.formats.folders import PATIENCE, Watcher
+from stillmark.formats.folders import PATIENCE, Folders
 from stillmark.times import micros
 from tests.formats.helpers import PAYLOADS, Result, read, saved
 from tests.formats.tables.clean import CLEAN, ROWS, table
 
 HEADER, *LINES = table().splitlines(keepends=True)
-WANTED = [(f"log/{name}", *rest) for name, *rest in CLEAN]
 
 
 class Daemon:
     """Stores updates as the daemon does."""
 
-    def __init__(self, directory, **settings):
-        self.folder, self.marks, self.memory = Folder(directory=directory, **settings), {}, {}
+    def __init__(self, *directories, **settings):
+        self.folders, self.marks, self.memory = [Folder(directory=d, **settings) for d in directories], {}, {}
         self.batches, self.now = [], 0.0
         self.restart()
 
     def restart(self):
-        self.watcher = Watcher(self.folder, msgpack.decode(msgpack.encode(self.marks)), self.memory)
+        self.watchers = Folders(
+            self.folders, *msgpack.decode(msgpack.encode([self.marks, self.memory]))
+        ).watchers
 
     def scan(self, seconds=5):
         self.now += seconds
-        for update in self.watcher.scan(self.now):
+        for update in (update for watcher in self.watchers for update in watcher.scan(self.now)):
             self.batches += update.batches
             self.marks = {path: mark for path, mark in (self.marks | update.marks).items() if mark}
             self.memory.update(update.memory)
@@ -73,7 +74,7 @@ def test_half_a_line_is_never_read_and_is_reported_at_last(tmp_path):
     daemon.scan(PATIENCE)
     assert ["no line end" in reject.detail for reject in daemon.scan().rejects] == [True]
     append(tmp_path / "log.csv", table()[-3:])
-    assert daemon.scan().readings == WANTED
+    assert daemon.scan().readings == CLEAN
 
 
 @pytest.mark.parametrize("restart", [False, True])
@@ -95,7 +96,7 @@ def test_rotation_loses_and_repeats_nothing(tmp_path, way, restart):
     daemon.scan()
     append(path, "".join(LINES[25:]))
     result = daemon.scan()
-    assert (result.readings, result.rejects) == (WANTED, [])
+    assert (result.readings, result.rejects) == (CLEAN, [])
 
 
 def test_a_new_line_costs_the_same_however_long_the_file(tmp_path, monkeypatch):
@@ -121,17 +122,66 @@ def test_the_repeated_hour_comes_a_line_at_a_time(tmp_path):
     for index, moment in enumerate(moments):
         append(path, f"{moment.astimezone(ZoneInfo('Europe/Zurich')):%F %T},{index}\n")
         result = daemon.scan()
-    assert result.readings == [("table/x", micros(moment), index) for index, moment in enumerate(moments)]
+    assert result.readings == [("x", micros(moment), index) for index, moment in enumerate(moments)]
 
 
-def test_names_do_not_depend_on_what_has_come_so_far(tmp_path):
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a/north.csv": "gap"},
+        {"a/north_2024-01.csv": "gap", "a/weather.csv": "air", "b/weir.csv": "flow"},
+        {"a/north.csv": "gap,air", "a/south.csv": "gap,tilt", "a/weir.csv": "flow"},
+        {"a/log.csv": "gap", "b/log.csv": "gap"},
+    ],
+    ids=["one", "unlike", "alike", "two folders"],
+)
+def test_channels_are_named_as_a_replay_names_them(tmp_path, files):
+    (tmp_path / "b").mkdir()
+    paths = [
+        saved(tmp_path, f"time,{columns}\n2024-01-01{f',{i}.5' * len(columns.split(','))}\n", name)
+        for i, (name, columns) in enumerate(files.items())
+    ]
+    assert Daemon(tmp_path / "a", tmp_path / "b").scan().readings == read(*paths).readings
+
+
+@pytest.mark.parametrize("name", ["campbell_toa5.dat", "rtklib_enu.pos"])
+def test_a_folder_continues_an_import_of_its_own_station(tmp_path, name):
+    daemon = Daemon(tmp_path)
+    imported = read(saved(tmp_path, (PAYLOADS / name).read_bytes(), name), memory=daemon.memory)
+    daemon.restart()
+    assert daemon.scan().readings == imported.readings
+
+
+def test_a_folder_does_not_run_on_in_another_stations_import(tmp_path):
+    daemon, original = Daemon(tmp_path), PAYLOADS / "campbell_toa5.dat"
+    read(original, memory=daemon.memory)
+    saved(tmp_path, original.read_text().replace("Toe", "Crest"))
+    daemon.restart()
+    assert daemon.scan().names == ["Crest/Hourly/Tilt(1,1)", "Crest/Hourly/Weir"]
+
+
+def test_a_name_stays_with_its_station_through_new_columns_and_a_move(tmp_path):
+    daemon = Daemon(tmp_path / "old")
+    saved(tmp_path, "time,a\n2024-01-01,1\n", "old/north.csv")
+    south = saved(tmp_path, "time,b,a\n2024-01-01,2,\n", "old/south.csv")
+    daemon.scan()
+    append(south, "2024-01-02,3,4\n")
+    daemon.restart()
+    wanted = {("a", 1), ("b", 2), ("b", 3), ("south/a", 4)}
+    assert {(name, value) for name, _, value in daemon.scan().readings} == wanted
+    daemon.folders = [Folder(directory=(tmp_path / "old").rename(tmp_path / "new"))]
+    daemon.restart()
+    assert {(name, value) for name, _, value in daemon.scan().readings} == wanted
+
+
+def test_a_later_station_changes_no_name(tmp_path):
     daemon = Daemon(tmp_path, match="**/*.csv")
     saved(tmp_path, "time,x\n2024-01-01,1\n", "north/2024-01-01.csv")
     path = saved(tmp_path, "time,sensor,x\n2024-01-01,A,1\n")
-    assert daemon.scan().names == ["A/x", "north/x"]
+    assert daemon.scan().names == ["A/x", "x"]
     saved(tmp_path, "time,x\n2024-01-02,1\n", "south/2024-01-02.csv")
     append(path, "2024-01-01,B,2\n")
-    assert daemon.scan().names == ["A/x", "B/x", "north/x", "south/x"]
+    assert daemon.scan().names == ["A/x", "B/x", "south/x", "x"]
 
 
 @pytest.mark.parametrize(
@@ -155,10 +205,10 @@ def test_a_file_without_lines_is_read_once_it_has_stopped_changing(tmp_path):
     daemon = Daemon(tmp_path)
     pl.DataFrame(ROWS, ["time", "gap", "level"], orient="row").write_parquet(tmp_path / "log.parquet")
     saved(tmp_path, table(), "upload.csv.part")
-    assert (daemon.scan().readings, daemon.scan().readings) == ([], WANTED)
+    assert (daemon.scan().readings, daemon.scan().readings) == ([], CLEAN)
     daemon.restart()
     daemon.scan()
-    assert daemon.scan().readings == WANTED
+    assert daemon.scan().readings == CLEAN
 
 
 def test_a_folder_that_is_away_is_reported_once_and_keeps_its_place(tmp_path):
@@ -169,7 +219,7 @@ def test_a_folder_that_is_away_is_reported_once_and_keeps_its_place(tmp_path):
     daemon.scan()
     assert len(daemon.scan().rejects) == 1
     (tmp_path / "away").rename(tmp_path / "share")
-    assert daemon.scan().readings == WANTED
+    assert daemon.scan().readings == CLEAN
 
 
 def test_a_name_that_is_not_utf8(tmp_path):

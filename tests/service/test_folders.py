@@ -33,7 +33,7 @@ def test_a_growing_file_gives_what_a_replay_of_it_does(daemon, tmp_path):
     assert [daemon.get("status")[key] for key in ("repeats", "rejects")] == [0, 0]
     daemon.stop()
     (tmp_path / "whole.csv").write_text(text)
-    stillmark("replay", tmp_path / "whole.csv", "--station", "north", "--out", tmp_path / "replay")
+    stillmark("replay", tmp_path / "whole.csv", "--out", tmp_path / "replay")
     stillmark("export", "--data", daemon.data, "--out", tmp_path / "export")
     assert (tmp_path / "export/estimates.csv").read_text() == (tmp_path / "replay/estimates.csv").read_text()
 
@@ -45,4 +45,4 @@ def test_a_logger_that_stops_goes_stale_though_the_broker_is_away(tmp_path):
     with Daemon(tmp_path, f"mqtt://{LOOPBACK}:{free_port()}", config) as daemon:
         daemon.start(ready=False)
         stale = wait_for(lambda: daemon.get("events?kind=stale"), 200)
-        assert [event["channel"] for event in stale] == ["north/gap"]
+        assert [event["channel"] for event in stale] == ["gap"]

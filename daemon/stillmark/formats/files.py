@@ -1,14 +1,17 @@
 """Files of any known format to readings."""
 
 import logging
-from collections.abc import Callable, Iterator, MutableMapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from stillmark.config.sources import FileSettings
+from stillmark.config.sources import FileSettings, Folder
 from stillmark.errors import InputError
 from stillmark.formats.checks import checked, quoted
+from stillmark.formats.folder_names import FolderNames, FolderStation, Survey
 from stillmark.formats.gnss import daily, logs
+from stillmark.formats.gnss.positions import AXES
 from stillmark.formats.part import Part
 from stillmark.formats.stations import Station, find_stations
 from stillmark.formats.tabular.recognise import open_sheets, read_head
@@ -61,7 +64,8 @@ def _batches(
     for members, prefix in (
         find_stations(parts, meter.read) if compared else [Station(parts, settings.station or "")]
     ):
-        yield from _read_station(members, prefix, meter.read, settings, memory)
+        read = meter.read if prefix else partial(_claiming, meter.read, memory)
+        yield from _read_station(members, prefix, read, settings, memory)
     progress(1.0)
     if left_out := list(dict.fromkeys(name for part in parts for name in part.left_out)):
         more = f" and {len(left_out) - _SHOWN} more" if len(left_out) > _SHOWN else ""
@@ -69,17 +73,50 @@ def _batches(
 
 
 def read_file(
-    path: Path, title: str, settings: FileSettings, memory: MutableMapping[str, Any]
+    path: Path,
+    title: str,
+    settings: Folder,
+    memory: MutableMapping[str, Any],
+    names: FolderNames,
+    survey: Survey,
 ) -> Iterator[Batch]:
-    """One file of a watched folder. Others may come later, so its channels always begin with a station's name."""
+    """One file of a watched folder. `title` is its path there, less dates."""
     parts, skipped = _open_all([path], settings)
     yield Batch(rejects=skipped)
     for part in parts:
-        own = part.station or (f"{title}/{part.sheet}" if len(parts) > 1 else title)
-        prefix = settings.station or ("" if part.names_channels and not part.station else own)
-        yield from _read_station(
-            [part], prefix, lambda p: (batch for batch, _ in p.batches()), settings, memory
-        )
+        if not (station := _station_of(part, title, settings, is_only=len(parts) == 1)):
+            yield from _read_station([part], settings.station or "", _whole, settings, memory)
+            continue
+        prefix = names.prefix(station, partial(_columns, part), survey, _held_by_others(part, memory))
+        for batch in _read_station([part], prefix, _whole, settings, memory):
+            renamed = names.claim(station, batch.names, memory)
+            if not prefix:  # A logger that was replaced must not stop the readings, as it stops an import.
+                _note_owner([name for name in batch.names if name not in renamed], part, memory)
+            yield batch.renamed(renamed) if renamed else batch
+
+
+def stations_in(path: Path, title: str, settings: Folder) -> dict[FolderStation, set[str]]:
+    """Those in one file of a watched folder, each with the columns of its first rows."""
+    parts, _ = _open_all([path], settings)
+    found = ((_station_of(part, title, settings, is_only=len(parts) == 1), part) for part in parts)
+    return {station: _columns(part) for station, part in found if station}
+
+
+def _station_of(part: Part, title: str, settings: Folder, *, is_only: bool) -> FolderStation | None:
+    """None if the settings or the rows name the channels in full."""
+    if settings.station or (part.names_channels and not part.station):
+        return None
+    if part.station:
+        return FolderStation("", part.station)
+    return FolderStation(settings.directory.as_posix(), title if is_only else f"{title}/{part.sheet}")
+
+
+def _columns(part: Part) -> set[str]:
+    return set(AXES if isinstance(part, logs.Log) else next((b.names for b in _whole(part) if b.names), ()))
+
+
+def _whole(part: Part) -> Iterator[Batch]:
+    return (batch for batch, _ in part.batches())
 
 
 def _read_station(
@@ -89,8 +126,6 @@ def _read_station(
     for part in parts:
         if not isinstance(part, logs.Log):
             for batch in read(part):
-                if not prefix and (part.station or (part.serial and not part.names_channels)):
-                    _claim(batch.names, part, memory)
                 yield _prefixed(batch, prefix, part)
     if solutions := [part for part in parts if isinstance(part, logs.Log)]:
         for part, batch in logs.locate(solutions, prefix, settings, memory):
@@ -137,16 +172,35 @@ class _Meter:
         self._done += self._shares[part]
 
 
-def _claim(names: list[str], part: Part, memory: MutableMapping[str, Any]) -> None:
+def _claiming(
+    read: Callable[[Part], Iterator[Batch]], memory: MutableMapping[str, Any], part: Part
+) -> Iterator[Batch]:
     """Keeps a later import of another station's like columns from running on in the same channels."""
-    owners, owner = memory.get(_OWNERS, {}), part.station or part.serial
-    if taken := next((name for name in names if owners.get(name, owner) != owner), None):
-        raise InputError(
-            f"{part.path} is of {owner}, but the channel {taken} holds readings of {owners[taken]}: "
-            "give it a prefix with `station` under [files]"
-        )
-    if not owners.keys() >= set(names):
+    for batch in read(part):
+        owners, owner = memory.get(_OWNERS, {}), _owner(part)
+        if owner and (
+            taken := next((name for name in batch.names if owners.get(name, owner) != owner), None)
+        ):
+            raise InputError(
+                f"{part.path} is of {owner}, but the channel {taken} holds readings of {owners[taken]}: "
+                "give it a prefix with `station` under [files]"
+            )
+        _note_owner(batch.names, part, memory)
+        yield batch
+
+
+def _owner(part: Part) -> str:
+    return part.station or ("" if part.names_channels else part.serial)
+
+
+def _note_owner(names: list[str], part: Part, memory: MutableMapping[str, Any]) -> None:
+    owners, owner = memory.get(_OWNERS, {}), _owner(part)
+    if owner and any(owners.get(name) != owner for name in names):
         memory[_OWNERS] = owners | dict.fromkeys(names, owner)
+
+
+def _held_by_others(part: Part, memory: Mapping[str, Any]) -> list[str]:
+    return [name for name, owner in memory.get(_OWNERS, {}).items() if _owner(part) not in ("", owner)]
 
 
 def _prefixed(batch: Batch, prefix: str, part: Part) -> Batch:

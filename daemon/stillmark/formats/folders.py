@@ -4,7 +4,9 @@ import os
 import re
 import zlib
 from collections import ChainMap
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 from urllib.parse import quote, unquote
@@ -14,7 +16,8 @@ from polars.exceptions import PanicException
 from stillmark.config.sources import Folder
 from stillmark.errors import InputError
 from stillmark.formats.delivery import Refusal
-from stillmark.formats.files import read_file
+from stillmark.formats.files import read_file, stations_in
+from stillmark.formats.folder_names import FolderNames, FolderStation
 from stillmark.formats.growing import Position, read_on
 from stillmark.formats.stations import undated
 from stillmark.formats.tabular.recognise import grows_by_lines
@@ -47,11 +50,41 @@ class Update(NamedTuple):
     """Changes to the decoder's."""
 
 
-class Watcher:
-    """`marks` and `memory` are what the store held at the start."""
+class Folders:
+    """All the watched folders. `marks` and `memory` are what the store held at the start."""
 
-    def __init__(self, folder: Folder, marks: Mapping[str, Any], memory: Mapping[str, Any]) -> None:
-        self._folder, self._memory = folder, dict(memory)
+    def __init__(
+        self, folders: Sequence[Folder], marks: Mapping[str, Any], memory: Mapping[str, Any]
+    ) -> None:
+        self._folders = folders
+        self._names = FolderNames((folder.directory.as_posix() for folder in folders), memory)
+        self._stations: dict[Path, dict[FolderStation, set[str]]] = {}
+        self.watchers = [Watcher(folder, marks, memory, self._read) for folder in folders]
+
+    def _read(
+        self, folder: Folder, title: str, memory: MutableMapping[str, Any], path: Path
+    ) -> Iterator[Batch]:
+        return read_file(path, title, folder, memory, self._names, self._survey)
+
+    def _survey(self) -> dict[FolderStation, set[str]]:
+        """By the last file of each title. One that cannot be read is reported when its own turn comes."""
+        stations: dict[FolderStation, set[str]] = {}
+        for folder in self._folders:
+            with suppress(OSError):
+                files = sorted(filter(Path.is_file, _matching(folder)))
+                for title, path in {_title(folder, path): path for path in files}.items():
+                    with suppress(Exception, PanicException):
+                        self._stations[path] = self._stations.get(path) or stations_in(path, title, folder)
+                        stations |= self._stations[path]
+        return stations
+
+
+class Watcher:
+    def __init__(
+        self, folder: Folder, marks: Mapping[str, Any], memory: Mapping[str, Any],
+        read: Callable[[Folder, str, MutableMapping[str, Any], Path], Iterator[Batch]],
+    ) -> None:  # fmt: skip
+        self._folder, self._memory, self._read = folder, dict(memory), partial(read, folder)
         self._prefix = _as_key(f"{folder.directory}\t{folder.match}\t")
         self._marks = {
             Path(unquote(key.removeprefix(self._prefix), errors="surrogateescape")): Mark(
@@ -93,7 +126,7 @@ class Watcher:
         """The files that match, and those that did until they were renamed."""
         root, inodes = self._folder.directory, {mark.inode for mark in self._marks.values()}
         next(root.iterdir(), None)  # Unlike glob, this says if the folder is gone.
-        matching = {path for path in root.glob(self._folder.match) if not _UNFINISHED.search(path.name)}
+        matching = _matching(self._folder)
         beside = {other for parent in {path.parent for path in self._marks} for other in parent.glob("*")}
         files = {}
         for path in matching | beside:
@@ -137,7 +170,7 @@ class Watcher:
         try:
             with path.open("rb") as file:
                 inode = os.fstat(file.fileno()).st_ino
-                mark = self._marks.get(path, Mark(inode, self._title(path)))._replace(inode=inode)
+                mark = self._marks.get(path, Mark(inode, _title(self._folder, path)))._replace(inode=inode)
                 if grows_by_lines(file.read(200), self._folder):
                     yield from self._read_lines(file, mark)
                 elif quiet:
@@ -162,7 +195,9 @@ class Watcher:
     def _read_lines(self, file: BinaryIO, mark: Mark) -> Iterator[Update]:
         while True:
             memory: ChainMap[str, Any] = ChainMap({}, self._memory)
-            batches, position = read_on(file, mark.title, mark.position, self._folder, memory)
+            batches, position = read_on(
+                file, mark.position, self._folder, partial(self._read, mark.title, memory)
+            )
             if not batches:
                 break
             mark = mark._replace(position=position)
@@ -175,14 +210,10 @@ class Watcher:
         file.seek(0)
         position = Position(checksum=zlib.crc32(file.read()))
         if position != mark.position:
-            for batch in read_file(Path(file.name), mark.title, self._folder, {}):
-                yield self._update([batch], {}, {})
+            memory: ChainMap[str, Any] = ChainMap({}, self._memory)
+            for batch in self._read(mark.title, memory, Path(file.name)):
+                yield self._update([batch], {}, dict(memory.maps[0]))
             yield self._update([], {Path(file.name): mark._replace(position=position)}, {})
-
-    def _title(self, path: Path) -> str:
-        relative = path.relative_to(self._folder.directory)
-        name = relative.with_name(Path(_ROTATED.sub("", relative.name)).stem).as_posix()
-        return channel_name(undated(name) or self._folder.directory.name)
 
     def _report(self, path: Path, fault: str) -> Iterator[Update]:
         """Once, until the cause changes."""
@@ -200,6 +231,16 @@ class Watcher:
         return Update(
             batches, {self._prefix + _as_key(str(path)): mark for path, mark in marks.items()}, memory
         )
+
+
+def _matching(folder: Folder) -> set[Path]:
+    return {path for path in folder.directory.glob(folder.match) if not _UNFINISHED.search(path.name)}
+
+
+def _title(folder: Folder, path: Path) -> str:
+    relative = path.relative_to(folder.directory)
+    name = relative.with_name(Path(_ROTATED.sub("", relative.name)).stem).as_posix()
+    return channel_name(undated(name) or folder.directory.name)
 
 
 def _as_key(path: str) -> str:

@@ -7,20 +7,19 @@ last date of an NMEA log, and the order that tells the passes of autumn's repeat
 
 import re
 import zlib
-from collections.abc import Iterable, MutableMapping
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from stillmark.config.sources import FileSettings
 from stillmark.errors import InputError
-from stillmark.formats.files import read_file
 from stillmark.formats.part import BLOCK
 from stillmark.formats.tabular.recognise import open_sheets, read_head
 from stillmark.readings import Batch
@@ -30,6 +29,7 @@ STEP = 2**20
 CONTEXT = 2**17
 """How many bytes of the head, and of the lines before the new ones, are read with them."""
 _CHECKED = 4096
+Reader = Callable[[Path], Iterable[Batch]]
 
 
 class Position(NamedTuple):
@@ -48,7 +48,7 @@ class Position(NamedTuple):
 
 
 def read_on(
-    file: BinaryIO, title: str, position: Position, settings: FileSettings, memory: MutableMapping[str, Any]
+    file: BinaryIO, position: Position, settings: FileSettings, read: Reader
 ) -> tuple[list[Batch], Position]:
     """The readings of the next whole lines, and the position after them. It stays where it is if there are none."""
     if not position.holds_in(file):
@@ -62,7 +62,7 @@ def read_on(
     if start > len(head):
         before = re.sub(rb"^[^\r\n]*\r?\n?", b"", before)
     with TemporaryDirectory(prefix="stillmark-") as scratch:
-        excerpt = _Excerpt(Path(scratch, "excerpt"), file.name, title, settings, memory)
+        excerpt = _Excerpt(Path(scratch, "excerpt"), file.name, settings, read)
         if not position.offset:
             heading = excerpt.heading(new)
             position = Position(heading=heading or position.heading, is_headless=not heading)
@@ -80,16 +80,8 @@ def read_on(
 class _Excerpt:
     """A scratch file that stands in for the real one, also in messages."""
 
-    def __init__(
-        self, path: Path, real: str, title: str, settings: FileSettings, memory: MutableMapping[str, Any]
-    ) -> None:
-        self._path, self._real, self._title, self._settings, self._memory = (
-            path,
-            real,
-            title,
-            settings,
-            memory,
-        )
+    def __init__(self, path: Path, real: str, settings: FileSettings, read: Reader) -> None:
+        self._path, self._real, self._settings, self._read = path, real, settings, read
         self.shift = 0, 0
         """After which of its lines how many of the real file's are left out."""
 
@@ -103,7 +95,7 @@ class _Excerpt:
     def read(self, text: bytes) -> list[Batch]:
         self._path.write_bytes(text)
         try:
-            batches = list(read_file(self._path, self._title, self._settings, self._memory))
+            batches = list(self._read(self._path))
         except InputError as error:
             raise type(error)(self._as_real(str(error))) from None
         return [

@@ -85,7 +85,7 @@ class Daemon:
         self.stopping, self._reloading = asyncio.Event(), asyncio.Lock()
         self.url = ""
         self._connecting: asyncio.Task[None] | None = None
-        self._watchers: list[asyncio.Task[None]] = []
+        self._watching: asyncio.Task[None] | None = None
 
     def health(self) -> dict[str, Any]:
         monitor, worker = self._monitor, self.worker
@@ -198,13 +198,11 @@ class Daemon:
 
     def _watch(self, watched: Sequence[Folder]) -> None:
         """Afresh, so that a file that was refused is tried again."""
-        for watcher in self._watchers:
-            watcher.cancel()
-        self._watchers = [
-            self._tasks.create_task(folders.watch(folder, self.worker))
-            for folder in watched
-            if not self.stopping.is_set()
-        ]
+        if self._watching:
+            self._watching.cancel()
+        self._watching = None
+        if watched and not self.stopping.is_set():
+            self._watching = self._tasks.create_task(folders.watch(watched, self.worker))
 
     def _mqtt_settings(self) -> tuple[object, ...]:
         return self._monitor.settings.mqtt, self._monitor.decoder.topics
@@ -232,7 +230,7 @@ class Daemon:
         while quiet < QUIET_SECONDS and not self.worker.inbox.received:
             await asyncio.sleep(1)
             quiet += self.worker.connection.subscribed
-        if not (self.worker.inbox.received or self._watchers):
+        if not (self.worker.inbox.received or self._watching):
             log.warning(
                 "Nothing has arrived yet. If stations publish elsewhere, name their topics in [[sources]]",
                 topics=list(self._monitor.decoder.topics),

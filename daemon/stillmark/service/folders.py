@@ -1,6 +1,7 @@
 """The watched folders. Files are read beside the worker, and their readings are committed with their marks."""
 
 import asyncio
+from collections.abc import Sequence
 from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -17,12 +18,20 @@ if TYPE_CHECKING:
 log = structlog.get_logger()
 
 
-async def watch(folder: Folder, worker: Worker) -> None:
-    """Until it is cancelled. An update is stored whole or not at all, so another watcher can take over."""
+async def watch(folders: Sequence[Folder], worker: Worker) -> None:
+    """Until it is cancelled. An update is stored whole or not at all, so other watchers can take over."""
     stored = await worker.read(
         lambda monitor: (dict(monitor.store.folders), dict(monitor.store.format_memory))
     )
-    watcher, fed = await asyncio.to_thread(_watcher, folder, *stored), f"channels {folder.directory}"
+    async with asyncio.TaskGroup() as tasks:
+        for folder, watcher in zip(
+            folders, await asyncio.to_thread(_watchers, folders, *stored), strict=True
+        ):
+            tasks.create_task(_follow(folder, watcher, worker))
+
+
+async def _follow(folder: Folder, watcher: "Watcher", worker: Worker) -> None:
+    fed = f"channels {folder.directory}"
     log.info("Watching", folder=str(folder.directory), match=folder.match)
     while True:
         updates = watcher.scan(monotonic())
@@ -33,10 +42,10 @@ async def watch(folder: Folder, worker: Worker) -> None:
             await worker.change(partial(_count_silence, fed, seconds))
 
 
-def _watcher(folder: Folder, marks: dict[str, Any], memory: dict[str, Any]) -> "Watcher":
-    from stillmark.formats.folders import Watcher  # polars is 40 MB that most daemons never need
+def _watchers(folders: Sequence[Folder], marks: dict[str, Any], memory: dict[str, Any]) -> list["Watcher"]:
+    from stillmark.formats.folders import Folders  # polars is 40 MB that most daemons never need
 
-    return Watcher(folder, marks, memory)
+    return Folders(folders, marks, memory).watchers
 
 
 def _store(update: "Update", fed: str, monitor: Monitor) -> None:

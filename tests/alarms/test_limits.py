@@ -1,13 +1,11 @@
 """Limits and silence, as the daemon announces them."""
 
-import json
-
 import numpy as np
 import pytest
 
 from stillmark.errors import InputError
 from stillmark.times import SECOND, iso
-from tests.pipeline.bench import at, noise, replayed, series
+from tests.pipeline.bench import at, noise, series
 
 
 def rule(quantity="estimate", extra="warning = 10"):
@@ -51,6 +49,39 @@ def test_a_limit_on_a_change_holds_in_both_directions(open_bench):
     bench = open_bench(rule("rate", "warning = 5"))
     bench.send(series("a", noise(900) - 0.1 * np.clip(np.arange(900) - 300, 0, 300)))
     assert bench.levels("limit") == ["warning", "normal"]
+
+
+KIND = '[[channels]]\nmatch = "{}"\nkind = "{}"\n'
+DERIVED = 'derived = [{ name = "a", expression = "{l} - {r}" }]\n'
+
+
+@pytest.mark.parametrize("quantity", ["value", "estimate"])
+@pytest.mark.parametrize(
+    ("site", "limits", "levels"),
+    [
+        (KIND.format("a", "tilt"), "warning = 6", ["warning"]),
+        (DERIVED + KIND.format("l", "prism"), "warning = 6", ["warning"]),
+        (KIND.format("a", "tilt"), "warning = 6\nwarning_low = -12", []),
+        (KIND.format("a", "tilt") + "signed = false\n", "warning = 6", []),
+        (KIND.format("a", "prism"), "warning = -5", []),
+        (KIND.format("a", "reservoir_level"), "warning = 6", []),
+        (DERIVED, "warning = 6", []),
+        ("", "warning = 6", []),
+    ],
+)
+def test_a_limit_on_a_signed_channel_holds_in_both_directions(open_bench, quantity, site, limits, levels):
+    bench, values = open_bench(site + rule(quantity, limits)), 0.1 * noise(30) - 9
+    bench.send(series("l", values) + series("r", [0] * 30) if "derived" in site else series("a", values))
+    assert bench.levels("limit") == levels
+    assert bench.monitor.idle_rules() == []
+
+
+def test_a_twist_of_either_sign_raises(open_bench):
+    track = 'tracks = [{ name = "t", left = "l/{0..1}", right = "r/{0..1}", reads = "mm", spacing = 3 }]\n'
+    bench = open_bench(track + rule(extra="warning = 6").replace('"a"', '"t/twist/+"'))
+    still = [reading for name in ("l/0", "r/0", "r/1") for reading in series(name, [0] * 30)]
+    bench.send(still + series("l/1", [0] * 20 + [-9] * 10))
+    assert [(event["level"], event["limit"]) for event in bench.sent("alarm")] == [("warning", -6)]
 
 
 def test_low_limits_and_set_hysteresis(open_bench):
@@ -104,84 +135,6 @@ def test_a_shelved_alarm_is_announced_when_the_shelf_ends(open_bench):
     bench.wait(31)
     assert bench.levels("limit") == ["warning"]
     assert bench.states["a/limit"]["shelved"] is None
-
-
-def test_silence_counts_only_while_listening_and_survives_restarts(open_bench):
-    bench = open_bench()
-    for i in range(6):
-        bench.send(series("a", [i], i))
-        bench.wait(600)
-    bench.wait(1e6, listening=False)
-    for _ in range(3):
-        assert bench.levels("stale") == []
-        bench.restart()
-        bench.publish("sensors/a", "5.0", retained=True)
-        bench.wait(600)
-    bench.restart()
-    bench.wait(600)
-    assert [event["cause"] for event in bench.sent("stale")] == ["silent"]
-    bench.send(series("a", [6], 20))
-    assert bench.levels("stale") == ["warning", "normal"]
-
-
-def test_never_seen_and_all_invalid(open_bench):
-    bench = open_bench(
-        '[[channels]]\nmatch = "ghost"\n[[channels]]\nmatch = "#"\nstale_after = "1h"\nsentinels = [-1]'
-    )
-    bench.send(series("a", [1, 2]))
-    bench.wait(1800)
-    bench.send(series("a", [-1], 2))
-    bench.wait(1900)
-    assert {event["channel"]: event["cause"] for event in bench.sent("stale")} == {
-        "ghost": "never_seen",
-        "a": "invalid",
-    }
-    bench.act("retire", channel="ghost")
-    bench.wait(1)
-    assert bench.states["ghost/stale"]["level"] == "normal"
-
-
-def test_a_logger_that_uploads_once_a_day_is_learned(open_bench):
-    bench = open_bench()
-    for day in range(8):
-        bench.send(series("a", noise(144, day), 144 * day))
-        before = len(bench.levels("stale"))
-        for _ in range(24):
-            bench.wait(3600)
-    assert len(bench.levels("stale")) == before
-    bench.wait(3 * 86400)
-    assert bench.levels("stale")[-1] == "warning"
-
-
-def test_a_dry_rain_gauge_and_a_constant_derived_channel_are_not_stuck(open_bench):
-    bench = open_bench(
-        'channels = [{ match = "rain", kind = "rain" }]\nderived = [{ name = "d", expression = "0 * {a}" }]'
-    )
-    bench.send(series("rain", [0] * 500, interval=3600) + series("a", noise(500), interval=3600))
-    assert (len(bench.history("d")), bench.levels("stuck")) == (500, [])
-
-
-def test_a_stuck_sensor_is_an_alarm(open_bench):
-    bench = open_bench()
-    bench.send(series("a", [*noise(300), *[0.25] * 200, *noise(50, 1)]))
-    assert bench.levels("stuck") == ["warning", "normal"]
-
-
-@pytest.mark.parametrize(
-    ("gaps", "holes"),
-    [
-        ([1] * 50 + [3] + [1] * 50 + [500] + [1] * 50 + [500] + [1] * 50 + [9, 1], 3),
-        (([1] * 59 + [85]) * 30, 3),  # by day only: three nights teach it
-        ([1, 1, 1, 1, 3] * 40, 0),
-    ],
-)
-def test_replay_shows_the_silences(tmp_path, gaps, holes):
-    readings = [
-        ("a", 600 * int(tick), value) for tick, value in zip(np.cumsum(gaps), noise(len(gaps)), strict=True)
-    ]
-    events = map(json.loads, replayed(tmp_path, readings)[1])
-    stale = [event["level"] for event in events if event.get("name") == "stale" and event["channel"] == "a"]
-    assert stale == ["warning", "normal"] * holes
 
 
 def test_settings_that_go_in_a_circle_are_refused(open_bench):

@@ -53,6 +53,15 @@ def test_first_blunders_of_any_size_and_sign_are_shrugged_off(open_bench):
     assert bench.sent("alarm") == []
 
 
+def test_noise_is_seldom_taken_for_a_first_blunder(open_bench):
+    bench = open_bench()
+    bench.send([reading for k in range(200) for reading in series(f"c{k}", noise(20, k))])
+    passed_over = [
+        references(bench.history(f"c{k}"))[-1] != pytest.approx(noise(1, k)[0]) for k in range(200)
+    ]
+    assert sum(passed_over) <= 6
+
+
 def test_monthly_settlement_is_all_counted(open_bench):
     bench = open_bench(ALARM.format("a", 10))
     bench.send(series("a", [0, -6, -11, -14.5, -16.5, -17.8, -18.5], interval=MONTH))

@@ -230,6 +230,26 @@ def test_cant_twist_and_settlement(open_bench):
     assert "up/twist/1209" not in bench.store.channels.ids
 
 
+@pytest.mark.parametrize("baseline", ["", '[[channels]]\nmatch = "+"\nbaseline_over = "12h"'])
+def test_twist_in_noise_is_the_sum_by_hand(open_bench, baseline):
+    table = 52 + 0.0003 * noise(400).reshape(40, 10)
+    (bench := open_bench(TRACK + baseline)).send(rounds(table, PRISMS))
+    twists = 1000 * np.diff(table[:, ::2] - table[:, 1::2])
+    found = [row["value"] for row in track_profile(bench, "twist", (1200, 1203, 1206, 1209))]
+    assert found == pytest.approx(twists[-1] - twists[0], abs=1e-6)
+
+
+@pytest.mark.parametrize(("blunder", "lost_from"), [(6, 31), (6, 30), (8, 31)])
+def test_a_guess_does_not_repeat_a_blunder(open_bench, blunder, lost_from):
+    table = 52 + 0.0003 * noise(400).reshape(40, 10)
+    table[30, blunder] += 0.03
+    table[lost_from:, 8] = np.nan
+    rule = '[[alarms]]\nname = "limit"\nmatch = "up/#"\nwarning = 6\n'
+    (bench := open_bench(TRACK + rule)).send(rounds(table, PRISMS))
+    assert bench.levels("limit") == []
+    assert abs(track_profile(bench, "cant")[-1]["value"]) < 2
+
+
 def test_a_lost_prism_hides_no_settlement_and_makes_no_cant(open_bench):
     table = 52 + np.outer(np.arange(14) >= 10, [0, 0, 0, 0, -0.012, -0.012, 0, 0, 0, 0])
     table[7:, 4] = np.nan

@@ -34,10 +34,9 @@ def test_displacement_rate_and_direction(open_bench):
 def test_sigmas_are_those_of_the_components_carried_through(open_bench):
     bench = open_bench(POINT)
     bench.send(readings((-3, 4, -5)))
-    parts = np.array(
-        [bench.history(f"pit/p/{axis}")[["displacement", "sigma"]][-1].tolist() for axis in "enu"]
-    )
-    east, north, up = np.random.default_rng(0).normal(*parts.T, (20_000, 3)).T
+    parts, chance = np.array([bench.history(f"pit/p/{axis}")[-1] for axis in "enu"]), np.random.default_rng(0)
+    first_readings = chance.normal(0, parts["noise"], (20_000, 3))
+    east, north, up = (chance.normal(parts["displacement"], parts["sigma"], (20_000, 3)) - first_readings).T
     drawn = {
         "pit/p": np.sqrt(east**2 + north**2 + up**2),
         "pit/p/bearing": np.degrees(np.arctan2(east, north)),
@@ -45,6 +44,21 @@ def test_sigmas_are_those_of_the_components_carried_through(open_bench):
     }
     for channel, figures in drawn.items():
         assert bench.history(channel)["sigma"][-1] == pytest.approx(figures.std(), rel=0.03)
+
+
+@pytest.mark.parametrize("baseline", ["", 'baseline_over = "9h"', "baseline = 2023-11-17", "baseline = 0"])
+def test_a_points_sigma_covers_its_error_with_any_baseline(open_bench, baseline):
+    points = ", ".join(f'{{ name = "p{k}", components = ["{k}/e", "{k}/n"] }}' for k in range(60))
+    bench = open_bench(f'points = [{points}]\n[[channels]]\nmatch = "+/+"\n{baseline}')
+    moved = 30 * (np.arange(200) >= 100)
+    for k in range(60):
+        east, north = moved + noise(200, 2 * k), noise(200, 2 * k + 1)
+        bench.send(
+            series(f"{k}/e", east, interval=3600) + series(f"{k}/n", north, interval=3600), settle=False
+        )
+    bench.settle()
+    last = np.array([bench.history(f"p{k}")[-1] for k in range(60)])
+    assert 0.5 < np.sqrt(np.mean(((last["displacement"] - 30) / last["sigma"]) ** 2)) < 1.3
 
 
 def test_only_a_rule_that_names_the_direction_reaches_it(open_bench):

@@ -84,7 +84,8 @@ def _summary(settings: "Settings") -> list[str]:
         ("network", settings.networks),
     ):
         rows += [(kind, entry.name) for entry in entries]
-    rows += [("alarm", _in_words(rule, zone(settings.timezone))) for rule in settings.alarms]
+    rules = (rule.both_ways if settings.is_signed(rule.match) else rule for rule in settings.alarms)
+    rows += [("alarm", _in_words(rule, zone(settings.timezone))) for rule in rules]
     return [
         *(f"{label:<9} {text}" for label, text in rows),
         *_idle_rules(settings),

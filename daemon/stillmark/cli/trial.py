@@ -29,7 +29,7 @@ def try_messages(settings: Settings, topic: str, payloads: Sequence[bytes]) -> t
             Run(rows, np.array([sigma]), np.zeros(1, np.int64), [name], NoHistory()),
             Calibration(own),
         )
-        calibration.run(np.empty((1, 0)), run)
+        calibration.run(calibration.initial[np.newaxis].copy(), run)
         if len(run.rows):
             sigma = run.stated_sigma[0]
             text = f"{run.rows['value'][0]:.12g}{'' if math.isnan(sigma) else f' ± {sigma:.3g}'}"

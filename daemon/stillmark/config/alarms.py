@@ -29,7 +29,7 @@ class AlarmRule(Section):
     """The window of a `total`. On a `rate`: use the plain change in this window, steps included."""
     watch: float | None = None
     """A high limit. On any quantity but `value`, `estimate` and `total`, it holds in both directions unless
-    a low limit is set."""
+    a low limit is set. So does one on the `value` or `estimate` of a `signed` channel."""
     warning: float | None = None
     """A high limit, above `watch`."""
     critical: float | None = None
@@ -76,6 +76,16 @@ class AlarmRule(Section):
             return tuple(-high for high in self.highs)
         return tuple(-inf if limit is None else limit for limit in lows)
 
+    @cached_property
+    def both_ways(self) -> "AlarmRule":
+        """As it holds on a signed channel. A limit at or below zero has no mirror image."""
+        if self.quantity == "total" or max(self.lows) > -inf or min(self.highs) <= 0:
+            return self
+        lows = {
+            f"{level}_low": -high for level, high in zip(LEVELS[1:], self.highs, strict=True) if high < inf
+        }
+        return AlarmRule.model_validate({key: getattr(self, key) for key in self.model_fields_set} | lows)
+
     @model_validator(mode="after")
     def _check_limits(self) -> Self:
         if self.name in BUILT_IN or "/" in self.name:
@@ -84,10 +94,10 @@ class AlarmRule(Section):
             raise ValueError('a total needs its window, such as over = "24h"')
         if self.over and self.quantity not in ("rate", "total"):
             raise ValueError(f"over is for a rate or a total, and this rule's quantity is {self.quantity}")
-        ladder = [limit for limit in (*reversed(self.lows), *self.highs) if abs(limit) != inf]
-        if not ladder:
+        in_order = [limit for limit in (*reversed(self.lows), *self.highs) if abs(limit) != inf]
+        if not in_order:
             raise ValueError("set at least one limit: watch, warning or critical, or one of them with _low")
-        if any(lower >= upper for lower, upper in pairwise(ladder)):
+        if any(lower >= upper for lower, upper in pairwise(in_order)):
             raise ValueError(
                 "limits must rise from critical_low through watch_low and watch to critical;"
                 " a limit on falling values goes in watch_low, warning_low or critical_low"

@@ -11,8 +11,8 @@ from stillmark.config.kinds import FULL_CIRCLES, kind_named
 from stillmark.config.models import ModelSettings
 from stillmark.config.tracking import TrackingSettings
 
-LABELS = frozenset({"match", "description", "east", "north", "height"})
-"""The keys that no result depends on."""
+LABELS = frozenset({"match", "description", "east", "north", "height", "signed"})
+"""The keys that no estimate depends on."""
 
 
 class ChannelSettings(ModelSettings, TrackingSettings, CalibrationSettings):
@@ -38,6 +38,11 @@ class ChannelSettings(ModelSettings, TrackingSettings, CalibrationSettings):
     take a daily cycle out of it."""
     stale_after: Annotated[Duration, Field(gt=timedelta(0))] | None = None
     """Silence longer than this is an alarm. If unset, three and a half times the usual interval."""
+    by_hand: bool = False
+    """It is read on visits. Its interval is that between them; until that is known, it is stale after 100 days."""
+    signed: bool | None = None
+    """It departs from zero either way, so a limit on its `value` or `estimate` holds on both sides. If unset, true
+    of a string's or track's profiles, and of what is derived from a signed channel."""
     track: bool = True
     """If false, readings are stored and passed on as their own estimates, as suits a counter."""
     summed: bool = False

@@ -1,36 +1,37 @@
 """Kinds of instrument, each with the settings that are safe for it. A new kind is one line here."""
 
 import re
-from datetime import timedelta
 from difflib import get_close_matches
 from math import tau
 
-_RESPONSE: dict[str, object] = {}
-"""What the structure does. The defaults are made for these."""
+_LEVEL: dict[str, object] = {}
+"""A response of the structure that is bad on one side only. The plain defaults are made for it."""
+_MOVEMENT: dict[str, object] = {"signed": True}
+"""A response that is as bad in either direction."""
 _LOAD: dict[str, object] = {"forecast": False, "report_changes": False}
 """It acts on the structure, and changes as it pleases: that is no news, and foretells no failure."""
 
 KINDS: dict[str, dict[str, object]] = {
-    "crackmeter": _RESPONSE,
-    "displacement": _RESPONSE,
-    "extensometer": _RESPONSE,
-    "gnss": _RESPONSE,
-    "inclinometer": _RESPONSE,
-    "pendulum": _RESPONSE,
-    "prism": _RESPONSE,
-    "settlement": _RESPONSE,
-    "strain": _RESPONSE,
-    "tilt": _RESPONSE,
-    "load_cell": _RESPONSE,
-    "piezometer": _RESPONSE,
-    "seepage": _RESPONSE,
+    "crackmeter": _MOVEMENT,
+    "displacement": _MOVEMENT,
+    "extensometer": _MOVEMENT,
+    "gnss": _MOVEMENT,
+    "inclinometer": _MOVEMENT,
+    "pendulum": _MOVEMENT,
+    "prism": _MOVEMENT,
+    "settlement": _MOVEMENT,
+    "strain": _MOVEMENT,
+    "tilt": _MOVEMENT,
+    "load_cell": _MOVEMENT,
+    "piezometer": _LEVEL,
+    "seepage": _LEVEL,
     "barometer": _LOAD,
     "load": _LOAD,
     "reservoir_level": _LOAD,
     "temperature": _LOAD,
     "rain": {"summed": True, "forecast": False},
-    "angle": _RESPONSE,
-    "manual": {"stale_after": timedelta(days=100)},
+    "angle": _MOVEMENT,
+    "manual": {"by_hand": True},
 }
 FULL_CIRCLES = {
     "gon": 400.0,

@@ -55,10 +55,17 @@ class SiteSettings(Section):
 
     def stated_unit(self, name: str) -> str:
         """As far as the settings tell. A pattern meant for the members is not for what is made of them."""
-        if any(name.startswith(f"{line.name}/{key}/") for line in self._lines for key in line.profiles):
+        if self._is_profile(name):
             return "mm"
         made = next((entry.unit for entry in self.derived if entry.name == name), "")
         return made or self.channel(name).unit
+
+    def is_signed(self, name: str, within: tuple[str, ...] = ()) -> bool:
+        """`within` are the derived channels that it is a part of."""
+        if (stated := self.channel(name).signed) is not None:
+            return stated
+        parts = () if name in within else self._derived_from.get(name, ())
+        return self._is_profile(name) or any(self.is_signed(part, (*within, name)) for part in parts)
 
     def patterns(self) -> list[str]:
         return [entry.match for entry in self.channels] + [rule.match for rule in self.alarms]
@@ -96,6 +103,17 @@ class SiteSettings(Section):
                 heirs += [(f"{line.name}/{quantity}/+", first) for quantity in line.profiles]
         passed = (ChannelSettings().model_copy(update=keys | {"match": name}) for name, keys in heirs if keys)
         return *passed, *self.channels
+
+    def _is_profile(self, name: str) -> bool:
+        return name.startswith(self._profile_prefixes)
+
+    @cached_property
+    def _profile_prefixes(self) -> tuple[str, ...]:
+        return tuple(f"{line.name}/{quantity}/" for line in self._lines for quantity in line.profiles)
+
+    @cached_property
+    def _derived_from(self) -> dict[str, tuple[str, ...]]:
+        return {entry.name: entry.parsed.channels for entry in self.derived}
 
     @property
     def _lines(self) -> tuple[String | Track, ...]:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from stillmark.arrays import Floats, Ints, Rows
+from stillmark.arrays import Ints, Rows
 from stillmark.compiled import kernel
-from stillmark.engine.stage import Run, Stage
+from stillmark.engine.stage import Run, Stage, named
 
 PULL = 0.125
 """Each reading draws the centre this share of the way. Were it all the way, one blunder could slip a whole turn."""
@@ -13,19 +13,19 @@ PULL = 0.125
 class Unwrapping(Stage):
     """Adds the whole turns that bring each reading nearest to a running centre of those before it."""
 
-    initial = np.array([np.nan])
+    initial = named(centre=np.nan)
 
     def __init__(self, full_circle: float) -> None:
         self._full_circle = full_circle
 
-    def run(self, states: Floats, run: Run) -> None:
+    def run(self, states: Rows, run: Run) -> None:
         _unwrap(states, run.slots, run.rows, self._full_circle)
 
 
 @kernel
-def _unwrap(states: Floats, slots: Ints, rows: Rows, full_circle: float) -> None:
+def _unwrap(states: Rows, slots: Ints, rows: Rows, full_circle: float) -> None:
     for i in range(len(rows)):
-        value = rows[i]["value"]
-        centre = value if np.isnan(states[slots[i], 0]) else states[slots[i], 0]
+        state, value = states[slots[i]], rows[i]["value"]
+        centre = value if np.isnan(state.centre) else state.centre
         value -= full_circle * np.rint((value - centre) / full_circle)
-        rows[i]["value"], states[slots[i], 0] = value, centre + PULL * (value - centre)
+        rows[i]["value"], state.centre = value, centre + PULL * (value - centre)

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.polynomial.polynomial import polyder, polyval
 
-from stillmark.arrays import Bools, Floats, Ints
+from stillmark.arrays import Bools, Floats, Ints, Rows
 from stillmark.config.calibration import CalibrationSettings, Correction, DatedCalibration
 from stillmark.engine.epochs import in_epoch, times_before
-from stillmark.engine.stage import History, Run, Stage
+from stillmark.engine.stage import History, Run, Stage, named
 from stillmark.estimation.epochs import REACH
 from stillmark.readings import MAX_MAGNITUDE, Reason
 from stillmark.times import BEGINNING, micros
@@ -23,9 +23,9 @@ class Calibration(Stage):
         )
         self.inputs = tuple(dict.fromkeys(c.channel for sheet in sheets for c, _ in _corrections(sheet)))
         if self.inputs:
-            self.initial = np.array([-np.inf])  # the time of the last reading
+            self.initial = named(last_time=-np.inf)
 
-    def run(self, states: Floats, run: Run) -> None:
+    def run(self, states: Rows, run: Run) -> None:
         settings = self._settings
         if settings.sentinels:
             run.reject(
@@ -38,7 +38,7 @@ class Calibration(Stage):
         if settings.valid_range:
             _keep_within(run, settings.valid_range, "`valid_range`")
 
-    def _calibrate(self, states: Floats, run: Run) -> None:
+    def _calibrate(self, states: Rows, run: Run) -> None:
         # A raw value among calibrated ones would read as a huge step.
         run.reject(
             run.rows["time"] < self._starts[0], Reason.MISSING_INPUT, "earlier than the first calibration"
@@ -46,7 +46,7 @@ class Calibration(Stage):
         if not len(run.rows):
             return
         times, raw = run.rows["time"], run.rows["value"]
-        before = times_before(states[:, 0], run.slots, times) if self.inputs else raw
+        before = times_before(states["last_time"], run.slots, times) if self.inputs else raw
         in_force = np.searchsorted(self._starts, times, side="right") - 1
         value, slope = np.empty(len(raw)), np.empty(len(raw))
         lacking: dict[str, Bools] = {}

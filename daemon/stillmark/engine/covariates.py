@@ -17,7 +17,7 @@ from stillmark.engine.cadence import PATIENCE
 from stillmark.engine.covariate_feeds import Feeds
 from stillmark.engine.events import Event, Jump, JumpSuspected, JumpWithdrawn, Stuck
 from stillmark.engine.records import ESTIMATE, Flag
-from stillmark.engine.stage import Run, Stage
+from stillmark.engine.stage import Run, Stage, named
 from stillmark.estimation.covariates.effect_error import SUMS, error_share
 from stillmark.estimation.covariates.loads import Record
 from stillmark.estimation.covariates.parameters import (
@@ -58,20 +58,21 @@ class Covariates(Stage):
             freeze_at=float(micros(settings.freeze_at)) if settings.freeze_at else np.inf,
         )
         self.inputs = tuple(covariate.channel for covariate in settings.covariates)
-        own = np.zeros(1, _OWN)
+        own = np.zeros((), _OWN)
         own[["lapse_start", "lapse_end", "told", "told_plain", "expected"]] = (*[-np.inf] * 4, np.nan)
-        parts = [own.view(np.float64), tracking.initial, tracking.initial, self._regression.initial]
-        self.initial, self._ends = np.concatenate(parts), np.cumsum([len(part) for part in parts[:-1]])
+        self.initial = named(
+            own=own, plain=tracking.initial, corrected=tracking.initial, regression=self._regression.initial
+        )
 
-    def run(self, states: Floats, run: Run) -> None:
+    def run(self, states: Rows, run: Run) -> None:
         used, slots = np.unique(run.slots, return_inverse=True)
-        *small, regressions = np.split(states, self._ends, axis=1)
-        own, plain_states, corrected_states = copies = [np.ascontiguousarray(part[used]) for part in small]
+        small = [states[part] for part in ("own", "plain", "corrected")]
+        facts, plain_states, corrected_states = copies = [np.ascontiguousarray(part[used]) for part in small]
         corrected = replace(run, rows=run.rows.copy(), slots=slots, events=[])
         self._tracking.run(plain_states, plain := replace(run, slots=slots, events=[]))
-        readings = self._separate(regressions, run, corrected_states, corrected)
+        readings = self._separate(states["regression"], run, corrected_states, corrected)
 
-        context, facts = np.empty(len(readings), _CONTEXT), own.view(_OWN)[:, 0]
+        context = np.empty(len(readings), _CONTEXT)
         _combine(facts, slots, run.rows, readings, corrected.rows, context)
         found = [(event, True) for event in plain.events] + [(event, False) for event in corrected.events]
         timed = np.isin(run.rows["time"], [event.time for event, _ in found]) if found else ()

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import numpy as np
 
-from stillmark.arrays import Bools, Floats
+from stillmark.arrays import Bools, Floats, Record
 from stillmark.config.derived import DerivedChannel
 from stillmark.config.expression import Call, Expression
 from stillmark.engine.epochs import ByEpoch, Epochs
@@ -63,9 +63,9 @@ class DerivedChannelRule(ByEpoch):
         self.name = f"derived {settings.name}"
         self.definition = settings.model_dump_json(exclude={"unit"})
         self.outputs = {settings.name: Output(settings.unit, vital=True)}
-        super().__init__(self._expression.channels, np.zeros(1))  # the epochs in a row that gave nothing
+        super().__init__(self._expression.channels, failures=0.0)  # the epochs in a row that gave nothing
 
-    def use(self, state: Floats, epochs: Epochs, history: History) -> tuple[list[Reading], list[Event]]:
+    def use(self, state: Record, epochs: Epochs, history: History) -> tuple[list[Reading], list[Event]]:
         times, present, missed = epochs.times, epochs.present, ~np.isnan(epochs.missed)
         ages = times[:, None] - epochs.latest("time")
         if self._max_age is None:
@@ -78,9 +78,9 @@ class DerivedChannelRule(ByEpoch):
         pairs = zip(times[made].tolist(), result[made].tolist(), strict=True)
 
         # For each epoch, how many have failed since the last reading was made.
-        failures = state[0] + np.cumsum(failed := ~made & (present | missed)[:, 0])
+        failures = state["failures"] + np.cumsum(failed := ~made & (present | missed)[:, 0])
         failures -= np.maximum.accumulate(np.where(made, failures, 0))
-        state[0] = failures[-1]
+        state["failures"] = failures[-1]
         events: list[Event] = [
             EpochFailed(self._channel, int(times[i]), reason=self._reason(usable[i], ages[i], missed[i]))
             for i in np.flatnonzero(failed & (failures == _FAILURES_TO_TELL))

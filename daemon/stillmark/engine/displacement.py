@@ -2,20 +2,18 @@
 
 import numpy as np
 
-from stillmark.arrays import Floats, Ints, Rows
+from stillmark.arrays import Floats, Ints, Record, Rows
 from stillmark.compiled import kernel, piece
-from stillmark.engine import first_readings
 from stillmark.engine.edits import Baseline, Edits
-from stillmark.engine.first_readings import COUNT, KEPT, VALUES, first_sound, keep
+from stillmark.engine.first_readings import JUDGED, NONE_YET, SETTLING, first_sound, keep
 from stillmark.engine.records import Flag
-from stillmark.engine.stage import Run, Stage
+from stillmark.engine.stage import Run, Stage, named
 from stillmark.estimation.statistics import mad_sigma, small_median
 from stillmark.times import BEGINNING, DAY, END
 
-BASE, LAST_TIME, POSITION, RATE, OFFSET, MEAN_UNTIL, MEAN_COUNT, FIRST = range(8)
-"""BASE and POSITION have the offset taken out. LAST_TIME to OFFSET are of the reading before."""
-_START, _PERIOD, _VALUE, _READING, _AFRESH, _NEXT_WORK = range(6)
-"""The columns of the table of baselines."""
+_BASELINE = np.dtype(
+    [(name, "f8") for name in ("start", "period", "value", "reading", "afresh", "next_work")]
+)
 WILD = 5.0
 """A reading this many sigmas from the others at the start of a mean counts as if it were no further."""
 _BLUNDER, _MAINTENANCE = Flag.BLUNDER.value, Flag.MAINTENANCE.value
@@ -24,7 +22,18 @@ _BLUNDER, _MAINTENANCE = Flag.BLUNDER.value, Flag.MAINTENANCE.value
 class Displacement(Stage):
     """Until the first baseline, it counts from the first sound reading."""
 
-    initial = np.array([0.0, -np.inf, np.nan, np.nan, 0.0, -np.inf, 0.0] + [0.0] * first_readings.SIZE)
+    initial = named(
+        base=0.0,  # with the offset taken out
+        base_error=0.0,  # its sigma, as a multiple of the noise
+        last_time=-np.inf,  # these five are of the reading before
+        position=np.nan,  # with the offset taken out
+        error=1.0,
+        rate=np.nan,
+        offset=0.0,
+        mean_until=-np.inf,
+        mean_count=0.0,
+        first=NONE_YET,
+    )
 
     def __init__(self, edits: Edits) -> None:
         self._edits = edits
@@ -32,16 +41,19 @@ class Displacement(Stage):
             (b.start, b.period, b.value, b.reading, b.afresh, _next_work(edits, b.start))
             for b in _in_order(edits)
         ]
-        self._baselines = np.array(rows, float).reshape(-1, 6)  # None becomes NaN
+        self._baselines = np.array(rows, _BASELINE)  # None becomes NaN
 
-    def resumed(self, time: int, reference: float, offset: float) -> Floats:
+    def resumed(self, time: int, reference: float, offset: float) -> Rows:
         state, earlier = self.initial.copy(), [b for b in _in_order(self._edits) if b.start <= time]
         # A value from the settings still applies, and may since have been edited.
         if not (earlier and earlier[-1].is_stated) or _next_work(self._edits, BEGINNING) <= time:
-            state[[BASE, LAST_TIME, OFFSET, FIRST + COUNT]] = reference - offset, time, offset, KEPT
+            state["base"], state["last_time"], state["offset"] = reference - offset, time, offset
+            state["first"]["count"] = SETTLING
+            # The readings that it came from are gone, and one is the least that it can rest on.
+            state["base_error"] = not (earlier and earlier[-1].is_stated)
         return state
 
-    def run(self, states: Floats, run: Run) -> None:
+    def run(self, states: Rows, run: Run) -> None:
         _displace(states, run.slots, run.rows, self._baselines)
 
 
@@ -67,12 +79,12 @@ def _next_work(edits: Edits, time: int) -> int:
 
 
 @piece
-def _position_at(state: Floats, time: float, next_time: float, next_position: float) -> float:
+def _position_at(state: Record, time: float, next_time: float, next_position: float) -> float:
     """Between two readings, the first is carried on at its rate. A step in the second thus counts as movement."""
-    last = state[POSITION]
+    last = state.position
     if time == next_time or np.isnan(last):
         return next_position
-    ahead = 0.0 if np.isnan(state[RATE]) else state[RATE] * (time - state[LAST_TIME]) / DAY
+    ahead = 0.0 if np.isnan(state.rate) else state.rate * (time - state.last_time) / DAY
     return min(max(last + ahead, min(last, next_position)), max(last, next_position))
 
 
@@ -85,41 +97,48 @@ def _clipped_mean(values: Floats, count: int) -> float:
     return total / count
 
 
+@piece
+def _begin(state: Record, baseline: Record, row: Record, position: float, error: float) -> None:
+    """The baseline starts after the reading before, and no later than this one."""
+    time, start, afresh = row.time, baseline.start, baseline.afresh != 0
+    is_fact = time == start and row.value == baseline.reading and not row.flags & _MAINTENANCE
+    is_stated = np.isnan(baseline.reading) and not np.isnan(baseline.value)
+    if is_fact or is_stated:
+        state.base = baseline.value - (state.offset if baseline.next_work <= time else row.offset)
+    else:
+        state.base = _position_at(state, start, time, position)
+        afresh = afresh or np.isnan(state.position)
+    state.base_error = 0.0 if is_stated else error if time == start else state.error
+    state.mean_until, state.mean_count = (time if start == BEGINNING else start) + baseline.period, 0
+    state.first.count = 0 if afresh or time < state.mean_until else SETTLING
+
+
 @kernel
-def _displace(states: Floats, slots: Ints, rows: Rows, baselines: Floats) -> None:
+def _displace(states: Rows, slots: Ints, rows: Rows, baselines: Rows) -> None:
     for i in range(len(rows)):
         state, row = states[slots[i]], rows[i]
-        time, offset, held = row["time"], row["offset"], row["flags"] & _MAINTENANCE != 0
-        reading = row["value"] - offset
-        position = reading if held else row["estimate"] - offset
-
+        time, reading = row.time, row.value - row.offset
+        position = reading if row.flags & _MAINTENANCE else row.estimate - row.offset
+        error = np.fmin(row.sigma / row.noise, 1.0)
         for k in range(len(baselines)):
-            start, value = baselines[k, _START], baselines[k, _VALUE]
-            if state[LAST_TIME] < start <= time:
-                is_fact = time == start and row["value"] == baselines[k, _READING] and not held
-                afresh = baselines[k, _AFRESH] != 0
-                if is_fact or (np.isnan(baselines[k, _READING]) and not np.isnan(value)):
-                    state[BASE] = value - (state[OFFSET] if baselines[k, _NEXT_WORK] <= time else offset)
-                else:
-                    state[BASE] = _position_at(state, start, time, position)
-                    afresh = afresh or np.isnan(state[POSITION])
-                state[MEAN_UNTIL] = (time if start == BEGINNING else start) + baselines[k, _PERIOD]
-                state[MEAN_COUNT], state[FIRST + COUNT] = 0, 0 if afresh or time < state[MEAN_UNTIL] else KEPT
+            if state.last_time < baselines[k].start <= time:
+                _begin(state, baselines[k], row, position, error)
 
-        # The tracker cannot yet tell a blunder among a record's first readings.
-        early = state[FIRST + COUNT] < KEPT
-        if early:
-            keep(state[FIRST:], time, reading)
-        if time < state[MEAN_UNTIL]:
-            state[MEAN_COUNT] += 1
-            if early:
-                state[BASE] = _clipped_mean(state[FIRST + VALUES :], int(state[MEAN_COUNT]))
+        is_settling = state.first.count < SETTLING
+        if is_settling:
+            keep(state.first, time, reading)
+        if time < state.mean_until:
+            state.mean_count += 1
+            state.base_error = 1 / np.sqrt(state.mean_count)
+            # The tracker cannot yet tell a blunder among a record's first readings.
+            if state.mean_count <= JUDGED:
+                state.base = _clipped_mean(state.first.values, int(state.mean_count))
             else:
-                sound = position if row["flags"] & _BLUNDER else reading
-                state[BASE] += (sound - state[BASE]) / state[MEAN_COUNT]
-        elif early and not state[MEAN_COUNT]:
-            state[BASE] = first_sound(state[FIRST:])
+                sound = position if row.flags & _BLUNDER else reading
+                state.base += (sound - state.base) / state.mean_count
+        elif is_settling and not state.mean_count:
+            state.base, state.base_error = first_sound(state.first, row.noise), 1.0
 
-        row["displacement"] = position - state[BASE]
-        state[LAST_TIME] = max(state[LAST_TIME], time)
-        state[POSITION], state[RATE], state[OFFSET] = position, row["rate"], offset
+        row.displacement, row.baseline_error = position - state.base, state.base_error
+        state.last_time = max(state.last_time, time)
+        state.position, state.error, state.rate, state.offset = position, error, row.rate, row.offset

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from stillmark.arrays import Bools, Floats, Ints, Rows, joined
+from stillmark.arrays import Bools, Floats, Ints, Record, Rows, joined
 from stillmark.engine.events import Event
-from stillmark.engine.records import ESTIMATE
-from stillmark.engine.stage import Derivation, Derived, History
+from stillmark.engine.records import ESTIMATE, blank_estimates
+from stillmark.engine.stage import Derivation, Derived, History, as_floats, named
 from stillmark.estimation.epochs import cut_epochs, joins, new_roster
 from stillmark.readings import Reading
 from stillmark.times import SECOND
@@ -56,24 +57,20 @@ class Epochs:
 class ByEpoch(Derivation):
     """A derivation that takes its inputs a cycle at a time."""
 
-    def __init__(self, inputs: Sequence[str], own_state: Floats) -> None:
+    def __init__(self, inputs: Sequence[str], **own_state: ArrayLike) -> None:
         self.inputs = tuple(inputs)
-        parts = [new_roster(len(inputs)), np.full(len(inputs) * ESTIMATE.itemsize // 8, np.nan), own_state]
-        self.initial = np.concatenate(parts, axis=None)
-        self._held = slice(len(parts[0]), len(parts[0]) + len(parts[1]))
+        state = named(roster=new_roster(len(inputs)), held=blank_estimates(len(inputs)), **own_state)
+        self.initial, self._layout = as_floats(state), state.dtype
 
-    def use(self, state: Floats, epochs: Epochs, history: History) -> tuple[list[Reading], list[Event]]:
+    def use(self, state: Record, epochs: Epochs, history: History) -> tuple[list[Reading], list[Event]]:
         """There is one epoch at least."""
         raise NotImplementedError
 
     def derive(
         self, state: Floats, series: Mapping[str, Rows], history: History, after: int, complete: int
     ) -> Derived:
-        roster, held, own_state = (
-            state[: self._held.start],
-            state[self._held].view(ESTIMATE),
-            state[self._held.stop :],
-        )
+        (own_state,) = state.view(self._layout)
+        roster, held = own_state["roster"], own_state["held"]
         parts = [series[name] for name in self.inputs]
         rows, members = (
             joined(parts, ESTIMATE),

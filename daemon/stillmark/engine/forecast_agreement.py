@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from stillmark.arrays import Floats, Rows
+from stillmark.arrays import Rows
 from stillmark.engine.epochs import Epochs
 from stillmark.engine.events import Forecast, ForecastWithdrawn, GroupForecast
 from stillmark.engine.records import Flag
@@ -20,10 +20,10 @@ MEMBER = np.dtype([(name, "i8") for name in ("failure_time", "earliest", "latest
 class Agreement:
     def __init__(self, group: str, members: Sequence[str]) -> None:
         self._group, self._names = group, members
-        self.initial = np.zeros(len(members), MEMBER).view(np.float64)
+        self.initial = np.zeros(len(members), MEMBER)
 
-    def follow(self, state: Floats, epochs: Epochs, history: History) -> Iterator[GroupForecast]:
-        standing, rows, members = state.view(MEMBER), epochs.rows, epochs.members
+    def follow(self, standing: Rows, epochs: Epochs, history: History) -> Iterator[GroupForecast]:
+        rows, members = epochs.rows, epochs.members
         may_tell = (rows["flags"] & Flag.ACCELERATING.value != 0) | (standing["latest"][members] != 0)
         news: dict[int, list[tuple[int, Forecast | ForecastWithdrawn]]] = defaultdict(list)
         for member in np.unique(members[may_tell]).tolist():

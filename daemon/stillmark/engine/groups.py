@@ -5,19 +5,19 @@ from math import ceil, nan
 
 import numpy as np
 
-from stillmark.arrays import Floats, Ints, Rows
+from stillmark.arrays import Floats, Ints, Record, Rows
 from stillmark.config.groups import Group
 from stillmark.engine.epochs import ByEpoch, Epochs
 from stillmark.engine.events import Event, GroupJump, Jump
 from stillmark.engine.forecast_agreement import Agreement
 from stillmark.engine.inference import Inference
 from stillmark.engine.records import Flag
-from stillmark.engine.stage import History, Output
+from stillmark.engine.stage import History, Output, named
 from stillmark.estimation.groups.common_mode import follow_common_mode, new_places
 from stillmark.readings import Reading
 
-ONSET, SIZE, TOLD = range(3)
-"""Of each member's latest jump. It is TOLD once it is part of a `group_jump`."""
+_NO_JUMP = named(onset=nan, size=nan, told=0.0)
+"""A member's latest jump. It is told once it is part of a `group_jump`."""
 _TOGETHER = 3.5
 """Onsets this many intervals apart are one step: a small step's onset is not known more closely."""
 
@@ -36,26 +36,25 @@ class GroupWatch(ByEpoch):
         self.outputs = outputs
 
         self._agreement = Agreement(group.name, members)
-        jumps = np.tile([nan, nan, 0.0], (len(members), 1))
-        parts = [new_places(len(members)), jumps, self._agreement.initial]
-        self._parts = np.cumsum([part.size for part in parts])
-        own_state = np.concatenate([*parts, self._inference.initial if self._inference else []], axis=None)
-        super().__init__(members, own_state)
+        super().__init__(
+            members,
+            places=new_places(len(members)),
+            jumps=_NO_JUMP.repeat(len(members)),
+            forecasts=self._agreement.initial,
+            models=self._inference.initial if self._inference else (),
+        )
 
-    def use(self, state: Floats, epochs: Epochs, history: History) -> tuple[list[Reading], list[Event]]:
-        places, jumps, forecasts, models = np.split(state, self._parts)
+    def use(self, state: Record, epochs: Epochs, history: History) -> tuple[list[Reading], list[Event]]:
         readings: list[Reading] = []
         if self._group.remove_common_mode:
-            readings += self._split(
-                places.reshape(len(self.inputs) + 1, -1), epochs.members, epochs.rows, epochs.stops
-            )
+            readings += self._split(state["places"], epochs.members, epochs.rows, epochs.stops)
         if self._inference:
             ends = epochs.times.tolist()
             for epoch, member in np.argwhere(~np.isnan(epochs.missed + epochs.intervals)).tolist():
-                if inferred := self._inference.infer(models, member, epochs, epoch, history):
+                if inferred := self._inference.infer(state["models"], member, epochs, epoch, history):
                     readings.append((f"{self.inputs[member]}/inferred", ends[epoch], *inferred))
-        steps = self._steps(jumps.reshape(-1, 3), epochs, history)
-        return readings, [*steps, *self._agreement.follow(forecasts, epochs, history)]
+        steps = self._steps(state["jumps"], epochs, history)
+        return readings, [*steps, *self._agreement.follow(state["forecasts"], epochs, history)]
 
     def _split(self, places: Floats, members: Ints, rows: Rows, stops: Ints) -> Iterator[Reading]:
         common, values = np.empty(len(stops)), rows["value"].copy()
@@ -69,7 +68,7 @@ class GroupWatch(ByEpoch):
         for member, time, value in zip(members.tolist(), rows["time"].tolist(), local.tolist(), strict=True):
             yield names[member], time, value, nan
 
-    def _steps(self, jumps: Floats, epochs: Epochs, history: History) -> Iterator[Event]:
+    def _steps(self, jumps: Rows, epochs: Epochs, history: History) -> Iterator[Event]:
         rows, members = epochs.rows, epochs.members
         jumped = np.flatnonzero(rows["flags"] & Flag.JUMP.value)
         in_epoch = np.searchsorted(epochs.stops, jumped, side="right")
@@ -82,23 +81,23 @@ class GroupWatch(ByEpoch):
                 if event := self._together(jumps, member, epochs, epoch, now):
                     yield event
 
-    def _together(self, jumps: Floats, member: int, epochs: Epochs, epoch: int, now: int) -> Event | None:
+    def _together(self, jumps: Rows, member: int, epochs: Epochs, epoch: int, now: int) -> Event | None:
         """The event, if this member's jump makes enough of them. Those that come later join it in silence."""
-        onset, intervals = jumps[member, ONSET], epochs.intervals[epoch]
-        stepped = np.abs(jumps[:, ONSET] - onset) <= _TOGETHER * np.fmax(intervals, intervals[member])
+        onset, intervals = jumps["onset"][member], epochs.intervals[epoch]
+        stepped = np.abs(jumps["onset"] - onset) <= _TOGETHER * np.fmax(intervals, intervals[member])
         reporting = int(np.count_nonzero(stepped | (epochs.latest("time", epoch) >= onset - intervals)))
-        told = jumps[stepped, TOLD].any()
+        told = jumps["told"][stepped].any()
         if not told and stepped.sum() < max(2, ceil(self._group.step_share * reporting - 1e-9)):
             return None
-        jumps[stepped, TOLD] = 1
+        jumps["told"][stepped] = 1
         if told:
             return None
-        onsets = np.sort(jumps[stepped, ONSET])
+        onsets = np.sort(jumps["onset"][stepped])
         return GroupJump(
             self._group.name,
             now,
             onset=int(onsets[(len(onsets) - 1) // 2]),
-            size=float(np.median(jumps[stepped, SIZE])),
-            members={self.inputs[j]: float(jumps[j, SIZE]) for j in np.flatnonzero(stepped)},
+            size=float(np.median(jumps["size"][stepped])),
+            members={self.inputs[j]: float(jumps["size"][j]) for j in np.flatnonzero(stepped)},
             reporting=reporting,
         )

@@ -21,7 +21,7 @@ class Inference:
     def __init__(self, members: tuple[str, ...]) -> None:
         self._members = members
         predictors = min(PREDICTORS, len(members) - 1)
-        self._type = np.dtype([
+        layout = np.dtype([
             ("model", record_type(predictors)),
             ("columns", "f8", (predictors + 1,)),  # the members in the model
             ("leads", "f8", (predictors + 1,)),  # how long after the silent member each of them reads
@@ -30,13 +30,13 @@ class Inference:
             ("silent_since", "f8"),
             ("said_at", "f8"),
         ])  # fmt: skip
-        self.initial = np.zeros(len(members), self._type).view(np.float64)
+        self.initial = np.zeros(len(members), layout)
 
     def infer(
-        self, state: Floats, member: int, epochs: Epochs, epoch: int, history: History
+        self, records: Rows, member: int, epochs: Epochs, epoch: int, history: History
     ) -> tuple[float, float] | None:
         """The value and sigma of a member that missed this epoch, if enough is known."""
-        record, times = state.view(self._type)[member], epochs.latest("time", epoch)
+        record, times = records[member], epochs.latest("time", epoch)
         due, interval = epochs.missed[epoch, member], epochs.intervals[epoch, member]
         if record["silent_since"] != times[member]:
             record["silent_since"] = record["said_at"] = times[member]

@@ -7,19 +7,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stillmark.arrays import Floats, Ints, Rows, runs
+from stillmark.arrays import Floats, Ints, Record, Rows, runs
 from stillmark.config.alarms import Point
 from stillmark.engine.epochs import ByEpoch, Epochs
 from stillmark.engine.events import Event
 from stillmark.engine.records import ESTIMATE, Flag
-from stillmark.engine.stage import History, Output, Run, Stage
+from stillmark.engine.stage import History, Output, Run, Stage, named
 from stillmark.readings import Reading
 from stillmark.times import BEGINNING
 
 CLEAR_OF_NOISE = 3.0
 """A displacement of fewer sigmas than this has no direction to speak of."""
-_WIDTH = ESTIMATE.itemsize // 8
-_SIGMAS = {"displacement": "sigma", "rate": "rate_sigma", "acceleration": "acceleration_sigma"}
 
 
 class PointDisplacement(ByEpoch):
@@ -27,18 +25,19 @@ class PointDisplacement(ByEpoch):
 
     def __init__(self, point: Point, unit: str) -> None:
         self.name, self.definition = f"point {point.name}", point.model_dump_json()
-        super().__init__(point.components, np.zeros(_WIDTH * len(point.components)))
+        super().__init__(point.components, latest=np.zeros(len(point.components), ESTIMATE))
         angles = ("bearing", "plunge")[: len(point.components) - 1]
         self.outputs = {point.name: Output(unit, tracked=False, baseline=0.0, components=point.components)}
         self.outputs |= {
             f"{point.name}/{angle}": Output("deg", tracked=False, aside=True) for angle in angles
         }
 
-    def use(self, state: Floats, epochs: Epochs, history: History) -> tuple[list[Reading], list[Event]]:
+    def use(self, state: Record, epochs: Epochs, history: History) -> tuple[list[Reading], list[Event]]:
         times = epochs.times
-        latest = _latest(state, [epochs.rows[epochs.members == k] for k in range(len(self.inputs))], times)
+        series = [epochs.rows[epochs.members == k] for k in range(len(self.inputs))]
+        latest = _latest(state["latest"], series, times)
         figures = [(np.hypot.reduce(_as_read(latest)), np.full(len(times), np.nan))]
-        figures += _direction(latest["displacement"], latest["sigma"], latest["noise"])
+        figures += _direction(latest["displacement"], _sigma(latest), latest["noise"])
         readings: list[Reading] = []
         for channel, (values, sigmas) in zip(self.outputs, figures, strict=True):
             rows = zip(times.tolist(), values.tolist(), sigmas.tolist(), strict=True)
@@ -51,20 +50,22 @@ class PointMotion(Stage):
 
     def __init__(self, components: tuple[str, ...]) -> None:
         self._components = components
-        self.initial = np.append(BEGINNING, np.zeros(_WIDTH * len(components)))
+        self.initial = named(last_time=BEGINNING, latest=np.zeros(len(components), ESTIMATE))
 
-    def run(self, states: Floats, run: Run) -> None:
+    def run(self, states: Rows, run: Run) -> None:
         run.components = np.empty((len(self._components), len(run.rows)), ESTIMATE)
         for slot, start, stop in runs(run.slots):
             state, rows = states[slot], run.rows[start:stop]
-            span = int(state[0]) + 1, int(rows["time"][-1])
+            span = int(state["last_time"]) + 1, int(rows["time"][-1])
             series = [run.history.estimates(name, *span) for name in self._components]
-            latest, state[0] = _latest(state[1:], series, rows["time"]), rows["time"][-1]
+            latest, state["last_time"] = _latest(state["latest"], series, rows["time"]), rows["time"][-1]
             run.components[:, start:stop] = latest
             # A calibration of the point itself, such as from m to mm, scales all its figures.
             length = np.hypot.reduce(_as_read(latest))
             scale = np.divide(rows["value"], length, out=np.ones(len(rows)), where=length > 0)
-            for column, sigma in _SIGMAS.items():
+            rows["displacement"], rows["sigma"] = scale * _length(latest["displacement"], _sigma(latest))
+            for column in ("rate", "acceleration"):
+                sigma = f"{column}_sigma"
                 rows[column], rows[sigma] = scale * _length(latest[column], latest[sigma])
             for column in ("proven_rate", "proven_acceleration"):
                 rows[column] = scale * np.hypot.reduce(np.nan_to_num(latest[column]))
@@ -72,15 +73,14 @@ class PointMotion(Stage):
             rows["estimate"], rows["weight"] = rows["displacement"], 1.0
 
 
-def _latest(held: Floats, series: Sequence[Rows], times: Ints) -> Rows:
+def _latest(held: Rows, series: Sequence[Rows], times: Ints) -> Rows:
     """Each component's latest row at each time. `held` has those from before the series, and is brought up to date."""
-    before = held.view(ESTIMATE)
     latest = np.empty((len(series), len(times)), ESTIMATE)
     for k, rows in enumerate(series):
         choices = np.empty(len(rows) + 1, ESTIMATE)
-        choices[0], choices[1:] = before[k], rows
+        choices[0], choices[1:] = held[k], rows
         latest[k] = choices[np.searchsorted(rows["time"], times, side="right")]
-    before[:] = latest[:, -1]
+    held[:] = latest[:, -1]
     return latest
 
 
@@ -89,6 +89,11 @@ def _as_read(rows: Rows) -> Floats:
     return rows["displacement"] + np.where(
         rows["flags"] & Flag.MAINTENANCE, 0.0, rows["value"] - rows["estimate"]
     )
+
+
+def _sigma(rows: Rows) -> Floats:
+    """Of the displacement: the estimate's, and the baseline's."""
+    return np.hypot(rows["sigma"], np.nan_to_num(rows["baseline_error"] * rows["noise"]))
 
 
 def _length(vectors: Floats, sigmas: Floats) -> Floats:
@@ -102,8 +107,7 @@ def _direction(moved: Floats, sigmas: Floats, noise: Floats) -> list[tuple[Float
     """The bearing, clockwise from north, and in 3D the plunge below the horizontal, with sigmas. All in degrees."""
     east, north, *up = moved
     level, level_sigma = _length(moved[:2], sigmas[:2])
-    # The baseline may be one reading, so a still point seems to have moved by as much as its noise.
-    least = CLEAR_OF_NOISE * np.hypot(np.nan_to_num(sigmas), np.nan_to_num(noise))
+    least = CLEAR_OF_NOISE * np.nan_to_num(np.fmax(sigmas, noise))
     bearing, bearing_sigma = _angle(east, north, sigmas[0], sigmas[1], np.hypot(*least[:2]))
     plunge = (_angle(-rise, level, sigmas[2], level_sigma, np.hypot.reduce(least)) for rise in up)
     return [(bearing % 360, bearing_sigma), *plunge]

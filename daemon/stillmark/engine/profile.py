@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stillmark.arrays import Floats, Ints, Rows
 from stillmark.config.channels import LABELS, ChannelSettings
@@ -19,7 +17,7 @@ from stillmark.engine.forecast import Forecasting
 from stillmark.engine.maintenance import Maintenance
 from stillmark.engine.points import PointMotion
 from stillmark.engine.records import Flag, blank_estimates
-from stillmark.engine.stage import History, Output, Run, Stage, signature
+from stillmark.engine.stage import History, Output, Run, Stage, as_floats, signature
 from stillmark.engine.tracking import Tracking
 from stillmark.times import BEGINNING, micros
 
@@ -46,8 +44,9 @@ class Recipe:
 
     @property
     def silence_matters(self) -> bool:
-        usually = self.output.vital if self.output else self.tracked
-        return usually or self.settings.stale_after is not None
+        settings = self.settings
+        usually = self.output.vital if self.output else settings.track or settings.by_hand
+        return usually or settings.stale_after is not None
 
     def unit(self, stated: str) -> str:
         """What the source states is the raw unit, which a calibration changes."""
@@ -84,7 +83,7 @@ class Recipe:
             stages.append(Displacement(replace(self.edits, baselines=self.baselines)))
         if (self.tracked or self.components) and settings.forecast:
             stages.append(Forecasting(self.components))
-        return [*stages, Cadence(settings.stale_after, silence_matters=self.silence_matters)]
+        return [*stages, Cadence(settings, silence_matters=self.silence_matters)]
 
     @property
     def baselines(self) -> tuple[Baseline, ...]:
@@ -124,11 +123,6 @@ class Inferring(Stage):
         run.rows["flags"][guessed] |= np.uint32(Flag.INFERRED)
 
 
-def _floats(table: NDArray[Any], slot: int) -> Floats:
-    """A view of one channel's state, whatever its fields."""
-    return table[slot : slot + 1].reshape(-1).view(np.float64)
-
-
 class Profile:
     """Channels with one recipe. Each has a slot: its row in every stage's table of states."""
 
@@ -152,21 +146,19 @@ class Profile:
         return self._used - 1
 
     def save(self, slot: int) -> Floats:
-        return np.concatenate([_floats(table, slot) for table in self._tables])
+        return np.concatenate([as_floats(table[slot : slot + 1]) for table in self._tables])
 
     def restore(self, slot: int, state: Floats | None) -> None:
         """With no state, the channel starts afresh."""
         start = 0
         for stage, table in zip(self._stages, self._tables, strict=True):
-            table[slot], own = stage.initial, _floats(table, slot)
+            table[slot], own = stage.initial, as_floats(table[slot : slot + 1])
             if state is not None:
                 own[:], start = state[start : start + len(own)], start + len(own)
 
     def resumed(self, time: int, reference: float, offset: float = 0.0) -> Floats:
         """A fresh state, but for the displacement's reference as it stood at `time`."""
-        return np.concatenate(
-            [_floats(stage.resumed(time, reference, offset)[np.newaxis], 0) for stage in self._stages]
-        )
+        return np.concatenate([as_floats(stage.resumed(time, reference, offset)) for stage in self._stages])
 
     def run(self, readings: Rows, slots: Ints, names: Sequence[str], history: History) -> Run:
         """The readings are in time order within each channel, and follow on from its state."""

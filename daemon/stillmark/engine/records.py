@@ -23,10 +23,11 @@ NUMBERS = (
     "residual",  # the estimate less what the frozen model expects
     "lower",  # the interval that a stated error bound guarantees
     "upper",
-    "interval",  # the usual time between the channel's readings, in seconds
+    "interval",  # the usual wait for the channel's next reading, in seconds
     "cycle",  # the cycles' share of the estimate
     "proven_rate",  # the fastest speed that the ground has clearly shown on any time scale; signed, 0 if none
     "proven_acceleration",  # likewise
+    "baseline_error",  # the baseline's own sigma, as a multiple of the noise
 )
 ESTIMATE = np.dtype([("channel", "<i4"), ("flags", "<u4"), ("time", "<i8"), *((n, "<f8") for n in NUMBERS)])
 """A number that does not apply to the channel is NaN."""

@@ -1,7 +1,7 @@
 """The two shapes that the engine's parts take.
 
 A *stage* fills in a channel's estimates: calibrate, track, displace. A *derivation* makes the readings of
-new channels from the estimates of others. Either keeps all that it knows in a row of floats, which the
+new channels from the estimates of others. Either keeps all that it knows in one `named` record, which the
 pipeline checkpoints and rewinds, and either gives bit-identical results however its input is batched.
 """
 
@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from stillmark.arrays import Bools, Floats, Ints, Rows
 from stillmark.engine.events import E, Event, Jump
@@ -75,19 +75,37 @@ class Run:
         self.stated_sigma = self.stated_sigma[wanted]
 
 
+def named(**fields: ArrayLike) -> Rows:
+    """A state, from the first value of each of its fields. All are made of 8-byte numbers.
+
+    >>> named(count=0.0, latest=[1.0, 2.0])["latest"]
+    array([1., 2.])
+    """
+    values = {name: np.asarray(value) for name, value in fields.items()}
+    state = np.empty((), [(name, value.dtype, value.shape) for name, value in values.items()])
+    for name, value in values.items():
+        state[name] = value
+    return state
+
+
+def as_floats(state: NDArray[Any]) -> Floats:
+    """A view, whatever its fields. The store knows states only so."""
+    return state.reshape(-1).view(np.float64)
+
+
 class Stage:
     version: int = 1
     """Raise it when the results or the state's meaning change: each channel that has the stage is then rebuilt."""
     initial: NDArray[Any] = np.empty(0)
-    """The state of a channel that has had no reading: a record of named 8-byte fields, or a row of floats."""
+    """The state of a channel that has had no reading."""
     inputs: tuple[str, ...] = ()
     """Other channels that it looks up in the history, no later than the epoch of the reading in hand."""
 
-    def run(self, states: Floats, run: Run) -> None:
+    def run(self, states: NDArray[Any], run: Run) -> None:
         """Advance `states[run.slots]` and fill in `run.rows`, both in place. The run is never empty."""
         raise NotImplementedError
 
-    def resumed(self, time: int, reference: float, offset: float) -> Floats:
+    def resumed(self, time: int, reference: float, offset: float) -> NDArray[Any]:
         """The state to start from once the readings before `time` are deleted, given what they had led to."""
         return self.initial
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from stillmark.arrays import Floats, Ints
 from stillmark.config.sources import GPS, zone
+from stillmark.estimation.statistics import usual_interval
 from stillmark.formats.checks import EARLIEST, LATEST, OUTSIDE_THE_YEARS
 from stillmark.times import DAY, SECOND, micros, to_datetime
 
@@ -75,7 +76,7 @@ def after_reset(times: Ints) -> Ints:
             or len(later := np.unique(times[~reset & (times >= start + year) & (times < LATEST)])) < 2
         ):
             continue
-        is_far = later[0] - times[early].max() > max(2 * year, 20 * np.median(np.diff(later)))
+        is_far = later[0] - times[early].max() > max(2 * year, 20 * usual_interval(later))
         # An old first survey is neither dated at New Year, nor listed after later rows of a table in time order.
         first = int(np.argmax(early))
         is_out_of_turn = first > 1 and times[0] < times[first - 1] < LATEST and times[0] > times[first]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from stillmark.arrays import Bools, Floats, Rows
+from stillmark.arrays import Bools, Floats, Record, Rows
 from stillmark.config.networks import NetworkSettings
 from stillmark.engine.events import (
     EpochFailed,
@@ -18,8 +18,8 @@ from stillmark.engine.events import (
     ReferencesDisagree,
 )
 from stillmark.engine.networks.epochs import closed_epochs
-from stillmark.engine.networks.stability import MEMORY, MEMORY_SIZE, StabilityAnalysis, Survey
-from stillmark.engine.stage import Derivation, Derived, History, Output
+from stillmark.engine.networks.stability import MEMORY, StabilityAnalysis, Survey
+from stillmark.engine.stage import Derivation, Derived, History, Output, as_floats, named
 from stillmark.errors import InputError
 from stillmark.readings import Reading
 from stillmark.survey.network import AXES, DEGREE, GON, MAX_LENGTH, POSITION, SIGMA_RANGE, Kind, Network, Role
@@ -42,8 +42,6 @@ def observation_channels(name: str, network: Network) -> list[str]:
 
 
 class NetworkEpochs(Derivation):
-    """Its state holds the stability analysis's memory, and then for each point whether it is unfixed, and undecided."""
-
     tracks_inputs = False
 
     def __init__(self, settings: NetworkSettings, network: Network) -> None:
@@ -60,7 +58,9 @@ class NetworkEpochs(Derivation):
         self.name = f"network {settings.name}"
         self.definition = f"{self._timeout} {degrees} {_digest(network)}"
         self.wait = settings.timeout.total_seconds()
-        self.initial = np.zeros(len(network.names) * (MEMORY_SIZE + 2))
+        points = len(network.names)
+        state = named(memory=np.zeros(points, MEMORY), unfixed=np.zeros(points), undecided=np.zeros(points))
+        self.initial, self._layout = as_floats(state), state.dtype
         self.inputs = tuple(self._channels[index] for index in self._arriving)
         self.outputs = {
             **{
@@ -91,24 +91,23 @@ class NetworkEpochs(Derivation):
             observed[:, at] = values[members] * self._units[at], sigmas[members] * self._units[at]
             time, after = int(times[members[-1]]), epoch.end
             readings.append((f"{self._title}/missing", time, float(len(self.inputs) - len(members)), np.nan))
-            self._adjust(state, time, observed[0], observed[1], readings, events)
+            self._adjust(state.view(self._layout)[0], time, observed[0], observed[1], readings, events)
         return Derived(readings, events, after)
 
     def _adjust(
         self,
-        state: Floats,
+        state: Record,
         time: int,
         values: Floats,
         sigmas: Floats,
         readings: list[Reading],
         events: list[Event],
     ) -> None:
-        memory, flags = np.split(state, [len(self._points) * MEMORY_SIZE])
-        unfixed, undecided = flags.reshape(2, -1)
+        unfixed, undecided = state["unfixed"], state["undecided"]
         values[np.abs(values) > MAX_LENGTH] = np.nan
         try:
             survey = self._analysis.survey(
-                memory.view(MEMORY), values, np.where(sigmas > 0, np.clip(sigmas, *SIGMA_RANGE), np.nan)
+                state["memory"], values, np.where(sigmas > 0, np.clip(sigmas, *SIGMA_RANGE), np.nan)
             )
         except InputError as error:
             events.append(EpochFailed(self._title, time, reason=str(error)))

@@ -23,7 +23,6 @@ from stillmark.survey.solver.solution import Unsolvable
 
 MEMORY = np.dtype([("released", "<f8"), ("suspected", "<f8"), ("calm", "<f8")])
 """For each point: whether it has moved, whether the last epoch doubted it, and for how many it has been back."""
-MEMORY_SIZE = MEMORY.itemsize // 8
 _BEYOND_DOUBT = 1e-8
 """With less evidence than this chance, a second epoch must agree before a point counts as moved."""
 _CALM_EPOCHS = 3

@@ -29,7 +29,7 @@ class IdleRules:
         self._in_any_case = Patterns(rule.match.casefold() for rule in self._rules)
         self._why: dict[int, str | None] = dict.fromkeys(range(len(self._rules)), _UNMATCHED)
         """By the rule's index; None once it guards a channel."""
-        self._voters = Counter[str]()
+        self._members = Counter[str]()
 
     def among(self, measured: Iterable[str]) -> list[IdleRule]:
         """`measured` are the stations' channels that are known to exist."""
@@ -37,9 +37,11 @@ class IdleRules:
             self._meet(name)
         idle = []
         for index, rule in enumerate(self._rules):
-            why, voters = self._why[index], self._voters[rule.name]
-            if why or voters < (rule.at_least or 0):
-                idle.append(IdleRule(rule, why or f"it needs {rule.at_least} channels, and matches {voters}"))
+            why, members = self._why[index], self._members[rule.name]
+            if why or members < (rule.at_least or 0):
+                idle.append(
+                    IdleRule(rule, why or f"it needs {rule.at_least} channels, and matches {members}")
+                )
         return idle
 
     def _meet(self, name: str) -> None:
@@ -52,7 +54,8 @@ class IdleRules:
                     self._why[index] = f"{_UNMATCHED} (letter case counts: there is {name})"
             elif self._why[index] or rule.at_least:
                 why = why_it_cannot_raise(rule, plan.profile(name).recipe)
-                why = why if any(term.rule is rule for term in plan.terms(name)) else _REPLACED
+                holds = any(term.rule is rule or term.rule is rule.both_ways for term in plan.terms(name))
+                why = why if holds else _REPLACED
                 self._why[index] = self._why[index] and why
                 guarding |= set() if why else {rule.name}
-        self._voters.update(guarding)
+        self._members.update(guarding)

@@ -37,7 +37,7 @@ class Plan:
         self._members: dict[str, set[str]] = {group.name: set() for group in site.groups}
         self._profiles: dict[tuple[object, ...], Profile] = {}
         self._settings: dict[tuple[int, ...], ChannelSettings] = {}
-        self._terms: dict[tuple[int, ...], tuple[Term, ...]] = {}
+        self._terms: dict[tuple[tuple[int, ...], bool], tuple[Term, ...]] = {}
         self._untracked: set[str] = set()
         for derivation in _fixed_derivations(site):
             self._install(derivation)
@@ -115,9 +115,11 @@ class Plan:
         numbers = self.site.rules_for(name)
         if self.is_aside(name):
             numbers = tuple(i for i in numbers if _names_last_level(self.site.alarms[i].match, name))
-        if numbers not in self._terms:
-            self._terms[numbers] = terms_of(self.site.alarms[i] for i in numbers)
-        return self._terms[numbers]
+        rules = [self.site.alarms[i] for i in numbers]
+        signed = any(rule.both_ways is not rule for rule in rules) and self.site.is_signed(name)
+        if (numbers, signed) not in self._terms:
+            self._terms[numbers, signed] = terms_of(rule.both_ways if signed else rule for rule in rules)
+        return self._terms[numbers, signed]
 
     def rules(self, name: str, time: int = END - 1) -> list[AlarmRule]:
         """Those in force on the channel at a time."""

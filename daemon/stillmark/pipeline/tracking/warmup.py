@@ -17,7 +17,7 @@ from stillmark.config.calibration import CalibrationSettings
 from stillmark.config.channels import LABELS, ChannelSettings
 from stillmark.config.groups import Group
 from stillmark.config.settings import SiteSettings
-from stillmark.engine.cadence import PACE_SIZE, learn_paces, stale_limits
+from stillmark.engine.cadence import CADENCE, learn_waits, stale_limits
 from stillmark.engine.events import E
 from stillmark.engine.forecast import Forecasting
 from stillmark.engine.profile import Profile, Recipe
@@ -73,7 +73,7 @@ def cores() -> int:
 def warm_up(site: SiteSettings) -> None:
     # These first: the daemon's clock needs them at once, and the page would wait with it for the compiler.
     stale_limits(np.ones(2), np.ones(2))
-    learn_paces(np.zeros((2, PACE_SIZE + 1))[:, 1:], np.arange(2), np.ones(2), np.empty(2))
+    learn_waits(np.zeros(2, CADENCE), np.arange(2), np.ones(2))
     rehearsal = _Rehearsal()
     if site.alarms:
         _rehearse_checks(rehearsal.rows)

@@ -106,6 +106,7 @@ def _excluded(site: Site, name: str, start: int, end: int, buckets: int) -> dict
     run = Run(
         rows, readings["sigma"], np.zeros(len(rows), np.int64), store.channels.names, StoredHistory(store)
     )
-    Calibration(site.recipe(name).settings).run(np.empty((1, 0)), run)
+    calibration = Calibration(site.recipe(name).settings)
+    calibration.run(calibration.initial[np.newaxis].copy(), run)
     rows = run.rows[extremes(run.rows["time"], run.rows["value"], (end - start) // buckets + 1)]
     return {"t": (rows["time"] / 1000).tolist(), "y": rows["value"].tolist()}

@@ -3,12 +3,13 @@
 import numpy as np
 
 from stillmark.arrays import Bools, Floats, Ints
+from stillmark.estimation.statistics import usual_interval
 from stillmark.times import DAY
 
 CONTEXT = 2000
 """Readings before the period that are looked at, to know the channel's pace and its schedule."""
 NEIGHBOURS = 128
-"""The usual interval is the median of this many, so it follows a logger that is set to another pace."""
+"""The usual interval is that of this many steps, so it follows a logger that is set to another pace."""
 LATE = 1.5
 """A longer step than this many usual intervals lacks a reading."""
 PAUSE = 5
@@ -36,14 +37,14 @@ class Completeness:
     def add(self, times: Ints) -> None:
         self._began = max(self._start, int(times.min(initial=self._began)))
         new, times = slice(max(len(self._recent) - 1, 0), None), np.append(self._recent, times)
-        self._note(times[:-1][new], times[1:][new], _usual(np.diff(times))[new])
+        self._note(times[:-1][new], times[1:][new], _usual(times)[new])
         self._recent = times[-NEIGHBOURS:]
 
     def finish(self) -> None:
         if not len(self._recent):
             return
         if len(self._recent) > 1:
-            self._note(self._recent[-1:], np.array([self._end]), _usual(np.diff(self._recent))[-1:])
+            self._note(self._recent[-1:], np.array([self._end]), _usual(self._recent)[-1:])
         holes = np.concatenate(self._holes)
         last, following, usual = holes[~_planned(*holes.T) & (holes[:, 1] > self._start)].T
         # The reading before a gap covers one usual interval of it.
@@ -61,12 +62,12 @@ class Completeness:
         self._holes.append(np.column_stack([last[is_hole], following[is_hole], usual[is_hole]]))
 
 
-def _usual(steps: Ints) -> Floats:
-    """For each step, the median of its group of neighbours."""
-    groups = len(steps) // NEIGHBOURS
-    medians = np.median(steps[: groups * NEIGHBOURS].reshape(groups, NEIGHBOURS), axis=1)
-    latest = np.median(steps[-NEIGHBOURS:]) if len(steps) else np.nan
-    return np.append(medians.repeat(NEIGHBOURS), np.full(len(steps) % NEIGHBOURS, latest))
+def _usual(times: Ints) -> Floats:
+    """For each step, the usual interval of its group of neighbours."""
+    steps = len(times[1:])
+    ends = np.minimum(np.arange(0, steps, NEIGHBOURS) + NEIGHBOURS, steps)
+    usual = [usual_interval(times[max(0, end - NEIGHBOURS) : end + 1]) for end in ends]
+    return np.repeat(np.array(usual, float), NEIGHBOURS)[:steps]
 
 
 def _planned(last: Floats, following: Floats, usual: Floats) -> Bools:

@@ -15,7 +15,7 @@ from stillmark.demo.broker import LOOPBACK
 from tests.benchmarks.faults.forked import ForkedDaemon
 from tests.benchmarks.faults.station import PLATEAU
 from tests.benchmarks.faults.trial import Trial
-from tests.service import test_brokers
+from tests.service import test_brokers, test_redelivery
 from tests.service.rig import Peer, free_port, is_open, retained, wait_for
 from tests.service.test_brokers import ALARM, HIGH, Site
 from tests.service.test_transport import PASSWORD, carries_readings, keys, leaks, problem  # noqa: F401
@@ -94,6 +94,7 @@ test_an_unanswered_status = (
     test_brokers.test_an_unanswered_status_brings_a_new_connection_and_silence_is_still_noticed
 )
 test_a_shared_client_id = test_brokers.test_a_shared_client_id_is_named
+test_still_readings = test_redelivery.test_still_readings_are_stored_once_each_through_a_break
 test_many_filters = test_brokers.test_no_packet_holds_more_than_eight_filters
 
 
@@ -131,7 +132,11 @@ def test_the_shortened_session_is_said_and_a_lost_one_is_noticed(open_site):
     assert len(site.peer.events("session_lost")) == 1
 
 
-def test_a_wildcard_gets_no_retained_message_as_the_manual_says(broker):
+def test_after_a_restore_the_broker_keeps_no_stale_alarm(open_site, tmp_path):
+    test_brokers.restore_under_raised_alarms(open_site(ALARM), tmp_path)
+
+
+def test_a_wildcard_gets_no_retained_message(broker):
     with Peer(broker.port) as peer:
         peer.publish("kept/state", {"level": "critical"}, retain=True)
     with Peer(broker.port, "kept/state") as exact:

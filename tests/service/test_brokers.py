@@ -1,5 +1,6 @@
 """Brokers that lack something, lose something, or keep to limits of their own."""
 
+import json
 import shutil
 import time
 from collections import deque
@@ -310,8 +311,19 @@ def test_a_sparkplug_node_is_asked_for_its_birth(open_site):
     assert b"Node Control/Rebirth" in node.heard[0][1]
 
 
-def test_after_a_restore_the_broker_keeps_no_stale_alarm(open_site, tmp_path):
+@pytest.mark.parametrize("wildcards", [True, False], ids=["as MQTT says", "none retained for wildcards"])
+def test_after_a_restore_the_broker_keeps_no_stale_alarm(open_site, tmp_path, wildcards):
     site = open_site(ALARM)
+    if not wildcards:
+        site.meddler.down = lambda packet: (
+            [packet]
+            * (not (packet.head[0] & 1 and packet.topic.startswith(("stillmark/alarm/", "stillmark/status"))))
+        )
+    restore_under_raised_alarms(site, tmp_path)
+    assert bool(site.peer.under("stillmark/raised")) != wildcards
+
+
+def restore_under_raised_alarms(site, tmp_path):
     daemon, backup = site.daemon.start(), tmp_path / "backup"
     site.peer.send("known", HIGH)
     site.peer.send("cleared", [*HIGH, 0.0, 0.1, 0.0, 0.1])
@@ -322,9 +334,12 @@ def test_after_a_restore_the_broker_keeps_no_stale_alarm(open_site, tmp_path):
     daemon.wait_for_rest(readings=28)
     daemon.stop()
 
+    def level(channel):
+        with Peer(site.broker.port, f"stillmark/alarm/{channel}/high") as peer:
+            return json.loads(wait_for(lambda: peer.heard)[0][1])["level"]
+
     def levels():
-        states = retained(site.broker.port, "stillmark/alarm/#").values()
-        return {state["channel"]: state["level"] for state in states if state["name"] == "high"}
+        return {channel: level(channel) for channel in ("known", "cleared", "unknown")}
 
     assert set(levels().values()) == {"critical"}
     shutil.rmtree(daemon.data)

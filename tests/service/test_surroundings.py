@@ -8,9 +8,6 @@ from contextlib import closing
 import pytest
 
 from stillmark.errors import OperationError
-from stillmark.readings import Message
-from stillmark.service.mqtt.inbox import Taken
-from stillmark.service.mqtt.redelivery import DuplicateFilter
 from stillmark.store.database import FILE_NAME
 from stillmark.store.store import Store
 from tests.benchmarks.faults.forked import ForkedDaemon
@@ -91,14 +88,3 @@ def test_an_old_sqlite_is_refused_before_anything_is_stored(monkeypatch, tmp_pat
     ):
         pass
     assert not (tmp_path / "data").exists()
-
-
-@pytest.mark.parametrize("again", [[-502, -503, -504], [-1, -2, -3]], ids=["same ids", "renumbered"])
-def test_a_message_that_comes_again_is_known(tmp_path, again):
-    def taken(payloads, packets):
-        return Taken([Message("sensors/a", payload, 0) for payload in payloads], packets, 0)
-
-    with Store.writing(tmp_path) as store:
-        DuplicateFilter(store).unseen(taken([b"1", b"2", b"3"], [501, 502, 503]), clock=0)
-        unseen = DuplicateFilter(store).unseen(taken([b"2", b"3", b"3", b"2"], [*again, 600]), clock=0)
-    assert [message.payload for message in unseen] == [b"3", b"2"]

@@ -221,7 +221,9 @@ class Daemon:
             return monitor.store.memory["topics"]
 
         former = await self.worker.change(remember)
-        session = Session(mqtt, mqtt.client_id or self._identifier, topics, former, self.worker.change)
+        session = Session(
+            mqtt, mqtt.client_id or self._identifier, topics, former, self.worker.read, self.worker.change
+        )
         self._connecting = self._tasks.create_task(self.worker.connection.keep(session), name="connection")
 
     async def _notice_quiet(self) -> None:

@@ -22,6 +22,7 @@ from stillmark.service.mqtt.losses import BrokerLosses
 from stillmark.service.mqtt.outgoing import Delivery, Settled, address
 from stillmark.service.mqtt.publisher import Publisher
 from stillmark.service.mqtt.redelivery import DuplicateFilter
+from stillmark.store.acknowledged import AcknowledgedCount
 from stillmark.store.database import is_locked
 
 log = structlog.get_logger()
@@ -32,7 +33,8 @@ _LOUD = (Alarm, Jump, Forecast, GroupJump, Fault)
 
 class Worker:
     def __init__(self, monitor: Monitor, health: Callable[[], dict[str, Any]]) -> None:
-        self.monitor, self._duplicates = monitor, DuplicateFilter(monitor.store)
+        self.monitor, self._acknowledged = monitor, AcknowledgedCount(monitor.settings.data)
+        self._duplicates = DuplicateFilter(monitor.store, self._acknowledged)
         self._thread = ThreadPoolExecutor(1, "store")
         self._wake = asyncio.Event()
         self.inbox, self.publisher = Inbox(self._wake.set), Publisher(self._wake.set)
@@ -83,11 +85,12 @@ class Worker:
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
+        self._acknowledged.close()
 
     async def _cycle(self) -> bool:
         """True if there is more to do at once."""
         taken = self.inbox.take()
-        acknowledge, listened = self.connection.acknowledger(taken), None
+        acknowledge, listened = self.connection.acknowledger(taken, self._duplicates.acknowledging), None
         if monotonic() >= self._next_tick:
             self._next_tick, listened = monotonic() + TICK, self.connection.take_listened()
         if self.publisher.retry_refused():

@@ -54,7 +54,8 @@ class Session:
     """The sources' filters."""
     former: Sequence[str]
     """Filters that may still be in the broker's copy of the session."""
-    change: Callable[[Callable[[Monitor], object]], Awaitable[object]]
+    read: Callable[[Callable[[Monitor], Any]], Awaitable[Any]]
+    change: Callable[[Callable[[Monitor], Any]], Awaitable[Any]]
 
 
 class Connection:
@@ -86,13 +87,14 @@ class Connection:
         # More than this gathers only behind a slow commit, while the readings wait unseen in the inbox.
         return min(listened, 2 * HEARTBEAT)
 
-    def acknowledger(self, taken: Taken) -> Callable[[], None]:
+    def acknowledger(self, taken: Taken, before: Callable[[], None]) -> Callable[[], None]:
         """To be called after the commit. A packet id means nothing on a later connection."""
         transport, self._storing = self._transport, bool(taken.messages)
 
         def acknowledge() -> None:
             self._storing = False
-            if transport and transport is self._transport:
+            if transport and transport is self._transport and taken.connection < len(taken.packets):
+                before()
                 transport.acknowledge(taken.packets[taken.connection :])
 
         return acknowledge
@@ -162,7 +164,9 @@ class Connection:
                     await self._heartbeat(session, transport, own)
                 except asyncio.CancelledError:
                     with suppress(TimeoutError, aiomqtt.MqttError):
-                        await asyncio.wait_for(self._send_status(session, transport, OFFLINE), 2)
+                        async with asyncio.timeout(2):
+                            await self._list_raised(session, transport, own)
+                            await self._send_status(session, transport, OFFLINE)
                     raise
         finally:
             self._transport, self.subscribed = None, False
@@ -194,7 +198,8 @@ class Connection:
 
     def _receiver(self, session: Session, own: read_back.ReadBack) -> OnMessage:
         published = (
-            f"{session.settings.prefix}/{word}" for word in ("estimate", "event/", "alarm/", "status")
+            f"{session.settings.prefix}/{word}"
+            for word in ("estimate", "event/", "alarm/", "status", "raised")
         )
         put, special, counted = self._inbox.put, (BROKER_DROPS, *published), -FEW
         # Where overlapping filters were merged, the broker sends more than was asked for.
@@ -250,11 +255,14 @@ class Connection:
             began = monotonic()
             status = {"state": "online", "instance": self._instance, **self._health()}
             await self._send_status(session, transport, json.encode(status))
+            if beat == 1 and not own.wildcards_work:  # There is a retained status to ask for by now.
+                await self._ask_if_allowed(transport, [own.status_filter])
             await transport.unless_lost(asyncio.sleep(HEARTBEAT))
             if len(self._inbox) < WINDOW // 2:
                 self._listened += min(monotonic() - began, 2 * HEARTBEAT)
             if self._is_idle:
                 self._losses.caught_up_at = wall_clock()
+            await self._list_raised(session, transport, own)
             if beat % read_back.AGAIN_AFTER == 0 and {"echo", "prefix"} & self.warnings.keys():
                 own.start()
                 await self._ask_if_allowed(transport, own.filters)
@@ -277,6 +285,13 @@ class Connection:
             waited, progress = 0.0 if excused else waited + HEARTBEAT, self._publisher.answers
             if waited >= ANSWER_SECONDS:
                 transport.abandon(f"the broker left a message unanswered for {duration(ANSWER_SECONDS)}")
+
+    async def _list_raised(self, session: Session, transport: Transport, own: read_back.ReadBack) -> None:
+        is_needed = (
+            own.heard_us and transport.capabilities.retain and not (own.wildcards_work or own.heard_another)
+        )
+        if is_needed and (listed := await session.read(own.new_list)):
+            self._publisher.add([Delivery(None, 0, [(own.list_topic, listed, True)])])
 
     async def _judge_read_back(self, session: Session, own: read_back.ReadBack) -> None:
         topics = f"{session.settings.prefix}/#"

@@ -18,6 +18,8 @@ class Taken(NamedTuple):
     """Each message's packet id: 0 at QoS 0, and negative if the broker says that it may be a repeat."""
     connection: int
     """Messages from this index on came by the present connection, and can be acknowledged on it."""
+    starts: list[int]
+    """The indices at which a connection ended, and the next one's messages begin."""
 
 
 class Inbox:
@@ -27,6 +29,7 @@ class Inbox:
         self._on_arrival = on_arrival
         self._messages: list[Message] = []
         self._packets: list[int] = []
+        self._starts: list[int] = []
         self._bytes = self._orphans = self._stamp = 0
         self.received = self.dropped = 0
 
@@ -57,10 +60,14 @@ class Inbox:
             size := sum(len(message.payload) for message in self._messages[:count])
         ) > BATCH_BYTES and count > 1:
             count //= 2
-        taken = Taken(self._messages[:count], self._packets[:count], min(count, self._orphans))
+        starts = [start for start in self._starts if start <= count and count]
+        taken = Taken(self._messages[:count], self._packets[:count], min(count, self._orphans), starts)
+        self._starts = [start - count for start in self._starts[len(starts) :]]
         del self._messages[:count], self._packets[:count]
         self._bytes, self._orphans = self._bytes - size, self._orphans - taken.connection
         return taken
 
     def connection_lost(self) -> None:
         self._orphans = len(self._messages)
+        if self._orphans not in self._starts:
+            self._starts.append(self._orphans)

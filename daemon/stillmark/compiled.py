@@ -66,7 +66,7 @@ class _Piece(CPUDispatcher):  # type: ignore[misc]
         return super().get_call_template(tuple(map(unliteral, arguments)), keywords)
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, *, allocates: bool = True) -> Function:
     """Compile a function that Python calls. It releases the GIL, and its machine code is kept on disk."""
     # Numba notices edits to the kernel's own file only, so the folder is named after all that it imports.
     folder = _cache_root() / source_digest(Path(function.__code__.co_filename))
@@ -75,10 +75,15 @@ def kernel(function: Function) -> Function:
         writable = os.access(folder, os.W_OK)
     except OSError:
         writable = False
-    dispatcher = numba.njit(function, nogil=True, no_cfunc_wrapper=True, error_model="numpy")
+    dispatcher = numba.njit(function, nogil=True, no_cfunc_wrapper=True, error_model="numpy", _nrt=allocates)
     if writable and not numba.config.DISABLE_JIT:
         dispatcher._cache = _Cache(function, folder)
     return cast(Function, dispatcher)
+
+
+def in_place(function: Function) -> Function:
+    """A kernel that allocates nothing, and so need not count references to arrays. Nor do its pieces."""
+    return kernel(function, allocates=False)
 
 
 def is_yet_to_be_cached(compiled: Callable[..., Any]) -> bool:
@@ -87,18 +92,19 @@ def is_yet_to_be_cached(compiled: Callable[..., Any]) -> bool:
     return isinstance(kept, _Cache) and not any(Path(kept.cache_path).glob("*.nbi"))
 
 
-def piece(function: Function) -> Function:
+def piece(function: Function, **options: bool) -> Function:
     """Compile a function that only kernels call."""
-    return function if numba.config.DISABLE_JIT else cast(Function, _Piece(function))
+    return function if numba.config.DISABLE_JIT else cast(Function, _Piece(function, **options))
+
+
+def allocating(function: Function) -> Function:
+    """A piece of an `in_place` kernel that may allocate after all, as may those that it calls."""
+    return piece(function, _nrt=True)
 
 
 def inlined(function: Function) -> Function:
     """A piece that allocates nothing. It is pasted into its callers, and counts no references to its arrays."""
-    return (
-        function
-        if numba.config.DISABLE_JIT
-        else cast(Function, _Piece(function, forceinline=True, _nrt=False))
-    )
+    return piece(function, forceinline=True, _nrt=False)
 
 
 def formula(function: Function) -> Function:

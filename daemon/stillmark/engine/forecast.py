@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from stillmark.arrays import Floats, Ints, Record, Rows
-from stillmark.compiled import kernel, piece
+from stillmark.compiled import in_place, piece
 from stillmark.engine.events import Accelerating, AccelerationEnded, Event, Forecast, ForecastWithdrawn, Jump
 from stillmark.engine.records import Flag
 from stillmark.engine.stage import Run, Stage
@@ -70,7 +70,7 @@ def _news(found: Record, before: int, run: Run, index: int) -> Iterator[Event]:
         yield AccelerationEnded(*at, onset=onset)
 
 
-@kernel
+@in_place
 def _watch(
     states: Floats, slots: Ints, rows: Rows, parts: Rows, steps: Rows, window: Rows, start: int
 ) -> tuple[int, int]:

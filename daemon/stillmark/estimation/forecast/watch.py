@@ -3,7 +3,7 @@
 import numpy as np
 
 from stillmark.arrays import Ints, Record
-from stillmark.compiled import piece
+from stillmark.compiled import allocating, piece
 from stillmark.estimation.forecast import constants as c
 from stillmark.estimation.forecast import models
 from stillmark.estimation.forecast.history import SPAN, speeds, thin
@@ -104,7 +104,7 @@ def _speed_up(window: Record, law: models.Law) -> float:
     return 1 + np.exp(-law.log_left) if law.score > models.steady(window) + c.OVER_STEADY else 1.0
 
 
-@piece
+@allocating
 def _detect(state: Record, history: Record, window: Record, noise: float) -> None:
     """Go on to the furthest phase that a window shows. The onset is that of the window that shows it best."""
     phase, most = state.phase, -np.inf
@@ -153,7 +153,7 @@ def _follows_creep(history: Record, window: Record) -> bool:
     return bool(elapsed > window.length / 2 and 0 < share < c.CREEP)
 
 
-@piece
+@allocating
 def _forecast(state: Record, history: Record, window: Record, noise: float, first: bool) -> None:
     """The date is that of the inverse-velocity lines of the recent windows, weighed by their precision.
 

@@ -1,7 +1,7 @@
 """The order of work for one reading."""
 
 from stillmark.arrays import Floats, Ints, Rows
-from stillmark.compiled import kernel, piece
+from stillmark.compiled import in_place, piece
 from stillmark.estimation.tracker import parameters as p
 from stillmark.estimation.tracker.changes import watch_noise, watch_rate
 from stillmark.estimation.tracker.cycles import learn_cycles, review_cycles, sum_cycles
@@ -24,7 +24,7 @@ from stillmark.estimation.tracker.switching import normalise, switch_models
 from stillmark.times import DAY
 
 
-@kernel
+@in_place
 def track(
     settings: Rows, scratch: Rows, states: Floats, slots: Ints, times: Ints, readings: Floats,
     numbers: Floats, flags: Ints, events: Floats, first: int,

@@ -1,8 +1,11 @@
 """Writes docs/settings.md's lists from the models: `python -m tests.docs.settings_reference`"""
 
+import ast
+import inspect
 import json
 from datetime import timedelta
-from itertools import groupby
+from functools import cache
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import get_args, get_origin
 
@@ -41,13 +44,25 @@ def is_array(annotation):
     return get_origin(annotation) is tuple or any(map(is_array, get_args(annotation)))
 
 
+@cache
+def meanings(model):
+    """Each field's docstring. Pydantic could read them, but would do so at each start of the program."""
+    found = {}
+    for base in reversed(model.__mro__):
+        if base.__module__.startswith("stillmark"):
+            for field, text in pairwise(ast.parse(inspect.getsource(base)).body[0].body):
+                if isinstance(field, ast.AnnAssign) and isinstance(text, ast.Expr):
+                    found[field.target.id] = text.value.value
+    return found
+
+
 def sections(model, path=(), heading="Top level"):
     """Each section's heading and its entries."""
     entries, inner = [], []
     for key, field in sorted(model.model_fields.items(), key=lambda item: item[0] not in FIRST):
         if model is Folder and key not in model.__annotations__:
             continue  # as under [files]
-        meaning = " ".join((field.description or "").split())
+        meaning = " ".join(meanings(model).get(key, "").split())
         if section := section_model(model, key):
             name = ".".join((*path, key))
             inner += sections(

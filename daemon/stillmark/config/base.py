@@ -23,9 +23,7 @@ _WORDS = {"second": "s", "minute": "m", "hour": "h", "hr": "h", "day": "d", "wee
 class Section(BaseModel):
     """A field's docstring is its entry in the settings reference."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
 def parse_duration(text: object) -> object:

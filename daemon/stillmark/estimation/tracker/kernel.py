@@ -1,5 +1,7 @@
 """The order of work for one reading."""
 
+import numpy as np
+
 from stillmark.arrays import Floats, Ints, Rows
 from stillmark.compiled import in_place, piece
 from stillmark.estimation.tracker import parameters as p
@@ -23,6 +25,9 @@ from stillmark.estimation.tracker.state import CHANNEL, CHANNEL_SIZE, HARMONIC, 
 from stillmark.estimation.tracker.switching import normalise, switch_models
 from stillmark.times import DAY
 
+_ELEVEN_DIGITS = -1 << 16
+"""Masks the last 16 bits of a float. In a sigma or a rate they say nothing, and would take a fifth of the store."""
+
 
 @in_place
 def track(
@@ -34,7 +39,7 @@ def track(
     `readings` has three rows: values, stated sigmas, and the end of the last maintenance to have begun, or NaN.
     `numbers` has a row for each of ALL_COLUMNS.
     """
-    options, work, found = settings[0], scratch[0], 0
+    options, work, found, bits = settings[0], scratch[0], 0, numbers.view(np.int64)
     for i in range(first, len(times)):
         if found + MAX_EVENTS > len(events):
             return i, found
@@ -92,6 +97,8 @@ def track(
         numbers[4, i], numbers[7, i], numbers[8, i] = work.weight, work.noise, work.cycle
         numbers[5, i], numbers[6, i] = work.acceleration, work.acceleration_sigma
         numbers[9, i], numbers[10, i] = work.proven_rate, work.proven_acceleration
+        for column in range(1, len(numbers)):  # the estimate keeps every bit
+            bits[column, i] &= _ELEVEN_DIGITS
         for event in range(work.event_count):
             work.events[event, 0] = i
             for column in range(EVENT_COLUMNS):

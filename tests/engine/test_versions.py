@@ -73,8 +73,8 @@ def results(folder):
 
 
 def versions():
-    for module in pkgutil.iter_modules(engine.__path__):
-        import_module(f"{engine.__name__}.{module.name}")
+    for module in pkgutil.walk_packages(engine.__path__, f"{engine.__name__}."):
+        import_module(module.name)
 
     def descendants(kind):
         return [each for child in kind.__subclasses__() for each in (child, *descendants(child))]

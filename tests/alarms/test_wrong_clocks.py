@@ -133,3 +133,10 @@ def test_an_edit_does_not_clear_what_misdated_readings_have_raised(open_bench):
         "exclude", channel="a", start=iso((NOW - 9 * HOUR) * SECOND), end=iso((NOW - 8 * HOUR) * SECOND)
     )
     assert told(bench) == [("critical", "misdated")]
+
+
+def test_a_late_reading_that_moves_a_raise_earlier_does_not_raise_it_again(open_bench):
+    bench, readings = open_bench(rule()), series("a", noise(200) + np.repeat([0, 35, 0], [100, 60, 40]))
+    bench.send(readings[:101] + readings[102:])
+    bench.send([readings[101]])
+    assert bench.levels("limit") == ["warning", "normal"]

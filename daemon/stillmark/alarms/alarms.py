@@ -15,7 +15,7 @@ from stillmark.alarms.state import AlarmStates
 from stillmark.alarms.votes import Votes
 from stillmark.arrays import Bools, Rows, grown, runs
 from stillmark.config.alarms import BUILT_IN, LEVELS, STUCK, AlarmRule
-from stillmark.engine.events import Alarm, Event, Exceedance
+from stillmark.engine.events import Alarm, Event, Exceedance, Jump
 from stillmark.engine.profile import Recipe
 from stillmark.engine.records import Flag
 from stillmark.store.memory import Memory
@@ -104,16 +104,18 @@ class Alarms:
         for vote in left:
             self._recount(vote, "retired")
 
-    def check(self, rows: Rows, source: int = ESTIMATED) -> None:
-        """Rows that are news, by channel and then time."""
+    def check(self, rows: Rows, source: int = ESTIMATED, jumps: Sequence[Jump] = ()) -> None:
+        """Rows that are news, by channel and then time. Provisional rows bring their `jumps`, which are not stored."""
         self.meet_new_channels()
         if len(rows):
             if source == ESTIMATED:
                 self._check_stuck(rows)
-            for finding in self.limits.check(rows, source):
+            for finding in self.limits.check(rows, source, jumps):
                 if finding.level < finding.previous and not finding.cause:
                     finding = finding._replace(cause=self.unsettled.get(str(finding.channel)))
-                self._announce(finding._replace(cause="misdated") if source == MISDATED else finding)
+                if source == MISDATED:
+                    finding = finding._replace(cause="misdated", time=self.now)
+                self._announce(finding)
 
     def review(self, channel: int, start: int, end: int, fresh: int) -> None:
         """Late readings have filled this span. If they show a level that nobody was told of, raise it.
@@ -130,7 +132,9 @@ class Alarms:
                 continue
             over = next((f for f in own if f.time > worst.time and f.level < worst.level), None)
             until, name = over.time if over else max(end, worst.time), self._names[channel]
-            if worst.level <= self._states.worst_told(name, rule.name, worst.time, until):
+            # What the late readings begin may run on into later ones, which have raised the alarm already.
+            lasts = over.time if over else max(until, self.limits.context_after(channel, end))
+            if worst.level <= self._states.worst_told(name, rule.name, worst.time, lasts):
                 continue
             self._announce_late(worst, worst.time, until)
             # The latest reading may be a little ahead of its time, and these the true present.

@@ -204,6 +204,8 @@ def _follow_limits(state: np.void, check: np.void, row: np.void, source: int) ->
             level, decisive = confirmed, reading
 
     if source == ESTIMATED and not np.isnan(published):
+        if np.isnan(reading):  # a rate, which has no plain reading to end a run of misdated ones
+            state["misdated_at"], state["misdated_reached"] = BEGINNING, 0
         state["seen"] = min(state["seen"] + 1, READINGS_TO_TRUST)
         shown = _level_of(filtered, limits, rounding)
         confirmed = _confirmed(state["filtered_past"], shown, check["persistence"] or needed, limits)
@@ -217,7 +219,7 @@ def _follow_limits(state: np.void, check: np.void, row: np.void, source: int) ->
         if state["calm"] >= (check["persistence"] or READINGS_TO_CLEAR) and row["time"] >= state["read_at"]:
             level, state["calm"] = state["holds"], 0
     elif check["quantity"] in (RATE, ACCELERATION) and is_new and not np.isnan(filtered):
-        # An interim tracker's proof counts as a plain reading does: it raises, and holds up a clear.
+        # A provisional tracker's proof counts as a plain reading does: it raises, and holds up a clear.
         confirmed, gap = _read(state, check, row, _level_of(filtered, limits, rounding), source)
         if confirmed > level:
             level, decisive = confirmed, filtered
@@ -228,9 +230,9 @@ def _follow_limits(state: np.void, check: np.void, row: np.void, source: int) ->
 
 
 @piece
-def _follow_jumps(state: np.void, check: np.void, row: np.void) -> float:
+def _follow_jumps(state: np.void, check: np.void, row: np.void, source: int) -> float:
     """A jump is a moment, so its alarm is held for a while. `value` is its size, or NaN."""
-    if row["time"] - state["exceeded_at"] >= check["hold"]:
+    if source == ESTIMATED and row["time"] - state["exceeded_at"] >= check["hold"]:
         state["level"], state["value"] = 0, np.nan
     reached = abs(_level_of(row["value"], check["limits"], 0.0))
     if reached > 0:
@@ -261,7 +263,7 @@ def _run(rows: Rows, first: Ints, stop: Ints, checks: Rows, states: Rows, source
                 state["readings_past"][:] = 0
                 state["filtered_past"][:] = 0
             if check["quantity"] == JUMP:
-                value, exceedance, gap = _follow_jumps(state, check, row), np.nan, 0
+                value, exceedance, gap = _follow_jumps(state, check, row, source), np.nan, 0
             else:
                 value, exceedance, gap = _follow_limits(state, check, row, source)
             state["age"] = min(state["age"] + (source == ESTIMATED), READINGS_TO_CLEAR + 1)

@@ -112,7 +112,7 @@ class Limits:
                 if term.holds_at(time):
                     yield term.rule, self._states[watched.states[term.rule.name]]
 
-    def check(self, rows: Rows, source: int) -> list[Finding]:
+    def check(self, rows: Rows, source: int, jumps: Sequence[Jump]) -> list[Finding]:
         """The rows are by channel, then time."""
         if not self._terms:
             return []
@@ -123,8 +123,29 @@ class Limits:
             own = rows[these[start] : these[end - 1] + 1]
             if channel not in self._windows:
                 self._windows[channel] = self._new_window(channel)
-            found += self._check_windowed(own, self._windows[channel], self._checks, self._states, source)
+            window = self._windows[channel]
+            found += self._check_windowed(own, window, self._checks, self._states, source, jumps=jumps)
         return found
+
+    def redate(self, channel: int, time: int) -> None:
+        """The readings that were checked have been given other times, and now end at `time`."""
+        self._windows.pop(channel, None)
+        for number in self._numbers.get(channel, {}).values():
+            state = self._states[number]
+            state["read_at"], state["exceeded_at"] = (
+                min(state["read_at"], time),
+                min(state["exceeded_at"], time),
+            )
+            state["misdated_at"], state["unsaved"] = (
+                time if state["misdated_at"] > BEGINNING else BEGINNING,
+                1,
+            )
+
+    def context_after(self, channel: int, end: int) -> int:
+        """The time of the last reading that helps to tell the level at `end`."""
+        sources = self._store.readings, self._store.derived
+        later = [source.read(channel, end + 1, limit=self._context(channel))["time"] for source in sources]
+        return int(np.concatenate(later).max(initial=end))
 
     def try_out(
         self, channel: int, start: int, end: int, *, as_raised: bool = False
@@ -134,7 +155,7 @@ class Limits:
         if not watched or not watched.terms:
             return [], {}
         rules = [term.rule for term in watched.terms]
-        context = CONTEXT + max(rule.persistence or 0 for rule in rules)
+        context = self._context(channel)
         start -= max(micros(rule.hold) * (rule.quantity == "jump") for rule in rules)
         before = estimates.read_back(channel, start - 1, context)
         after = estimates.read(channel, end + 1, limit=context)
@@ -187,6 +208,9 @@ class Limits:
             )
             self._states["unsaved"][unsaved] = 0
 
+    def _context(self, channel: int) -> int:
+        return CONTEXT + max(term.rule.persistence or 0 for term in self._watched[channel].terms)
+
     def _new_state(self, channel: int, name: str) -> int:
         self._owners.append((channel, name))
         self._rules.append("")
@@ -204,7 +228,14 @@ class Limits:
         return Window(longest, partial(self._recent, channel), parts)
 
     def _check_windowed(
-        self, rows: Rows, window: Window, table: Rows, states: Rows, source: int, base: int = 0
+        self,
+        rows: Rows,
+        window: Window,
+        table: Rows,
+        states: Rows,
+        source: int,
+        base: int = 0,
+        jumps: Sequence[Jump] = (),
     ) -> list[Finding]:
         """One channel's rows. `table` holds the checks from `base` on."""
         channel, found = int(rows["channel"][0]), []
@@ -214,12 +245,9 @@ class Limits:
             if over := (rule := self._terms[number].rule).over:
                 measure = windows.totals if rule.quantity == "total" else windows.changes
                 measured = measure(rows, readings, micros(over))
-            elif source == ESTIMATED:
-                measured = windows.jump_sizes(
-                    rows, self._jumps(channel, rows), watched.recipe.edits.maintenance
-                )
             else:
-                continue
+                confirmed = self._jumps(channel, rows) if source == ESTIMATED else jumps
+                measured = windows.jump_sizes(rows, confirmed, watched.recipe.edits.maintenance)
             first = np.full(len(rows), number - base)
             found += self._findings(rows, run_checks(measured, first, first + 1, table, states, source), base)
         return found

@@ -126,7 +126,7 @@ def test_only_the_channel_is_needed(load, table):
         ("pit/p1", "pit/p#", "line 6, column channel"),
         (",25,", ",,", "line 6: set at least one limit"),
         ("critical", "critcal", "column 'critcal'.*did you mean critical"),
-        ("critical", "red", "column 'red': there is no such column"),
+        ("critical", "red", "column 'red': this header is not known: head the levels"),
         ("channel", "name", "no column called channel"),
         ("Gauge by", "Gauge, by", "line 2"),
     ],
@@ -182,8 +182,8 @@ def test_the_tree_of_patterns_agrees_with_each_pattern_alone():
         ("channel,unit,Warning (mm)\n+,m,\na,,15", "line 3, column warning: it is in mm"),
         ("channel,quantity,over,warning (mm/h)\na,rate,1h,2", "it is in mm/h: give a rate's limits a day"),
         ("channel,unit,quantity,warning\na,m,rate,2 mm/d", "it is in mm/d, and the channel in m"),
-        ("channel,unit,Amber\na,mm,>10 mm", "column 'Amber': there is no such column"),
-        ("channel,warning,Model limit\na,5,7", "column 'Model limit': there is no such column"),
+        ("channel,unit,Amber\na,mm,>10 mm", "column 'Amber': this header is not known"),
+        ("channel,warning,Model limit\na,5,7", "column 'Model limit': this header is not known"),
         ("channel,unit,components\np,mm,e n\np/+,m,", "point p and its components are in m and mm"),
         ("channel,unit,components\np,,e n\np/e,m,\np/n,mm,", "point p and its components are in m and mm"),
     ],
@@ -218,3 +218,17 @@ def test_a_baseline_reaches_the_channels_that_count_from_it(load):
     assert site.channel("p/e").baseline == site.channel("p/n").baseline == site.channel("p").baseline
     site = load(table + "r/L1,,2027-03-01,\n", config)
     assert site.channel("up/settlement/3").baseline is None, "one member's date is not the line's"
+
+
+@pytest.mark.parametrize(
+    ("cell", "names"),
+    [
+        ("Level (m)", ["Level (m)"]),
+        ("Level (m), Air (°C),", ["Level (m)", "Air (°C)"]),
+        ("dam/level dam/air", ["dam/level", "dam/air"]),
+        ("Temp(1,2); Flow (l/s)", ["Temp(1,2)", "Flow (l/s)"]),
+    ],
+)
+def test_a_covariate_may_be_named_as_a_header_is(load, cell, names):
+    site = load(written([["channel", "covariates"], ["crest", cell]]))
+    assert [getattr(entry, "channel", entry) for entry in site.channel("crest").covariates] == names

@@ -28,6 +28,10 @@ def test_import_enter_and_correct(daemon, tmp_path):
 
     wait_for(lambda: latest() == ("l/s", -12.1))
     assert len(daemon.get("history?channel=weir&limit=100000")["estimates"]) == count + 1
+    (tmp_path / "zone.toml").write_text('timezone = "Asia/Tokyo"')
+    first = ("history", "weir", "--from", "2023-01-01", "--limit", "1")
+    assert "2023-11-15T07:13:20+09:00" in daemon.command(*first, "--config", tmp_path / "zone.toml").stdout
+    assert "write 2027-01-31" in daemon.command("enter", "weir", "1", "--at", "2.1.2024", status=2).stderr
     ahead = ("maintenance", "weir", "--from", "2024-01-01", "--to", "2199-01-01")
     assert "--confirm" in daemon.command(*ahead, status=2).stderr
     daemon.command(*ahead, "--confirm")

@@ -201,15 +201,15 @@ def _act(
 ) -> None:
     from stillmark.cli.client import Client
 
-    done = Client(config, http, by or getuser()).post(
-        "actions", kind=kind, author=by or getuser(), comment=comment, **fields
-    )
+    author = by or getuser()
+    daemon = Client(config, http, author)
+    done = daemon.post("actions", kind=kind, author=author, comment=comment, **fields)
     reversal = "" if kind == "undo" else f" To reverse it: stillmark undo {done['id']}"
     members = done.get("channels", [])
     which = f" ({', '.join(members) if len(members) <= 3 else f'{len(members)} channels'})" if members else ""
     if kind in ("enter", "correct"):
         which = (
-            f" at {done['start']}: "
+            f" at {daemon.local(done['start'])}: "
             + f"{done.get('reading', 0):g} is now " * (kind == "correct")
             + f"{done['value']:g}"
         )

@@ -15,6 +15,7 @@ from stillmark.errors import InputError
 
 if TYPE_CHECKING:
     from stillmark.config.alarms import AlarmRule
+    from stillmark.config.lines import Line
     from stillmark.config.settings import Settings
 
 
@@ -69,21 +70,20 @@ def _summary(settings: "Settings") -> list[str]:
         for c in settings.channels
         if c.model_fields_set - {"match"}
     ]
-    rows += [
-        ("folder", f"{f.directory / f.match}{'' if f.directory.is_dir() else ', which is not there now'}")
-        for f in settings.folders
-    ]
+    rows += [("files", f"times in {settings.files.timezone or 'UTC'}, unless they state a zone")]
+    for folder in settings.watched:
+        absent = "" if folder.directory.is_dir() else ", which is not there now"
+        rows += [
+            ("folder", f"{folder.directory / folder.match}{absent}: times in {folder.timezone or 'UTC'}")
+        ]
     rows += [("tell", sink.name) for sink in make_sinks(settings)]
     rows += [("user", f"{user.name}: {user.role}") for user in settings.users if user.read_token()]
     rows += [("derived", f"{entry.name} = {entry.expression}") for entry in settings.derived]
-    for kind, entries in (
-        ("point", settings.points),
-        ("group", settings.groups),
-        ("string", settings.strings),
-        ("track", settings.tracks),
-        ("network", settings.networks),
-    ):
-        rows += [(kind, entry.name) for entry in entries]
+    rows += [("point", f"{point.name}: {', '.join(point.components)}") for point in settings.points]
+    rows += [("group", group.name) for group in settings.groups]
+    rows += [("string", _channels_of(string)) for string in settings.strings]
+    rows += [("track", _channels_of(track)) for track in settings.tracks]
+    rows += [("network", network.name) for network in settings.networks]
     rules = (rule.both_ways if settings.is_signed(rule.match) else rule for rule in settings.alarms)
     rows += [("alarm", _in_words(rule, zone(settings.timezone))) for rule in rules]
     return [
@@ -91,6 +91,12 @@ def _summary(settings: "Settings") -> list[str]:
         *_idle_rules(settings),
         "The settings are valid.",
     ]
+
+
+def _channels_of(line: "Line") -> str:
+    """The names that its limits need."""
+    ends = (f"{along[0][1]} to {along[-1][0]:g}" for along in line.profiles.values() if along)
+    return f"{line.name}: gives {', '.join(ends)}"
 
 
 def _in_words(rule: "AlarmRule", local: tzinfo) -> str:

@@ -73,7 +73,7 @@ def fit(
     config: Config = None,
 ) -> None:
     """Fit a model to a table, and print its coefficients, their sigmas and the suspect rows."""
-    from stillmark.cli.terminal import SHOWN_REJECTS, printable
+    from stillmark.cli.terminal import SHOWN, printable
     from stillmark.config.settings import load_settings
     from stillmark.fitting import report
     from stillmark.fitting.methods import fit_table
@@ -102,10 +102,10 @@ def fit(
     rejects: list[Reject] = []
     settings = load_settings(config, files__date_order=date_order).files
     table = Table(read_table(file, settings, line_column=LINE, on_reject=rejects.append))
-    for reject in rejects[:SHOWN_REJECTS]:
+    for reject in rejects[:SHOWN]:
         echo(printable(f"stillmark: {reject.source}: {reject.detail}; taken as missing"), err=True)
-    if len(rejects) > SHOWN_REJECTS:
-        echo(f"stillmark: and {len(rejects) - SHOWN_REJECTS:,} more like these", err=True)
+    if len(rejects) > SHOWN:
+        echo(f"stillmark: and {len(rejects) - SHOWN:,} more like these", err=True)
 
     outcome = fit_table(table, request)
     if as_json:

@@ -6,6 +6,7 @@ import io
 import os
 import sys
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
@@ -31,6 +32,21 @@ for command in COMMANDS:
     # A negative reading is no option.
     takes_a_number = {"ignore_unknown_options": command in (act.enter, act.correct)}
     app.command(command.__name__.rstrip("_"), context_settings=takes_a_number)(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"Stillmark {version('stillmark')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the release.")] = False,
+) -> None:
+    pass
 
 
 def _tune_the_process() -> None:

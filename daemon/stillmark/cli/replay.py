@@ -34,7 +34,7 @@ def replay(
     scheduler: Scheduler = None,
 ) -> None:
     """Run files through the daemon's engine, to see what it would have said."""
-    from stillmark.cli.terminal import print_soundness, print_summaries, print_tally, progress_bar
+    from stillmark.cli.terminal import print_soundness, print_summaries, print_tally, progress_bar, some_of
 
     settings = load_site(
         config, files__timezone=timezone, files__date_order=date_order, files__station=station
@@ -77,14 +77,16 @@ def replay(
 
                 write_report(results, out / REPORT, cover=Cover(annex=True), known_until=results.end)
         write_rejects(run.tally.rejects, out)
-        absent, idle = run.never_seen(), run.idle_rules()
+        # What was derived in parts is not in the replay's own store.
+        present = {summary.channel for summary in summaries}
+        absent, idle = [name for name in run.never_seen() if name not in present], run.idle_rules()
         if settings.alarms:
             run.soundness.write(out)
     print_summaries(summaries)
     print_soundness(run.soundness, idle)
     print_tally(run.tally)
     if absent:
-        print(f"The settings name channels that these files lack: {', '.join(absent[:10])}.", file=sys.stderr)
+        print(f"The settings name channels that these files lack: {some_of(absent)}.", file=sys.stderr)
     written = [
         ESTIMATES,
         EVENTS,

@@ -1,28 +1,32 @@
 """Tables, numbers and progress bars, as the commands print them."""
 
+import sys
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
-
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from stillmark.digits import plain, with_sigma
 from stillmark.times import iso
 
 if TYPE_CHECKING:
+    from rich.progress import Progress
+
     from stillmark.pipeline.announcing.idle_rules import IdleRule
     from stillmark.pipeline.offline import Tally
     from stillmark.pipeline.output.export import Summary
     from stillmark.pipeline.replay.soundness import Soundness
 
-SHOWN_REJECTS = 10
+SHOWN = 10
+"""Of a list of names or rejects."""
 
 
-def progress_bar() -> Progress:
+def progress_bar() -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
     console = Console(stderr=True)
-    console.quiet = (
-        not console.is_terminal
-    )  # Older releases of rich end even a disabled bar with a blank line.
+    # Older releases of rich end even a disabled bar with a blank line.
+    console.quiet = not console.is_terminal
     columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
 
@@ -31,6 +35,15 @@ def printable(text: object) -> str:
     """Stations' text must not reach a terminal as control codes."""
     words = "" if text is None else str(text)
     return words if words.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in words)
+
+
+def some_of(names: Sequence[object]) -> str:
+    """
+    >>> some_of(range(12))
+    '0, 1, 2, 3, 4, 5, 6, 7, 8, 9 and 2 more'
+    """
+    more = len(names) - SHOWN
+    return ", ".join(map(str, names[:SHOWN])) + f" and {more:,} more" * (more > 0)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[str] = ()) -> None:
@@ -54,6 +67,9 @@ def print_summaries(summaries: Sequence["Summary"]) -> None:
     )
     header = ("channel", "readings", "from", "to", "estimate", "unit", *figures)
     print_table(header, rows, right=("readings", *figures))
+    if forecasts := sorted((s.first_forecast, s.channel) for s in summaries if s.first_forecast is not None):
+        channels = some_of([channel for _, channel in forecasts])
+        print(printable(f"Failure was forecast, first at {_minute(forecasts[0][0])}, on {channels}."))
 
 
 def print_soundness(soundness: "Soundness", idle: Sequence["IdleRule"]) -> None:
@@ -66,7 +82,8 @@ def print_soundness(soundness: "Soundness", idle: Sequence["IdleRule"]) -> None:
         )
         print_table(("alarm", "quantity", "since", "channels", *levels), rows, right=("channels", *levels))
     tight = [
-        f"The {t.level} limit of {t.name}, {t.limit:g}, lies within the scatter of {t.channel}: ±{t.scatter:.2g}."
+        f"The {t.level} limit of {t.name}, {t.limit:g}, lies within the scatter of {t.channel}:"
+        f" ±{plain(float(f'{t.scatter:.2g}'))}."
         for t in soundness.tight
     ]
     for warning in (*idle, *tight):
@@ -75,18 +92,18 @@ def print_soundness(soundness: "Soundness", idle: Sequence["IdleRule"]) -> None:
 
 def print_tally(tally: "Tally") -> None:
     """On standard error, as these are complaints about the input."""
-    errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    complain = partial(print, file=sys.stderr)
     if tally.repeats:
-        errors.print(f"{tally.repeats:,} repeated readings were dropped.")
+        complain(f"{tally.repeats:,} repeated readings were dropped.")
     if tally.rejected:
         reasons = ", ".join(
             f"{count:,} {reason.replace('_', ' ')}" for reason, count in tally.rejected.most_common()
         )
-        errors.print(f"{tally.rejected.total():,} rejected: {reasons}.")
-    for reject in tally.rejects[:SHOWN_REJECTS]:
+        complain(f"{tally.rejected.total():,} rejected: {reasons}.")
+    for reject in tally.rejects[:SHOWN]:
         when = "" if reject.time is None or reject.source else f"at {iso(reject.time)}"
         where = " ".join(filter(None, (reject.source, reject.channel, when)))
-        errors.print(printable(f"  {where}: {reject.detail}"))
+        complain(printable(f"  {where}: {reject.detail}"))
 
 
 def _minute(time: int) -> str:

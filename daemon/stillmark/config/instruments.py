@@ -201,14 +201,14 @@ def _settle(
 
 
 def _listed(row: Row, column: str) -> dict[str, list[str]]:
+    """A name may hold spaces, as in `Level (m)`, and commas within brackets, as in `Temp(1,2)`."""
     cell = row.cells.get(column)
     if cell is None:
         return {}
-    return {
-        column: [
-            name.strip() for name in (re.split("[,;]", cell) if re.search("[,;]", cell) else cell.split())
-        ]
-    }
+    names = re.split(r"[;\n]|,(?![^(]*\))", cell)
+    if len(names) == 1 and (column == "components" or all("/" in word for word in cell.split())):
+        names = cell.split()
+    return {column: [name.strip() for name in names if name.strip()]}
 
 
 def _rule(row: Row, *, dates_a_calibration: bool) -> AlarmRule | None:

@@ -51,6 +51,10 @@ class Line(Section):
     def profiles(self) -> Profiles:
         raise NotImplementedError
 
+    def members_at(self, index: int) -> tuple[str, ...]:
+        """Those whose position on the plan is that of each profile's channel with this index."""
+        raise NotImplementedError
+
     def _named(self, **places: list[float]) -> Profiles:
         def name(quantity: str, place: float) -> str:
             return f"{self.name}/{quantity}/{round(place, 3) + 0.0:.12g}"
@@ -83,6 +87,9 @@ class String(Line):
     @property
     def members(self) -> tuple[str, ...]:
         return self.segments
+
+    def members_at(self, index: int) -> tuple[str, ...]:
+        return self.segments[index], self.segments[0]
 
     @property
     def lengths(self) -> tuple[float, ...]:
@@ -126,6 +133,9 @@ class Track(Line):
     @property
     def members(self) -> tuple[str, ...]:
         return self.left + self.right
+
+    def members_at(self, index: int) -> tuple[str, ...]:
+        return self.left[index], self.right[index]
 
     @property
     def places(self) -> list[float]:

@@ -95,9 +95,16 @@ def _columns(sheet: Sheet, table: pl.DataFrame) -> dict[str, str]:
         elif cells.count() and not _is_remark(name):
             near = get_close_matches(name, COLUMNS, n=1, cutoff=0.75)
             if near or cells.dtype != pl.String or _TRIGGERS.search(name):
-                advice = f"did you mean {near[0]}?" if near else f"the columns are {', '.join(COLUMNS)}."
                 raise InputError(
-                    f"{sheet}, column {cells.name[:60]!r}: there is no such column: {advice} To keep it as a remark,"
-                    ' put "note" in its header'
+                    f"{sheet}, column {cells.name[:60]!r}: this header is not known: {_advice(name, near)}"
+                    ' To keep it as a remark, put "note" in its header'
                 )
     return columns
+
+
+def _advice(name: str, near: list[str]) -> str:
+    if near:
+        return f"did you mean {near[0]}?"
+    if _TRIGGERS.search(name):
+        return "head the levels of a trigger plan watch, warning and critical, from the lowest."
+    return f"the columns are {', '.join(COLUMNS)}."

@@ -30,6 +30,12 @@ class Catalogue:
         self._patterns = Patterns(pattern for group in site.groups for pattern in group.match)
         self._owners = [group.name for group in site.groups for _ in group.match]
         self._points = {name: point for point in site.points for name in (point.name, *point.components)}
+        self._stands_at = {
+            name: line.members_at(index)
+            for line in (*site.strings, *site.tracks)
+            for profile in line.profiles.values()
+            for index, (_, name) in enumerate(profile)
+        }
         self._entries: dict[str, Entry] = {}
 
     def __getitem__(self, name: str) -> Entry:
@@ -45,9 +51,9 @@ class Catalogue:
         return {name: position for name in names if (position := self[name].position)}
 
     def _position(self, name: str) -> Position | None:
-        """A point and its components stand wherever one of them does."""
+        """A point and its components stand wherever one of them does, and a line's result at its member."""
         point = self._points.get(name)
-        for each in (name, point.name, *point.components) if point else (name,):
+        for each in (name, *((point.name, *point.components) if point else self._stands_at.get(name, ()))):
             east, north, height = (self._setting(each, key) for key in Position._fields)
             if east is not None and north is not None:
                 return Position(east, north, height)

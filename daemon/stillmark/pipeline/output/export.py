@@ -14,7 +14,7 @@ from msgspec import json
 
 from stillmark.arrays import Rows, gathered, joined
 from stillmark.engine.blunders import is_blunder
-from stillmark.engine.events import Alarm, Event, Jump
+from stillmark.engine.events import Alarm, Event, Forecast, Jump
 from stillmark.engine.records import ESTIMATE, Flag
 from stillmark.errors import InputError
 from stillmark.formats.writing import moments, write_csv
@@ -35,6 +35,7 @@ _encode_lines = json.Encoder().encode_lines
 class Summary(NamedTuple):
     channel: str
     unit: str
+    first_forecast: int | None
     readings: int
     blunders: int
     jumps: int
@@ -67,6 +68,8 @@ def write_as_they_come(
     store, blunders, jumps, alarms = results.store, Counter[int](), Counter[int](), Counter[int]()
     readings, firsts, doubted = Counter[int](), dict[int, int](), defaultdict[int, list[Rows]](list)
 
+    forecasts: dict[int, int | None] = {}
+
     def counted() -> Iterator[Rows]:
         for rows in blocks:
             channel = int(rows["channel"][0])
@@ -85,11 +88,13 @@ def write_as_they_come(
             steps = [event for event in events if isinstance(event, Jump)]
             jumps[node] = len(steps)
             alarms[node] = sum(isinstance(event, Alarm) and event.previous == "normal" for event in events)
+            forecasts[node] = next((event.time for event in events if isinstance(event, Forecast)), None)
             blunders[node] = int(is_blunder(joined(doubted[node], _DOUBTED), steps).sum())
     return [
         Summary(
             store.channels.names[channel],
             results.unit(channel),
+            forecasts.get(channel),
             *(counts[channel] for counts in (readings, blunders, jumps, alarms, firsts)),
             *store.estimates.latest[channel][["time", "estimate", "sigma", "rate"]].item(),
         )

@@ -17,6 +17,7 @@ from stillmark.arrays import Rows
 from stillmark.config.alarms import LEVELS, AlarmRule
 from stillmark.config.sources import zone
 from stillmark.engine.events import Alarm
+from stillmark.engine.profile import Recipe
 from stillmark.engine.sensitivity import ROWS_NEEDED, sensitivity
 from stillmark.estimation.statistics import robust_sigma
 from stillmark.formats.writing import write_csv
@@ -25,7 +26,7 @@ from stillmark.times import END, SECOND, micros
 
 SENSITIVITY = "sensitivity.csv"
 SIGMAS = 3.0
-"""A limit nearer than this to where a still channel reads is within its scatter."""
+"""A still channel's scatter is this many sigmas of its noise, beyond the reach of its cycles."""
 
 
 class Rule(NamedTuple):
@@ -42,7 +43,6 @@ class TightLimit(NamedTuple):
     level: str
     limit: float
     scatter: float
-    """SIGMAS times that of the rule's quantity."""
 
 
 class ChannelSensitivity(NamedTuple):
@@ -85,7 +85,7 @@ def assess(results: Results) -> Soundness:
         rows = store.estimates.read_back(channel, END, ROWS_NEEDED) if rules or recipe.tracked else None
         found.channels.update(_counted_as(rule, local) for rule in rules)
         if rows is not None:
-            found.tight += (tight for rule in rules for tight in _tight_limits(name, rule, rows))
+            found.tight += (tight for rule in rules for tight in _tight_limits(name, rule, rows, recipe))
         if rows is not None and recipe.tracked:
             within, step, creep = sensitivity(recipe.settings, rows)
             noise, hours = float(rows["noise"][-1]), within / SECOND / 3600
@@ -104,10 +104,10 @@ def _counted_as(rule: AlarmRule, local: tzinfo) -> Rule:
     return Rule(rule.name, rule.measure, rule.start_in(local))
 
 
-def _tight_limits(channel: str, rule: AlarmRule, rows: Rows) -> Iterator[TightLimit]:
+def _tight_limits(channel: str, rule: AlarmRule, rows: Rows, recipe: Recipe) -> Iterator[TightLimit]:
     """The highest level that the channel's own scatter reaches."""
     centre = float(np.median(rows["estimate"])) if rule.quantity in ("value", "estimate") else 0.0
-    reach = SIGMAS * _scatter(rule, rows)
+    reach = SIGMAS * _sigma(rule, rows) + _reach_of_cycles(rule, rows, recipe)
     for level, low, high in reversed(list(zip(LEVELS[1:], rule.lows, rule.highs, strict=True))):
         limit = min(high, low, key=lambda limit: abs(limit - centre))
         if abs(limit - centre) < reach:
@@ -115,8 +115,8 @@ def _tight_limits(channel: str, rule: AlarmRule, rows: Rows) -> Iterator[TightLi
             return
 
 
-def _scatter(rule: AlarmRule, rows: Rows) -> float:
-    """The sigma of the rule's quantity while the ground is still: noise, and cycles where they count."""
+def _sigma(rule: AlarmRule, rows: Rows) -> float:
+    """Of the rule's quantity, while the ground is still."""
     if rule.quantity == "total":
         return nan
     if rule.over:
@@ -127,5 +127,13 @@ def _scatter(rule: AlarmRule, rows: Rows) -> float:
     later = rows[len(rows) // 2 :]
     if rule.quantity in ("rate", "acceleration"):
         return float(np.median(later[f"{rule.quantity}_sigma"]))
-    swing = 0.0 if rule.quantity == "jump" else np.nan_to_num(later["cycle"]).std()
-    return float(np.hypot(np.median(later["noise"]), swing))
+    return float(np.median(later["noise"]))
+
+
+def _reach_of_cycles(rule: AlarmRule, rows: Rows, recipe: Recipe) -> float:
+    """Their amplitude; or twice that from a baseline of one reading, which may lie at a peak."""
+    if rule.quantity not in ("value", "estimate", "displacement"):
+        return 0.0
+    low, high = np.percentile(np.nan_to_num(rows["cycle"][len(rows) // 2 :]), [1, 99])
+    from_one_reading = rule.quantity == "displacement" and not recipe.settings.baseline_over
+    return float(high - low) / (1 if from_one_reading else 2)

@@ -38,6 +38,7 @@ LARGEST_UPLOAD = 16 << 20
 Model = TypeVar("Model", bound=BaseModel)
 Result = TypeVar("Result")
 Offset = Annotated[int, Field(ge=0, le=10**9)]
+_NO_TIME = "this is no time: write 2027-01-31, 2027-01-31T06:00 or 2027-01-31T06:00+01:00"
 routes = web.RouteTableDef()
 
 
@@ -100,7 +101,9 @@ async def explain_errors(request: web.Request, handler: Handler) -> web.StreamRe
         return refusal(500, str(error))
     except ValidationError as error:
         problems = (
-            f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors()[:5]
+            f"{'.'.join(map(str, problem['loc']))}: "
+            + (_NO_TIME if problem["type"].startswith("datetime") else problem["msg"])
+            for problem in error.errors()[:5]
         )
         return refusal(400, "; ".join(problem.removeprefix(": ")[:300] for problem in problems))
     except InputError as error:

@@ -1,6 +1,9 @@
+from datetime import UTC
+
 import pytest
 
 from stillmark.presentation import wording
+from stillmark.presentation.messages import Item, compose
 
 ONSET = "2024-01-21T20:00:00Z"
 
@@ -52,3 +55,13 @@ def test_a_coordinate_keeps_its_millimetres():
 
 def test_a_rate_that_rounds_to_nothing_has_no_sign():
     assert wording.amount(0.001, "/day", 0.2, signed=True) == "0.00 ± 0.20 /day"
+
+
+def test_a_points_acceleration_speaks_for_its_components():
+    def item(channel, components=()):
+        return Item(
+            {"kind": "accelerating", "channel": channel, "time": ONSET, "onset": ONSET}, "mm", "", components
+        )
+
+    message = compose([item("a/east"), item("a", ("a/east", "a/north")), item("b/east")], UTC, "page", 4000)
+    assert [line.partition(",")[0] for line in message.text.splitlines()] == ["a", "b/east", "page/"]

@@ -17,6 +17,7 @@ _LEVELS_BY_KIND = {
     **dict.fromkeys(("accelerating", "acceleration_ended", "fault", "session_lost"), "warning"),
 }
 _GOOD_NEWS = ("forecast_withdrawn", "acceleration_ended", "jump_withdrawn")
+_OUTLOOKS = ("forecast", "forecast_withdrawn", "accelerating", "acceleration_ended")
 _OF_THE_SENSOR = (STALE, STUCK)
 
 
@@ -24,6 +25,7 @@ class Item(NamedTuple):
     event: Record
     unit: str
     description: str
+    components: tuple[str, ...] = ()
 
 
 class Message(NamedTuple):
@@ -39,7 +41,7 @@ def level_of(event: Record) -> str:
 
 def compose(items: Sequence[Item], zone: tzinfo, page: str, room: int) -> Message:
     """The worst comes first, and movement before silence. The text keeps within `room`, bar its first line."""
-    items = _without_confirmed(items)
+    items = _without_components(_without_confirmed(items))
     worst: dict[str, tuple[bool, int]] = {}
     for item in items:
         channel, rank = item.event["channel"], _rank(item.event)
@@ -77,6 +79,17 @@ def _without_confirmed(items: Sequence[Item]) -> list[Item]:
         if event["kind"] != "exceedance" or raised.get(alarm, 0) < level:
             kept.append(item)
     return kept[::-1]
+
+
+def _without_components(items: Sequence[Item]) -> list[Item]:
+    """A point's forecast speaks for those of its components."""
+    said = {
+        (name, item.event["kind"])
+        for item in items
+        for name in item.components
+        if item.event["kind"] in _OUTLOOKS
+    }
+    return [item for item in items if (item.event["channel"], item.event["kind"]) not in said]
 
 
 def _rank(event: Record) -> tuple[bool, int]:

@@ -1,6 +1,6 @@
 """A site as the page and the report both see it: by channels' names, whether or not they have reported."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Any
@@ -10,9 +10,11 @@ import numpy as np
 from stillmark.arrays import Rows
 from stillmark.config.alarms import AlarmRule
 from stillmark.config.sources import zone
+from stillmark.engine.events import Accelerating, Forecast
 from stillmark.engine.profile import Recipe
 from stillmark.pipeline.audit.actions import Actions
 from stillmark.pipeline.graph.plan import Plan
+from stillmark.pipeline.output.views import urgency
 from stillmark.store.store import Store
 
 
@@ -43,6 +45,14 @@ class Site:
     def unit_in(self, record: Mapping[str, Any]) -> str:
         """Of an event's figures. One on several channels has its first member's."""
         return self.unit(next(iter(record.get("members") or ()), record["channel"]))
+
+    def components(self, name: str) -> tuple[str, ...]:
+        return self.recipe(name).components
+
+    def ranked(self, outlooks: Collection[Forecast | Accelerating]) -> list[Forecast | Accelerating]:
+        """The most urgent first. A point's speaks for those of its components."""
+        said = {(name, outlook.kind) for outlook in outlooks for name in self.components(outlook.channel)}
+        return sorted((each for each in outlooks if (each.channel, each.kind) not in said), key=urgency)
 
     def moves(self, name: str) -> bool:
         """False for a load, such as a temperature, or a bearing: nobody asks for its displacement."""

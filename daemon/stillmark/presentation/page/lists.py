@@ -38,7 +38,7 @@ def attention(
 ) -> dict[str, Any]:
     """A page of what is open: critical alarms, then forecasts and accelerations, then the other alarms."""
     wanted = {name: each for name, each in known.items() if among is None or name in among}
-    outlooks = sorted((each.outlook for each in wanted.values() if each.outlook), key=views.urgency)
+    outlooks = site_of(monitor).ranked([each.outlook for each in wanted.values() if each.outlook])
     total = len(outlooks) + sum(len(each.alarms) for each in wanted.values())
     offset = min(offset, max(total - 1, 0) // PAGE * PAGE)
     critical = sum(

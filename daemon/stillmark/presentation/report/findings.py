@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from stillmark.config.alarms import LEVELS
 from stillmark.engine.events import Exceedance, Jump
-from stillmark.pipeline.output.views import STATES, urgency
+from stillmark.pipeline.output.views import STATES
 from stillmark.presentation import wording
 from stillmark.presentation.report.episodes import Episode
 from stillmark.presentation.report.period import Period
@@ -42,7 +42,7 @@ def percent(share: float) -> str:
 
 def _outlooks(period: Period) -> Iterator[Finding]:
     site = period.site
-    outlooks = sorted(period.outlooks.values(), key=urgency)
+    outlooks = site.ranked(period.outlooks.values())
     for outlook in outlooks[:NAMED]:
         text = wording.describe(outlook.record(), site.unit(outlook.channel), site.zone)
         yield Finding(outlook.kind, f"{outlook.channel}: {text}.")

@@ -113,7 +113,7 @@ class NotifySink(Sink):
         return 3.0 if event.get("name") == STALE else 0.1
 
     async def send(self, notices: Sequence[Notice]) -> None:
-        items = [Item(notice.event, notice.unit, notice.description) for notice in notices]
+        items = [Item(notice.event, notice.unit, notice.description, notice.components) for notice in notices]
 
         def tell() -> None:
             self.tell(*compose(items, self._zone, self._page, self._service.body_maxlen))

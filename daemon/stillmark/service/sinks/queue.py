@@ -12,7 +12,7 @@ import structlog
 from msgspec import json
 
 from stillmark.pipeline.monitor import Monitor
-from stillmark.pipeline.output import views
+from stillmark.presentation.site import Site
 from stillmark.service.clock import wall_clock
 from stillmark.service.sinks.sink import DeliveryError, Notice, RefusedError, Sink
 from stillmark.service.worker import Worker
@@ -150,10 +150,11 @@ class SinkQueue:
 
 def _notice(monitor: Monitor, entry: OutboxEntry) -> Notice:
     event = json.decode(entry.body)
-    channel = monitor.store.channels.ids.get(event["channel"])
-    unit = "" if channel is None else views.unit(monitor, channel)
+    site = Site(monitor.store, monitor.plan, monitor.actions)
     description = monitor.settings.channel(event["channel"]).description or ""
-    return Notice(entry.id, event, entry.body, unit, description)
+    return Notice(
+        entry.id, event, entry.body, site.unit_in(event), description, site.components(event["channel"])
+    )
 
 
 async def _within(seconds: float, happening: asyncio.Event) -> bool:

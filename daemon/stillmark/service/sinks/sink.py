@@ -22,6 +22,8 @@ class Notice(NamedTuple):
     """The event's JSON, as the broker got it."""
     unit: str
     description: str
+    components: tuple[str, ...]
+    """If the event is a point's."""
 
 
 class DeliveryError(Exception):

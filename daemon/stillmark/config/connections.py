@@ -1,4 +1,4 @@
-"""How the daemon meets the outside: the broker, its own HTTP server, and a webhook."""
+"""How the daemon meets the outside: the broker, and its own HTTP server."""
 
 import os
 import re
@@ -17,10 +17,6 @@ from stillmark.errors import InputError
 
 TOKEN_FILE = "token"
 _PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
-_WORTH_A_CALL = (
-    *("alarm", "reminder", "exceedance", "fault", "session_lost", "jump", "group_jump"),
-    *("accelerating", "forecast", "group_forecast", "forecast_withdrawn"),
-)
 
 
 def read_secret(given: SecretStr | None, file: Path | None) -> str | None:
@@ -170,19 +166,3 @@ def is_loopback(host: str) -> bool:
         return ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
-
-
-class Webhook(Section):
-    url: SecretStr
-    """Each event is posted here as JSON. Never logged or stored."""
-    token: SecretStr | None = None
-    """Sent as a bearer token."""
-    kinds: tuple[str, ...] = _WORTH_A_CALL
-    """The kinds of event to post. By default, no `exceedance` if the next reading is due within the hour."""
-
-    @field_validator("url")
-    @classmethod
-    def _check_url(cls, url: SecretStr) -> SecretStr:
-        if not url.get_secret_value().startswith(("http://", "https://")):
-            raise ValueError("the url must start with http:// or https://")
-        return url

@@ -9,21 +9,22 @@ from datetime import timedelta
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, cast, get_args
 
-from pydantic import BaseModel, Field, ValidationError, model_validator
+from pydantic import BaseModel, Field, ValidationError, create_model, model_validator
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from stillmark.config.alarms import AlarmRule, Point
 from stillmark.config.base import Duration, Section
 from stillmark.config.channels import ChannelSettings
-from stillmark.config.connections import HttpSettings, MqttSettings, Webhook
+from stillmark.config.connections import HttpSettings, MqttSettings
 from stillmark.config.derived import DerivedChannel
 from stillmark.config.groups import Group
 from stillmark.config.kinds import KINDS
 from stillmark.config.lines import String, Track
 from stillmark.config.networks import NetworkSettings
+from stillmark.config.outputs import DeclaredIn, OutputSection
 from stillmark.config.people import Route, User
 from stillmark.config.plan import PlanSettings
 from stillmark.config.sources import DEFAULT_SOURCE, FileSettings, Folder, Source, Timezone, zone
@@ -174,7 +175,7 @@ class Settings(SiteSettings):
     mqtt: MqttSettings = MqttSettings()
     http: HttpSettings = HttpSettings()
     users: tuple[User, ...] = ()
-    webhook: Webhook | None = None
+    webhook: Annotated[OutputSection | None, DeclaredIn("stillmark.service.sinks.webhook:Webhook")] = None
     notify: tuple[Route, ...] = ()
     sources: tuple[Source, ...] = (DEFAULT_SOURCE,)
     files: FileSettings = FileSettings()
@@ -211,10 +212,6 @@ class Settings(SiteSettings):
         keys = {key: getattr(self, key) for key in self.model_fields_set - {"instruments"}}
         keys |= {key: (*getattr(self, key), *entries) for key, entries in sections.items()}
         return _validated(keys, self.instruments)
-
-
-class _Environment(Settings, BaseSettings):  # type: ignore[misc]
-    """Lets pydantic-settings read the variables, as in STILLMARK_MQTT__URL."""
 
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:
@@ -272,8 +269,20 @@ def _from_environment() -> dict[str, Any]:
         model = section_model(Settings, section)
         if model and key in model.model_fields:
             raise InputError(f"{name} is no setting: write {PREFIX}{section.upper()}__{key.upper()}")
+    # pydantic-settings reads them, as in STILLMARK_MQTT__URL. It must be shown the outputs' own keys.
+    named = {
+        name.removeprefix(PREFIX).lower().partition("__")[0] for name in os.environ if name.startswith(PREFIX)
+    }
+    if not named:
+        return {}
+    outputs: dict[str, Any] = {
+        key: (found.model, None) for key in named if (found := _declaration(Settings, key))
+    }
+    environment = cast(
+        type[BaseSettings], create_model("Environment", __base__=(Settings, BaseSettings), **outputs)
+    )
     try:
-        return EnvSettingsSource(_Environment, env_prefix=PREFIX, env_nested_delimiter="__")()
+        return EnvSettingsSource(environment, env_prefix=PREFIX, env_nested_delimiter="__")()
     except SettingsError as error:
         raise InputError(f"bad {PREFIX}* variable: {error}; a whole section is written as JSON") from None
 
@@ -285,12 +294,19 @@ def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
 
 def section_model(parent: type[BaseModel], key: str) -> type[BaseModel] | None:
     """The model of a table, or of an array of tables, within another."""
+    if declared := _declaration(parent, key):
+        return declared.model
     waiting: list[Any] = [parent.model_fields[key].annotation] if key in parent.model_fields else []
     while waiting:
         if isinstance(annotation := waiting.pop(0), type) and issubclass(annotation, BaseModel):
             return annotation
         waiting += get_args(annotation)
     return None
+
+
+def _declaration(parent: type[BaseModel], key: str) -> DeclaredIn | None:
+    notes = parent.model_fields[key].metadata if key in parent.model_fields else []
+    return next((note for note in notes if isinstance(note, DeclaredIn)), None)
 
 
 def _causes(problems: list[ErrorDetails]) -> list[ErrorDetails]:

@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from stillmark.config.connections import Webhook
+from stillmark.service.sinks.webhook import Webhook
 from stillmark.times import SECOND, iso
 from tests.benchmarks.faults.forked import ForkedDaemon, command
 from tests.benchmarks.faults.network import Receiver

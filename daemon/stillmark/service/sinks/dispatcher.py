@@ -1,16 +1,17 @@
 """Hands each event to the sinks that want it, and raises an alarm for a sink that fails."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from time import monotonic
 
 from msgspec import json
 
 from stillmark.config.alarms import DELIVERY
+from stillmark.config.outputs import OutputSection
 from stillmark.config.settings import Settings
 from stillmark.pipeline.monitor import Monitor
 from stillmark.service.clock import wall_clock
-from stillmark.service.sinks import notify, webhook
+from stillmark.service.sinks import notify
 from stillmark.service.sinks.escalation import Escalation
 from stillmark.service.sinks.queue import SinkQueue
 from stillmark.service.sinks.sink import Record, Sink
@@ -19,10 +20,6 @@ from stillmark.store.memory import Memory
 from stillmark.store.store import Store
 from stillmark.times import DAY
 
-OUTPUTS: tuple[Callable[[Settings], list[Sink]], ...] = (
-    webhook.from_settings,
-    notify.from_settings,
-)
 FAILING_SECONDS = 10.0
 """A shorter failure raises no alarm."""
 _TICK = 0.5
@@ -30,7 +27,8 @@ _TICK = 0.5
 
 def make_sinks(settings: Settings) -> list[Sink]:
     """Bad settings raise InputError."""
-    return [sink for output in OUTPUTS for sink in output(settings)]
+    own = [section.sink() for _, section in settings if isinstance(section, OutputSection)]
+    return [*own, *notify.from_settings(settings)]
 
 
 def alarm_channel(sink: str) -> str:

@@ -3,18 +3,37 @@
 from collections.abc import Sequence
 
 import aiohttp
+from pydantic import SecretStr, field_validator
 
-from stillmark.config.connections import Webhook
-from stillmark.config.settings import Settings
+from stillmark.config.outputs import OutputSection
 from stillmark.service.sinks.sink import DeliveryError, Notice, Record, RefusedError, Sink, is_settled_soon
 
 _TIMEOUT = aiohttp.ClientTimeout(total=15)
 _ABOUT_THE_EVENT = (400, 413, 422)
 """Answers that blame one event, and not the receiver."""
+_WORTH_A_CALL = (
+    *("alarm", "reminder", "exceedance", "fault", "session_lost", "jump", "group_jump"),
+    *("accelerating", "forecast", "group_forecast", "forecast_withdrawn"),
+)
 
 
-def from_settings(settings: Settings) -> list[Sink]:
-    return [WebhookSink(settings.webhook)] if settings.webhook else []
+class Webhook(OutputSection):
+    url: SecretStr
+    """Each event is posted here as JSON. Never logged or stored."""
+    token: SecretStr | None = None
+    """Sent as a bearer token."""
+    kinds: tuple[str, ...] = _WORTH_A_CALL
+    """The kinds of event to post. By default, no `exceedance` if the next reading is due within the hour."""
+
+    @field_validator("url")
+    @classmethod
+    def _check_url(cls, url: SecretStr) -> SecretStr:
+        if not url.get_secret_value().startswith(("http://", "https://")):
+            raise ValueError("the url must start with http:// or https://")
+        return url
+
+    def sink(self) -> Sink:
+        return WebhookSink(self)
 
 
 class WebhookSink(Sink):

@@ -232,3 +232,21 @@ def test_a_baseline_reaches_the_channels_that_count_from_it(load):
 def test_a_covariate_may_be_named_as_a_header_is(load, cell, names):
     site = load(written([["channel", "covariates"], ["crest", cell]]))
     assert [getattr(entry, "channel", entry) for entry in site.channel("crest").covariates] == names
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ("channel;critical\nlevel;1.762\nflow;250\n", "fraction or thousands"),
+        ('channel,critical\nlevel,"1,762"\nflow,2.5\n', "fraction or thousands"),
+        ("channel,unit,critical\na,mm,1\nb,mm,2\nTotal,,3\n", "line 4 seems to be a row of totals"),
+    ],
+)
+def test_a_table_that_may_mean_something_else_is_refused(load, table, cause):
+    with pytest.raises(InputError, match=cause):
+        load(table)
+
+
+def test_names_that_print_alike_are_one_channel(load):
+    settings = load("channel,unit\nSu\u0308d\u00a0pier,mm\n```\n")
+    assert [entry.match for entry in settings.channels] == ["Süd pier"]

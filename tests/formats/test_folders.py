@@ -6,11 +6,13 @@ import polars as pl
 import pytest
 from msgspec import msgpack
 
+from stillmark.config.settings import load_settings
 from stillmark.config.sources import Folder
 from stillmark.formats import growing
+from stillmark.formats.files import read_site_files
 from stillmark.formats.folders import PATIENCE, Folders
 from stillmark.times import micros
-from tests.formats.helpers import PAYLOADS, Result, read, saved
+from tests.formats.helpers import PAYLOADS, Result, at, read, saved
 from tests.formats.tables.clean import CLEAN, ROWS, table
 
 HEADER, *LINES = table().splitlines(keepends=True)
@@ -228,3 +230,21 @@ def test_a_name_that_is_not_utf8(tmp_path):
     daemon.scan()
     daemon.restart()
     assert len(daemon.scan().readings) == len(CLEAN)
+
+
+def test_a_replay_reads_a_folders_files_with_that_folders_settings(tmp_path, caplog):
+    config = """timezone = "Asia/Tokyo"
+    folders = [{ directory = "a", station = "wall", timezone = "+01:00", date_order = "month-first" }]"""
+    paths = [
+        saved(tmp_path, "time,x\n01/02/2024 10:00,1\n", "a/log.csv"),
+        saved(tmp_path, "time,x\n2024-01-02,2\n"),
+    ]
+
+    def replayed(**flags):
+        settings = load_settings(saved(tmp_path, config, "site.toml"), **flags)
+        return Result(list(read_site_files(paths, settings, {}, lambda _: None))).readings
+
+    assert replayed(files__timezone="+03:00")[0] == ("wall/x", at("2024-01-02T07:00"), 1)
+    assert caplog.messages == []
+    assert replayed() == [("wall/x", at("2024-01-02T09:00"), 1), ("x", at("2024-01-02"), 2)]
+    assert ["table.csv states no zone" in message for message in caplog.messages] == [True]

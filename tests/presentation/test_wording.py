@@ -60,7 +60,17 @@ def test_a_rate_that_rounds_to_nothing_has_no_sign():
 def test_a_points_acceleration_speaks_for_its_components():
     def item(channel, components=()):
         return Item(
-            {"kind": "accelerating", "channel": channel, "time": ONSET, "onset": ONSET}, "mm", "", components
+            {
+                "kind": "accelerating",
+                "rate": 2.0,
+                "speed_up": 3.0,
+                "channel": channel,
+                "time": ONSET,
+                "onset": ONSET,
+            },
+            "mm",
+            "",
+            components,
         )
 
     message = compose([item("a/east"), item("a", ("a/east", "a/north")), item("b/east")], UTC, "page", 4000)

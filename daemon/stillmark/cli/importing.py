@@ -12,7 +12,7 @@ from rich.progress import Progress
 from stillmark.cli.client import Client
 from stillmark.config.settings import Settings
 from stillmark.errors import InputError
-from stillmark.formats.files import read_files
+from stillmark.formats.files import read_site_files
 from stillmark.formats.vocabulary import without_unit
 from stillmark.pipeline.offline import Tally
 from stillmark.pipeline.requests.importing import Import, Packer, Receipt
@@ -69,7 +69,7 @@ def _read(
     files: list[Path], settings: Settings, memory: MutableMapping[str, Any], bar: Progress
 ) -> Iterator[Batch]:
     reading = bar.add_task("Reading", total=1)
-    return read_files(files, settings.files, memory, lambda share: bar.update(reading, completed=share))
+    return read_site_files(files, settings, memory, lambda share: bar.update(reading, completed=share))
 
 
 def _note(held: list[int]) -> str:

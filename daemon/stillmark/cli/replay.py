@@ -42,12 +42,12 @@ def replay(
     if report and scheduler:
         raise InputError("a report is drawn on one machine: leave out --report or --scheduler")
 
-    from stillmark.formats.files import read_files
+    from stillmark.formats.files import read_site_files
 
     with ExitStack() as stack:
         bar = stack.enter_context(progress_bar())
         reading = bar.add_task("Reading", total=1)
-        in_turn = read_files(files, settings.files, {}, lambda share: bar.update(reading, completed=share))
+        in_turn = read_site_files(files, settings, {}, lambda share: bar.update(reading, completed=share))
         batches = stack.enter_context(_read_ahead(in_turn))
 
         from stillmark.pipeline.output.export import ESTIMATES, EVENTS, REJECTS, output_folder, write_rejects

@@ -222,6 +222,10 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
         if value is not None:
             section, _, key = flag.partition("__")
             keys = _overlay(keys, {section: {key: value} if key else value})
+            if section == "files" and isinstance(folders := keys.get("folders"), list):
+                keys["folders"] = [
+                    entry | {key: value} if isinstance(entry, dict) else entry for entry in folders
+                ]
     return _validated(keys, config)
 
 

@@ -1,11 +1,14 @@
 """Files of any known format to readings."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, MutableMapping, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from stillmark.config.settings import Settings
 from stillmark.config.sources import FileSettings, Folder
 from stillmark.errors import InputError
 from stillmark.formats.checks import checked, quoted
@@ -32,41 +35,68 @@ def read_files(
     settings: FileSettings,
     memory: MutableMapping[str, Any],
     progress: Callable[[float], None] | None = None,
+    *,
+    own_settings: Mapping[Path, FileSettings] | None = None,
+    site_zone: str = "UTC",
 ) -> Iterator[Batch]:
     """The files' readings, in no particular order and with any repeats. Memory does not grow with a table.
 
     A bad cell or line is a reject. An unreadable or ambiguous file is an InputError. Columns that are
     left out are named in one warning. `memory` is the decoder's, and keeps GNSS origins and whose channels
-    are whose. `progress` is called with the share of the work done.
+    are whose. `progress` is called with the share of the work done. `own_settings` replace `settings` for
+    some of the paths.
     """
     is_empty = True
     try:
-        for batch in _batches(paths, settings, memory, progress or (lambda _: None)):
+        parts, skipped = _open_all({path: (own_settings or {}).get(path, settings) for path in paths})
+        for batch in chain(
+            [Batch(rejects=skipped)] * bool(skipped), _batches(parts, memory, progress or (lambda _: None))
+        ):
             is_empty = is_empty and not (len(batch.rows) or batch.rejects)
             yield batch
     except OSError as error:
         raise InputError(f"cannot read {error.filename or 'a file'}: {error.strerror or error}") from None
     if is_empty:
         raise InputError(f"no readings beside the times in {', '.join(map(str, paths[:5]))}")
+    _warn(parts, site_zone)
 
 
-def _batches(
+def read_site_files(
     paths: Sequence[Path],
-    settings: FileSettings,
+    settings: Settings,
     memory: MutableMapping[str, Any],
     progress: Callable[[float], None],
 ) -> Iterator[Batch]:
-    parts, skipped = _open_all(paths, settings)
-    if skipped:
-        yield Batch(rejects=skipped)
-    compared = len(parts) > 1 and not settings.station
-    meter = _Meter(parts, 1 + compared, progress)
-    for members, prefix in (
-        find_stations(parts, meter.read) if compared else [Station(parts, settings.station or "")]
-    ):
+    """A file in a watched folder has that folder's settings, as in the daemon."""
+    own: dict[Path, FileSettings] = {}
+    for folder in reversed(settings.watched):
+        watched = {path.resolve() for path in folder.directory.glob(folder.match)}
+        keys = {key: getattr(folder, key) for key in FileSettings.model_fields}
+        own |= {path: settings.files.model_copy(update=keys) for path in paths if path.resolve() in watched}
+    return read_files(paths, settings.files, memory, progress, own_settings=own, site_zone=settings.timezone)
+
+
+def _batches(
+    parts: Mapping[Part, FileSettings], memory: MutableMapping[str, Any], progress: Callable[[float], None]
+) -> Iterator[Batch]:
+    by_station = defaultdict(list)
+    for part, settings in parts.items():
+        by_station[settings.station or ""].append(part)
+    compared = by_station.pop("") if len(by_station.get("", ())) > 1 else []
+    meter = _Meter([*parts, *compared], progress)
+    stated = [Station(members, name) for name, members in by_station.items()]
+    for members, prefix in [*find_stations(compared, meter.read), *stated]:
         read = meter.read if prefix else partial(_claiming, meter.read, memory)
-        yield from _read_station(members, prefix, read, settings, memory)
+        yield from _read_station(members, prefix, read, parts[members[0]], memory)
     progress(1.0)
+
+
+def _warn(parts: Collection[Part], site_zone: str) -> None:
+    if site_zone != "UTC" and (zoneless := next((part for part in parts if part.assumed_utc()), None)):
+        log.warning(
+            "%s states no zone, so its times were read as UTC. If they are in %s, give --timezone, "
+            "or set `timezone` under [files].", zoneless.path, site_zone,
+        )  # fmt: skip
     if left_out := list(dict.fromkeys(name for part in parts for name in part.left_out)):
         more = f" and {len(left_out) - _SHOWN} more" if len(left_out) > _SHOWN else ""
         log.warning("Columns not read as channels: %s%s.", ", ".join(map(quoted, left_out[:_SHOWN])), more)
@@ -81,7 +111,7 @@ def read_file(
     survey: Survey,
 ) -> Iterator[Batch]:
     """One file of a watched folder. `title` is its path there, less dates."""
-    parts, skipped = _open_all([path], settings)
+    parts, skipped = _open_all({path: settings})
     yield Batch(rejects=skipped)
     for part in parts:
         if not (station := _station_of(part, title, settings, is_only=len(parts) == 1)):
@@ -97,7 +127,7 @@ def read_file(
 
 def stations_in(path: Path, title: str, settings: Folder) -> dict[FolderStation, set[str]]:
     """Those in one file of a watched folder, each with the columns of its first rows."""
-    parts, _ = _open_all([path], settings)
+    parts, _ = _open_all({path: settings})
     found = ((_station_of(part, title, settings, is_only=len(parts) == 1), part) for part in parts)
     return {station: _columns(part) for station, part in found if station}
 
@@ -132,15 +162,16 @@ def _read_station(
             yield _prefixed(batch, prefix, part)
 
 
-def _open_all(paths: Sequence[Path], settings: FileSettings) -> tuple[list[Part], list[Reject]]:
+def _open_all(files: Mapping[Path, FileSettings]) -> tuple[dict[Part, FileSettings], list[Reject]]:
     """An empty month, or a workbook's page of notes, is passed over with a reject unless nothing else is left."""
-    parts: list[Part] = []
+    parts: dict[Part, FileSettings] = {}
     faults: list[NoSeries] = []
-    for path in {path.resolve(): path for path in paths}.values():
+    for path in {path.resolve(): path for path in files}.values():
+        settings = files[path]
         try:
             head = read_head(path, settings)
             if head and (part := next(filter(None, (r(path, head, settings) for r in _RECOGNISERS)), None)):
-                parts.append(part)
+                parts[part] = settings
                 continue
             sheets = open_sheets(path, head, settings)
         except NoSeries as fault:
@@ -148,7 +179,7 @@ def _open_all(paths: Sequence[Path], settings: FileSettings) -> tuple[list[Part]
             continue
         for sheet in sheets:
             try:
-                parts.append(open_series(sheet, settings))
+                parts[open_series(sheet, settings)] = settings
             except NoSeries as fault:
                 faults.append(fault)
     if faults and not parts:
@@ -159,9 +190,11 @@ def _open_all(paths: Sequence[Path], settings: FileSettings) -> tuple[list[Part]
 class _Meter:
     """Reports progress by the bytes of the parts that have been read."""
 
-    def __init__(self, parts: Sequence[Part], passes: int, report: Callable[[float], None]) -> None:
-        sizes = {part: part.path.stat().st_size for part in parts}
-        self._shares = {part: size / (passes * sum(sizes.values())) for part, size in sizes.items()}
+    def __init__(self, passes: Sequence[Part], report: Callable[[float], None]) -> None:
+        """`passes` hold each part as often as it will be read."""
+        sizes = {part: part.path.stat().st_size for part in passes}
+        total = sum(sizes[part] for part in passes)
+        self._shares = {part: size / total for part, size in sizes.items()}
         self._done = 0.0
         self._report = report
 

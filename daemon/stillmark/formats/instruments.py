@@ -14,7 +14,7 @@ from stillmark.errors import InputError
 from stillmark.formats.tables import read_headed_tables
 from stillmark.formats.tabular.sheet import LINE, Sheet
 from stillmark.formats.units import conversion
-from stillmark.formats.vocabulary import unit_in
+from stillmark.formats.vocabulary import tidy, unit_in
 
 MAX_BYTES = 50_000_000
 _REMARKS = re.compile(
@@ -23,6 +23,7 @@ _REMARKS = re.compile(
 _NOTES = re.compile("note|remark|comment")
 _TRIGGERS = re.compile(r"limit|trigger|threshold|(^|_)(green|yellow|amber|orange|red|alert)(_|$)")
 _A_DAY = re.compile(r"(d|day)(²|\^?2)?")
+_TOTALS = re.compile("(?i)(grand )?totals?:?|sum(me)?:?")
 _BLANK = ("-", "–", "n/a")
 
 
@@ -73,8 +74,18 @@ def _rows(path: Path, settings: Settings) -> Iterator[Row]:
         for line, *cells in table.select(LINE, *columns).iter_rows():
             pairs = zip(columns.values(), cells, strict=True)
             filled = {
-                name: cell for name, cell in pairs if cell is not None and str(cell).lower() not in _BLANK
+                name: tidy(cell) if isinstance(cell, str) else cell
+                for name, cell in pairs
+                if cell is not None and str(cell).lower() not in _BLANK
             }
+            if (
+                line == table[LINE][-1]
+                and _TOTALS.fullmatch(str(filled.get("channel")))
+                and "unit" not in filled
+            ):
+                raise InputError(
+                    f"{sheet.at(line)} seems to be a row of totals: delete it, or give the channel a unit"
+                )
             if filled:
                 yield Row(sheet.at(line), filled, zone(settings.timezone), units)
 

@@ -28,6 +28,8 @@ class Part:
     """Once it has been read: the columns that hold something, and served for nothing."""
     serial: str = ""
     """The serial number of the instrument, if the file gives one."""
+    assumed_utc: Callable[[], bool] = lambda: False
+    """Once it has been read: whether neither it nor the settings gave its times a zone."""
 
 
 def open_text(path: Path, settings: FileSettings) -> TextIO:

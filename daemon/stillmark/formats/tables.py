@@ -11,7 +11,14 @@ from stillmark.errors import InputError
 from stillmark.formats.checks import EARLIEST, LATEST, quoted
 from stillmark.formats.tabular.dates import holds_dates
 from stillmark.formats.tabular.header import Heading
-from stillmark.formats.tabular.numbers import MISSING, find_styles, is_numeric, parse_numbers, sample
+from stillmark.formats.tabular.numbers import (
+    MISSING,
+    find_styles,
+    is_numeric,
+    parse_numbers,
+    sample,
+    why_no_number,
+)
 from stillmark.formats.tabular.recognise import open_headed_sheets, open_sheets, read_head
 from stillmark.formats.tabular.sheet import LINE, Chunk, Sheet, unnamed
 from stillmark.formats.tabular.timeline import Timeline
@@ -52,7 +59,9 @@ def read_headed_tables(
 ) -> list[tuple[Sheet, pl.DataFrame]]:
     """As `read_table`, for each sheet that has a column under this heading. Line numbers are in the column LINE."""
     sheets = open_headed_sheets(path, settings, heading)
-    return [(sheet, _typed(sheet, list(sheet.chunks()), settings, is_text, None)) for sheet in sheets]
+    return [
+        (sheet, _typed(sheet, list(sheet.chunks()), settings, is_text, None, strict=True)) for sheet in sheets
+    ]
 
 
 def _typed(
@@ -61,6 +70,8 @@ def _typed(
     settings: FileSettings,
     is_text: Heading,
     on_reject: Callable[[Reject], None] | None,
+    *,
+    strict: bool = False,
 ) -> pl.DataFrame:
     frame = pl.concat([chunk.frame for chunk in chunks], how="diagonal_relaxed") if chunks else pl.DataFrame()
     if frame.width > 1:
@@ -75,7 +86,7 @@ def _typed(
         for name, cells in samples.items()
         if name not in dated and (not cells or is_numeric(cells))
     }
-    styles = find_styles(numeric, sheet.separator, settings.decimal, str(sheet))
+    styles = find_styles(numeric, sheet.separator, settings.decimal, str(sheet), strict=strict)
     sheet.units |= {name: style.unit for name, style in styles.items() if style.unit}
     rejects = [reject for chunk in chunks for reject in chunk.rejects]
     columns = []
@@ -104,7 +115,9 @@ def _typed(
 def _without_blanks(frame: pl.DataFrame) -> pl.DataFrame:
     """Strips the cells, and drops comments, rules, empty rows, and empty columns without a name."""
     frame = frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
-    blank = pl.all_horizontal(pl.exclude(LINE).cast(pl.String).str.contains(r"^[-=_*\x1a]*$").fill_null(True))
+    blank = pl.all_horizontal(
+        pl.exclude(LINE).cast(pl.String).str.contains(r"^[-=_*`\x1a]*$").fill_null(True)
+    )
     comment = pl.first().cast(pl.String).str.contains(r"^#( |$)").fill_null(False)
     frame = frame.filter(~blank & ~comment)
     return frame[[c.name for i, c in enumerate(frame) if c.name != unnamed(i) or c.null_count() < len(c)]]
@@ -120,12 +133,13 @@ def _bad_cells(sheet: Sheet, cells: pl.Series, column: pl.Series, lines: pl.Seri
         return []
     cells = cells.cast(pl.String)
     bad = (column.is_null() & ~cells.str.to_lowercase().is_in(MISSING)).fill_null(False)
-    reason, kind = (
-        (Reason.NOT_A_NUMBER, "a finite number")
-        if column.dtype == pl.Float64
-        else (Reason.BAD_TIME, "a date")
-    )
+    is_number = column.dtype == pl.Float64
+    reason = Reason.NOT_A_NUMBER if is_number else Reason.BAD_TIME
+
+    def why(cell: str) -> str:
+        return why_no_number(cell) if is_number else "is not a date"
+
     return [
-        Reject(reason, f"{quoted(cell)} in column {quoted(cells.name)} is not {kind}", sheet.at(line))
+        Reject(reason, f"{quoted(cell)} in column {quoted(cells.name)} {why(cell)}", sheet.at(line))
         for cell, line in zip(cells.filter(bad), lines.filter(bad), strict=True)
     ]

@@ -33,7 +33,7 @@ POSITION = re.compile(
 )
 VALUE = re.compile("(raw|measured)?(value|val|reading|wert|messwert|valeur|valor|valore)")
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
-_BRACKETED = re.compile(r"(?<=\S)\s*[(\[]\s*([^()\[\]]{1,40}?)\s*[)\]]$")
+_BRACKETED = re.compile(r"(?<=\S)\s*[(\[（]\s*([^()\[\]（）]{1,40}?)\s*[)\]）]$")
 
 
 @lru_cache(maxsize=65_536)

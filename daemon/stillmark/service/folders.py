@@ -33,6 +33,11 @@ async def watch(folders: Sequence[Folder], worker: Worker) -> None:
 async def _follow(folder: Folder, watcher: "Watcher", worker: Worker) -> None:
     fed = f"channels {folder.directory}"
     log.info("Watching", folder=str(folder.directory), match=folder.match)
+    if not folder.timezone and worker.monitor.settings.timezone != "UTC":
+        log.warning(
+            "Times that state no zone are read as UTC: set this folder's timezone",
+            folder=str(folder.directory),
+        )
     while True:
         updates = watcher.scan(monotonic())
         while update := await asyncio.to_thread(next, updates, None):

@@ -113,3 +113,9 @@ def test_a_second_sensor_far_down_the_file_needs_the_setting(tmp_path, monkeypat
     rows = [f"{t:%F %T},{'upper' if i < 25 else 'lower'},1.5\n" for i, (t, *_) in enumerate(ROWS)]
     with pytest.raises(InputError, match="'Tube' may tell"):
         read(saved(tmp_path, "time,Tube,x\n" + "".join(rows)))
+
+
+@pytest.mark.parametrize("last", ["Total,,12", "```"])
+def test_a_row_without_a_time_is_no_second_station(tmp_path, last):
+    text = "station,time,x\n" + "".join(f"W7,{t:%F %T},{x}\n" for t, x, _ in ROWS)
+    assert read(saved(tmp_path, f"{text}{last}\n")).names == ["x"]

@@ -118,3 +118,7 @@ def test_names_in_another_encoding_do_not_run_together(tmp_path):
     assert result.names == ["a"]
     assert ["`encoding`" in reject.detail for reject in result.rejects] == [True, True]
     assert read(path, encoding="cp1252").names == ["a", "ä", "ö"]
+
+
+def test_a_unit_in_full_width_brackets(tmp_path):
+    assert read(saved(tmp_path, table(header="time,gap（mm）,level"))).units["gap（mm）"] == "mm"

@@ -213,3 +213,8 @@ def test_seconds_since_1904_need_the_setting(tmp_path, unit, per_second):
 def test_ticks_are_no_nanoseconds(tmp_path, before_1970):
     with pytest.raises(InputError, match="ticks"):
         read(saved(tmp_path, table(lambda t: (int(t.timestamp()) + before_1970) * 10**7)))
+
+
+def test_milliseconds_anywhere_that_put_the_rows_in_order(tmp_path):
+    text = "x,ms,time\n" + "".join(f"1.5,{i % 4 * 250},2024-05-01 10:00:0{i // 4}\n" for i in range(12))
+    assert read(saved(tmp_path, text)).times == [at("2024-05-01T10:00") + i * 250_000 for i in range(12)]

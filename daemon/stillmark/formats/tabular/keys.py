@@ -199,16 +199,22 @@ class Keys:
         return bool(np.median(across) > (1 + 4 / np.sqrt(len(across))) * np.mean(within) > 0)
 
     def _only_label(self, name: str) -> str | None:
-        """None if there are several, or may yet be."""
-        labels = set(self._samples[name])
+        """None if there are several, or may yet be. A row without a time, such as one of totals, has no say."""
         if self._grows:
             return None
-        for chunk in self._sheet.chunks() if len(labels) == 1 else ():
-            if name in chunk.frame.columns:
-                labels |= set(stripped(chunk.frame[name].unique()).drop_nulls()) - {""}
+        labels: set[str] = set()
+        for frame in (
+            (chunk.frame for chunk in self._sheet.chunks()) if len(_labels(self._frame[name])) <= 1 else ()
+        ):
+            if {name, self._times[0]} <= set(frame.columns):
+                labels |= _labels(frame[name].filter(frame[self._times[0]].is_not_null()))
             if len(labels) > 1:
                 break
         return labels.pop() if len(labels) == 1 else None
+
+
+def _labels(column: pl.Series) -> set[str]:
+    return set(stripped(column.unique()).drop_nulls()) - {""}
 
 
 def _is_remark(header: str) -> bool:

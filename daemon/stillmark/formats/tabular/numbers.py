@@ -119,9 +119,12 @@ def _could_be_thousands(cells: list[str], votes: Counter[str], separator: str) -
 
 
 def find_styles(
-    samples: dict[str, list[str]], separator: str, decimal: str | None, where: str
+    samples: dict[str, list[str]], separator: str, decimal: str | None, where: str, *, strict: bool = False
 ) -> dict[str, Style]:
-    """A column's own cells settle its decimal mark; failing that, the other columns', then the separator."""
+    """A column's own cells settle its decimal mark; failing that, the other columns', then the separator.
+
+    Unless `strict`, 1.250 between semicolons is a fraction if its whole column is written so.
+    """
     votes = {name: _marks(cells) for name, cells in samples.items()}
     overall = sum(votes.values(), Counter[str]())
     styles = {}
@@ -129,7 +132,9 @@ def find_styles(
         witness = next((v for v in (own, overall) if v["."] or v[","]), None)
         if decimal or witness:
             mark = decimal or max(".,", key=(witness or own).__getitem__)
-        elif _could_be_thousands(samples[name], own, separator):
+        elif _could_be_thousands(samples[name], own, separator) or (
+            strict and separator == ";" and own["either ."]
+        ):
             example = next(cell for cell in samples[name] if re.search(r"[.,]", cell))
             raise InputError(
                 f"{where}: {example!r} in column {name!r} could be a fraction or thousands: "
@@ -142,6 +147,12 @@ def find_styles(
             mark, doubtful = ".", 0  # Only quoted cells can hold a decimal comma here.
         styles[name] = Style(mark, bool(decimal) or doubtful > (own[mark] > 0), _unit(samples[name]))
     return styles
+
+
+def why_no_number(cell: str) -> str:
+    if re.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", cell.strip()):
+        return "could be a fraction or thousands: write it as the others are, or set `decimal` under [files]"
+    return "is not a finite number"
 
 
 def parse_numbers(column: pl.Series, style: Style) -> pl.Series:

@@ -17,7 +17,15 @@ from stillmark.formats.tabular.by_date import turned
 from stillmark.formats.tabular.dates import holds_dates
 from stillmark.formats.tabular.header import as_line, has_data
 from stillmark.formats.tabular.interruptions import check_interruption
-from stillmark.formats.tabular.numbers import MISSING, Style, find_styles, is_numeric, parse_numbers, sample
+from stillmark.formats.tabular.numbers import (
+    MISSING,
+    Style,
+    find_styles,
+    is_numeric,
+    parse_numbers,
+    sample,
+    why_no_number,
+)
 from stillmark.formats.tabular.roles import Roles
 from stillmark.formats.tabular.sheet import LINE, NOT_UTF8, Chunk, Sheet, stripped
 from stillmark.formats.vocabulary import plain, sigma_fields, tidy, unit_in
@@ -32,8 +40,9 @@ def open_series(sheet: Sheet, settings: FileSettings) -> Part:
     reader = _Reader(sheet, roles, settings)
     names_channels = len(roles.keys) > len(roles.positions)
     return Part(
-        sheet.path, reader.batches, roles.station, sheet.name, names_channels, reader.left_out, roles.serial
-    )
+        sheet.path, reader.batches, roles.station, sheet.name, names_channels, reader.left_out, roles.serial,
+        lambda: roles.timeline.assumed_utc,
+    )  # fmt: skip
 
 
 def _without_ignored(sheet: Sheet, settings: FileSettings) -> Sheet:
@@ -227,7 +236,7 @@ class _Reader:
         for row, cell, is_mark in zip(
             unread[reported], cells.filter(reported), marked[reported], strict=True
         ):
-            detail = f"{quoted(cell)} in column {quoted(field)} is not a finite number"
+            detail = f"{quoted(cell)} in column {quoted(field)} {why_no_number(cell)}"
             if is_mark and (more := marked.sum() - 1):
                 detail += f", nor are {more} more cells below it"
             channel = channel_name(self._name(rows.labels[rows.owners[row]], field))[:MAX_NAME_LENGTH]

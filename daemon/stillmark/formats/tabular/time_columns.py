@@ -235,8 +235,8 @@ def find_subdivision(part: str, samples: Samples, parts: Parts) -> Parts:
     return {} if whole == SECOND and (numbers % 1).any() else {part: name}
 
 
-def stray_subdivisions(samples: Samples, parts: Parts) -> Iterator[tuple[str, int]]:
-    """Columns that are not in use, and whose header and numbers fit a part of the time; each with what it divides."""
+def stray_subdivisions(samples: Samples, parts: Parts) -> Iterator[tuple[str, str]]:
+    """Columns that are not in use, and whose header and numbers fit a part of the time; each after that part."""
     for name in (
         name for name in samples if name not in parts.values() and not re.search("/|mS|[uµμ]S", name)
     ):
@@ -246,7 +246,7 @@ def stray_subdivisions(samples: Samples, parts: Parts) -> Iterator[tuple[str, in
                 numbers, (length, whole) = plain_numbers(samples[name]), SUBDIVISIONS[part]
                 fits = numbers.any() and numbers.min() >= 0 and numbers.max() < whole / length
                 if fits and (is_spelt or not (numbers % 1).any()):
-                    yield name, whole
+                    yield part, name
 
 
 def find_qualifiers(samples: Samples, parts: Parts) -> Parts:

@@ -67,7 +67,7 @@ class Timeline:
         self.columns = list(dict.fromkeys(self._parts.values()))
         self._statement = self._find_statement(samples)
         self._clocks: dict[str, clocks.LocalClock] = {}
-        self._assumed_utc = False
+        self.assumed_utc = False
         self._may_lack_pm = not settings.clock and self._shows_bare_hours(samples)
 
     def _shows_bare_hours(self, samples: Samples) -> bool:
@@ -150,13 +150,22 @@ class Timeline:
         if strict and self._parts.keys() <= _DATE_PARTS and is_coarser_than(DAY):
             time_columns.refuse_unused_parts(self._sheet, samples, self._parts)
         elif strict:
-            for name, whole in time_columns.stray_subdivisions(samples, self._parts):
-                if is_coarser_than(whole) and not is_coarser_than(DAY):
-                    raise InputError(
-                        f"{self._sheet}: {name!r} may be part of the time: {time_columns.ADVICE}. "
-                        "Leave it out of them if it holds readings"
-                    )
+            for part, name in list(time_columns.stray_subdivisions(samples, self._parts)):
+                if is_coarser_than(SUBDIVISIONS[part][1]) and not is_coarser_than(DAY):
+                    self._add_stray_part(frame, part, name)
         self._parts |= time_columns.find_qualifiers(samples, self._parts)
+
+    def _add_stray_part(self, frame: pl.DataFrame, part: str, name: str) -> None:
+        """Far from the rest of the time, a column belongs to it only if it puts rows that share theirs in order."""
+        is_shared = frame[list(dict.fromkeys(self._parts.values()))].n_unique() < 0.7 * frame.height
+        self._parts[part] = name
+        times = self._stamps(frame).times
+        steps = np.diff(times[times < LATEST])
+        if not (is_shared and ((steps > 0).all() or (steps < 0).all())):
+            raise InputError(
+                f"{self._sheet}: {name!r} may be part of the time: {time_columns.ADVICE}. "
+                "Leave it out of them if it holds readings"
+            )
 
     def _header(self, name: str) -> str:
         return f"{name} ({unit})" if (unit := self._sheet.units.get(name)) else name
@@ -175,14 +184,14 @@ class Timeline:
             return
         if self._statement and note.zone and self._statement.zone not in (None, note.zone):
             raise InputError(f"{where} gives the rows below it another timezone: split the file there")
-        if self._assumed_utc and note.zone != "UTC":
+        if self.assumed_utc and note.zone != "UTC":
             raise InputError(f"{where}: {quoted(line)} {_IN_DOUBT}")
 
     def _zone(self) -> str:
         """For times that state none themselves. What the table says comes before the setting."""
         setting = self._settings.timezone
         if self._statement is None:
-            self._assumed_utc = not setting
+            self.assumed_utc = not setting
             return setting or "UTC"
         words, stated = self._statement
         if setting and (stated is None or zones.is_known_as(setting, words)):
@@ -302,7 +311,10 @@ def _whole(numbers: Floats, missing: int = 0) -> Ints:
 
 
 def _on_24_hours(times: Ints, halves: pl.Series) -> Ints:
-    is_am, is_pm = (stripped(halves).str.contains(half).fill_null(False).to_numpy() for half in (AM, PM))
+    is_am, is_pm = (
+        stripped(halves).str.normalize("NFKC").str.contains(half).fill_null(False).to_numpy()
+        for half in (AM, PM)
+    )
     clock, noon = times % DAY, 12 * clocks.HOUR
     real = (times < LATEST) & (is_pm | (is_am & (clock < noon + clocks.HOUR)))
     return np.where(real, times - clock + clock % noon + noon * is_pm, LATEST)

@@ -5,8 +5,8 @@ import pytest
 
 from stillmark.errors import InputError
 from stillmark.times import DAY, SECOND, iso
-from tests.alarms.helpers import live, rule, told
-from tests.pipeline.bench import noise, series
+from tests.alarms.helpers import live, reload, rule, told
+from tests.pipeline.bench import at, noise, series
 
 
 def test_a_shelved_alarm_leaves_the_counts_and_is_announced_again(open_bench):
@@ -57,3 +57,43 @@ def test_a_baseline_now_clears_a_displacement_alarm_at_once(open_bench):
     live(bench, [*noise(20), *(60 + noise(20))])
     bench.act("baseline", channel="a")
     assert told(bench) == [("critical", None), ("normal", "action")]
+
+
+@pytest.mark.parametrize("edit", ["baseline", "exclude", "limit"])
+def test_no_edit_clears_an_alarm_on_one_dropout(open_bench, edit):
+    bench = open_bench(rule("value"))
+    bench.send(series("a", [*noise(20), 60, 60, 60, 0]))
+    if edit == "limit":
+        reload(bench, rule("value", "warning = 25\ncritical = 51"))
+    else:
+        bench.act(edit, channel="a", **({"start": at(3), "end": at(4)} if edit == "exclude" else {}))
+    assert told(bench) == [("critical", None)]
+    bench.act("exclude", channel="a", start=at(20), end=at(22))
+    assert told(bench)[1:] == [("normal", "action")]
+
+
+@pytest.mark.parametrize("matches", [("a/+", "a/+"), ("a/old", "a/new")])
+def test_a_renamed_channel_keeps_its_alarm_and_who_answered_it(open_bench, matches):
+    def rules(match):
+        return rule(match=match) + rule(name="shelved", match=match)
+
+    bench = open_bench(rules(matches[0]))
+    live(bench, [*noise(20), 60, 60, 60, 49.5], "a/old")
+    bench.act("acknowledge", channel="a/old", alarm="limit", comment="on my way")
+    bench.act("shelve", channel="a/old", alarm="shelved", end=iso(bench.now + DAY))
+    reload(bench, rules(matches[1]))
+    bench.act("rename", channel="a/old", to="a/new")
+    bench.restart()
+    live(bench, [60], "a/new")
+    state = bench.states["a/new/limit"]
+    assert (state["level"], state["cause"]) == ("critical", "renamed")
+    assert state["acknowledged"]["comment"] == "on my way"
+    assert bench.states["a/new/shelved"]["shelved"]
+    assert bench.monitor.alarm_states.raised["critical"] == 1
+
+
+def test_a_rename_leaves_a_shared_alarm_standing(open_bench):
+    bench = open_bench(rule(limits="critical = 50\nat_least = 2", match="a/+"))
+    bench.send(series("a/1", [60] * 5) + series("a/2", [60] * 5))
+    bench.act("rename", channel="a/1", to="a/3")
+    assert told(bench) == [("critical", None)]

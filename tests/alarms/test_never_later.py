@@ -58,3 +58,15 @@ def test_noise_near_a_limit_gives_few_exceedances(open_bench):
     bench = open_bench(rule(limits="warning = 2.3"))
     bench.send(series("a", values := noise(5000)))
     assert 1 <= len(bench.sent("exceedance")) <= (values > 2.3).sum() / 3
+
+
+def test_a_dropout_does_not_take_a_critical_alarm_past_warning(open_bench):
+    bench = open_bench(rule("value"))
+    bench.send(series("a", [*noise(50), 60, 60, 60, 30, 30, 0, 30]))
+    assert bench.levels("limit") == ["critical", "warning"]
+
+
+def test_readings_count_on_across_a_new_stage(open_bench):
+    bench = open_bench(rule("value") + rule("value", f"warning = 26\nsince = {at(52)}"))
+    bench.send(series("a", [*noise(50), 30, 30, 30]))
+    assert bench.levels("limit") == ["warning"]

@@ -14,7 +14,7 @@ from tests.pipeline.bench import at, noise, replayed, series, without_silences
 from tests.service.rig import stillmark
 
 RAIN = '[[channels]]\nmatch = "a"\nkind = "rain"\n'
-VOTE = rule("value", "warning = 25\ncritical = 50\nat_least = 2", "evacuate", "pit/+")
+QUORUM = rule("value", "warning = 25\ncritical = 50\nat_least = 2", "evacuate", "pit/+")
 
 
 def changes(bench, name="limit"):
@@ -59,7 +59,7 @@ def test_a_plain_rate_includes_a_step_but_no_blunder(open_bench, over, size):
 
 
 def test_two_of_three_give_one_alarm(open_bench, tmp_path):
-    bench, ticks = open_bench(VOTE), np.arange(100)
+    bench, ticks = open_bench(QUORUM), np.arange(100)
     moves = 60 * (ticks >= 20), 30 * (ticks >= 40) + 30 * (ticks >= 60), 0 * ticks
     readings = [r for k, moved in enumerate(moves) for r in series(f"pit/{k}", moved + noise(100, k))]
     readings.sort(key=lambda reading: reading[1])
@@ -68,7 +68,7 @@ def test_two_of_three_give_one_alarm(open_bench, tmp_path):
     bench.send(readings[150:], size=3)
     assert changes(bench, "evacuate") == [("warning", at(42)), ("critical", at(62))]
     assert {(e["channel"], *e["members"]) for e in bench.sent("alarm")} == {("evacuate", "pit/0", "pit/1")}
-    assert bench.exported() == replayed(tmp_path / "replay", readings, VOTE)
+    assert bench.exported() == replayed(tmp_path / "replay", readings, QUORUM)
     bench.act("acknowledge", channel="evacuate")
     bench.act("shelve", channel="evacuate", end=iso(bench.now + DAY))
     assert bench.states["evacuate/evacuate"]["acknowledged"]
@@ -76,9 +76,9 @@ def test_two_of_three_give_one_alarm(open_bench, tmp_path):
     assert told(bench, "evacuate")[-1] == ("normal", "retired")
 
 
-@pytest.mark.parametrize("edit", ["", VOTE.replace("= 2\n", "= 3\n"), VOTE.replace("pit/+", "pit/0")])
+@pytest.mark.parametrize("edit", ["", QUORUM.replace("= 2\n", "= 3\n"), QUORUM.replace("pit/+", "pit/0")])
 def test_a_vote_follows_an_edited_rule(open_bench, edit):
-    bench = open_bench(VOTE)
+    bench = open_bench(QUORUM)
     bench.send(series("pit/0", [60] * 5) + series("pit/1", [60] * 5) + series("pit/2", [0] * 5))
     reload(bench, edit)
     assert [(level, bool(cause)) for level, cause in told(bench, "evacuate")] == [
@@ -89,7 +89,7 @@ def test_a_vote_follows_an_edited_rule(open_bench, edit):
 
 def test_rules_of_one_name_all_vote_or_none_does(open_bench):
     with pytest.raises(InputError, match="two names"):
-        open_bench(VOTE + rule(name="evacuate"))
+        open_bench(QUORUM + rule(name="evacuate"))
 
 
 def test_each_stage_of_the_work_has_its_limits(open_bench):

@@ -5,19 +5,17 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-import numpy as np
-
 from stillmark.alarms.checks import ESTIMATED, EXCEEDANCE, MISDATED
 from stillmark.alarms.clock import TOLERANCE
 from stillmark.alarms.limits import Finding, Limits
+from stillmark.alarms.quorums import Quorums
 from stillmark.alarms.rules import Term, limit_of
 from stillmark.alarms.state import AlarmStates
-from stillmark.alarms.votes import Votes
-from stillmark.arrays import Bools, Rows, grown, runs
-from stillmark.config.alarms import BUILT_IN, LEVELS, STUCK, AlarmRule
+from stillmark.alarms.stuck import StuckSensors
+from stillmark.arrays import Rows
+from stillmark.config.alarms import BUILT_IN, LEVELS, AlarmRule
 from stillmark.engine.events import Alarm, Event, Exceedance, Jump
 from stillmark.engine.profile import Recipe
-from stillmark.engine.records import Flag
 from stillmark.store.memory import Memory
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING, END
@@ -45,12 +43,10 @@ class Alarms:
         self._store, self._states, self._send, self._describe = store, states, send, describe
         self._met = 0
         self._names = store.channels.names
-        self.limits, self._votes = Limits(store, recent), Votes(self._names)
-        self._ballots: list[Finding] = []
+        self.limits, self._quorums = Limits(store, recent), Quorums(self._names)
+        self._member_changes: list[Finding] = []
         self._at_least: dict[str, int] = {}
-        self._stuck: Bools = np.zeros(0, bool)
-        self._may_stick: Bools = np.zeros(0, bool)
-        """Only a sensor can: a derived channel may rightly stay the same."""
+        self._stuck = StuckSensors(self._names, states)
         self.unsettled = Memory(store.db, "unsettled")
         """The channels whose latest readings must be judged again, each with the cause, or None for late readings."""
 
@@ -61,7 +57,7 @@ class Alarms:
     def configure(self, rules: Collection[AlarmRule], cause: str) -> None:
         """Take up the site's rules, which apply from now on. `cause` is given for the changes that follow."""
         self.limits.forget_rules()
-        self._votes, self._at_least, self._met = Votes(self._names), {}, 0
+        self._quorums, self._at_least, self._met = Quorums(self._names), {}, 0
         self.meet_new_channels(cause)
         kept = {rule.name for rule in rules if rule.at_least}
         for _, name, state in self._states:
@@ -71,8 +67,6 @@ class Alarms:
     def meet_new_channels(self, cause: str | None = None) -> None:
         """With no `cause`, they are new to the store too, and have no history."""
         first, self._met = self._met, len(self._names)
-        self._stuck = grown(self._stuck, self._met, False)
-        self._may_stick = grown(self._may_stick, self._met, False)
         for channel in range(first, self._met):
             self.watch(channel, cause)
 
@@ -94,22 +88,26 @@ class Alarms:
         )
         if changed and last > BEGINNING:
             self.unsettle(channel, cause)
-        self._stuck[channel] = states.level(name, STUCK) != "normal"
-        self._may_stick[channel] = recipe.output is None and not retired
-        left = self._votes.leave(channel) if retired else ()
+        self._stuck.watch(channel, is_sensor=recipe.output is None and not retired)
+        left = self._quorums.leave(channel) if retired else ()
         for rule, state in self.limits.standing(channel, last):
             if rule.at_least:
-                self._votes.hold(rule.name, channel, int(state["level"]))
+                self._quorums.hold(rule.name, channel, int(state["level"]))
                 self._at_least[rule.name] = rule.at_least
-        for vote in left:
-            self._recount(vote, "retired")
+        for quorum in left:
+            self._recount(quorum, "retired")
+
+    def hand_over(self, source: int, target: int, rules: Collection[str]) -> None:
+        """The channel has a new name, with rules of these names. `configure` follows."""
+        self.limits.states.hand_over(source, target)
+        self._states.hand_over(self._names[source], self._names[target], rules)
 
     def check(self, rows: Rows, source: int = ESTIMATED, jumps: Sequence[Jump] = ()) -> None:
         """Rows that are news, by channel and then time. Provisional rows bring their `jumps`, which are not stored."""
         self.meet_new_channels()
         if len(rows):
             if source == ESTIMATED:
-                self._check_stuck(rows)
+                self._stuck.check(rows)
             for finding in self.limits.check(rows, source, jumps):
                 if finding.level < finding.previous and not finding.cause:
                     finding = finding._replace(cause=self.unsettled.get(str(finding.channel)))
@@ -161,23 +159,21 @@ class Alarms:
         channels = list(islice(ready, SETTLED_A_COMMIT + 1))
         for channel in channels[:SETTLED_A_COMMIT]:
             cause, name = self.unsettled.pop(str(channel)), self._names[channel]
-            findings = list(self.limits.settle(channel, cause))
+            findings = list(self.limits.settle(channel, cause, self._zeroed(channel)))
             for finding in findings:
                 self._announce(finding._replace(time=self.now) if cause else finding)
             if cause:
                 for alarm in self._states.alarms.get(name, {}).keys() - {f.rule.name for f in findings}:
                     if alarm not in (*BUILT_IN, name):
                         self._states.set(name, alarm, "normal", cause="rule_removed")
-                flags = self._store.estimates.latest["flags"][channel]
-                self._stuck[channel] = stuck = bool(flags & Flag.STUCK and self._may_stick[channel])
-                self._states.set(name, STUCK, "warning" if stuck else "normal", cause=cause)
+                self._stuck.settle(channel, int(self._store.estimates.latest["flags"][channel]), cause)
         return len(channels) > SETTLED_A_COMMIT
 
-    def count_votes(self) -> None:
+    def count_quorums(self) -> None:
         """Once all channels have been checked up to the same time."""
-        for event in self._votes.count(self._ballots):
+        for event in self._quorums.count(self._member_changes):
             self._states.change(event)
-        self._ballots.clear()
+        self._member_changes.clear()
 
     def standing(self, channel: int) -> list[tuple[AlarmRule, float]]:
         """The rules in force on the channel, each with its quantity at the latest estimate."""
@@ -187,27 +183,27 @@ class Alarms:
             for rule, state in self.limits.standing(channel, max(self.now, int(last["time"])))
         ]
 
-    def _recount(self, vote: str, cause: str) -> None:
-        level = self._votes.level(vote, self._at_least.get(vote, 1))
-        self._states.set(vote, vote, LEVELS[level], cause=cause, members=self._votes.members(vote, level))
+    def _zeroed(self, channel: int) -> int:
+        """When the baseline of its latest displacement began. A point's is that of its components."""
+        subject, ids = self._describe(channel), self._store.channels.ids
+        parts = (
+            [self._describe(ids[name]) for name in subject.recipe.components if name in ids]
+            if subject
+            else []
+        )
+        starts = (baseline.start for each in (subject, *parts) if each for baseline in each.recipe.baselines)
+        last = self._store.estimates.latest["time"][channel]
+        return max((start for start in starts if start <= last), default=BEGINNING)
 
-    def _check_stuck(self, rows: Rows) -> None:
-        stuck = (rows["flags"] & Flag.STUCK.value != 0) & self._may_stick[rows["channel"]]
-        differs = stuck != self._stuck[rows["channel"]]
-        for channel, start, stop in runs(rows["channel"]) if differs.any() else ():
-            if differs[start:stop].any():
-                for i in start + np.flatnonzero(np.diff(stuck[start:stop], prepend=self._stuck[channel])):
-                    level, time = "warning" if stuck[i] else "normal", int(rows["time"][i])
-                    self._states.change(
-                        Alarm(self._names[channel], time, name=STUCK, level=level, previous="")
-                    )
-                self._stuck[channel] = stuck[stop - 1]
+    def _recount(self, name: str, cause: str) -> None:
+        level = self._quorums.level(name, self._at_least.get(name, 1))
+        self._states.set(name, name, LEVELS[level], cause=cause, members=self._quorums.members(name, level))
 
     def _announce(self, finding: Finding) -> None:
         rule, channel = finding.rule, self._names[finding.channel]
         if finding.previous != EXCEEDANCE:
             if rule.at_least:
-                self._ballots.append(finding)
+                self._member_changes.append(finding)
                 self._at_least[rule.name] = rule.at_least
             else:
                 self._states.change(_alarm(channel, finding))

@@ -19,7 +19,7 @@ ESTIMATED, PROVISIONAL, MISDATED = range(3)
 READINGS_TO_RAISE, SLOW_READINGS_TO_RAISE, READINGS_TO_CLEAR = 3, 2, 3
 SLOW = int(0.495 * DAY)
 """Readings this far apart are slow: 12 hours, less a logger's jitter."""
-READINGS_TO_TRUST = 3
+READINGS_TO_WARM_UP = 3
 """Before its third reading, a channel's estimate cannot be told from a blunder."""
 SHORT_REST, LONG_REST = DAY // 24, 7 * DAY
 """An exceedance is news again this long after the last: if the readings were well inside since, and if not."""
@@ -45,7 +45,7 @@ STATE = np.dtype(
         ("level", "<i8"),
         ("since", "<i8"),  # of the rule that it last followed
         ("age", "<i8"),  # estimates under that rule, up to READINGS_TO_CLEAR + 1
-        ("seen", "<i8"),  # estimates, up to READINGS_TO_TRUST
+        ("seen", "<i8"),  # estimates, up to READINGS_TO_WARM_UP
         ("read_at", "<i8"),  # the time of the last plain reading
         ("reached", "<i8"),  # its level; negative on the low side
         ("readings_past", "<i8", 3),  # in a row, for each level
@@ -59,7 +59,7 @@ STATE = np.dtype(
         ("inside", "<i8"),  # readings in a row since then with the channel well inside
         ("value", "<f8"),  # the quantity, at the last estimate
         ("past", "<i8"),  # the level that either witness then reached
-        ("holds", "<i8"),  # the same, with the hysteresis
+        ("holds", "<i8"),  # the same, with the hysteresis; of all the calm readings, the highest
         ("busy", "<i8"),  # 1 unless it is at rest
         ("unsaved", "<i8"),
     ]
@@ -77,7 +77,7 @@ FINDING = np.dtype(
     ]
 )
 EXCEEDANCE = -1
-_BLUNDER, _MAINTENANCE = Flag.BLUNDER.value, Flag.MAINTENANCE.value
+_BLUNDER, _INFERRED, _MAINTENANCE = Flag.BLUNDER.value, Flag.INFERRED.value, Flag.MAINTENANCE.value
 
 
 def at_rest(count: int) -> Rows:
@@ -191,6 +191,8 @@ def _follow_limits(state: np.void, check: np.void, row: np.void, source: int) ->
         margin = rounding if np.isnan(margin) else min(margin, widest) + rounding
     else:
         margin = check["hysteresis"]
+    if row["flags"] & _INFERRED and check["quantity"] <= RESIDUAL:
+        margin = np.fmax(margin, 3 * row["sigma"])  # a guess is no evidence of recovery
 
     reached = _level_of(reading, limits, rounding)
     is_new = row["time"] > (state["misdated_at"] if source == MISDATED else state["read_at"])
@@ -206,15 +208,16 @@ def _follow_limits(state: np.void, check: np.void, row: np.void, source: int) ->
     if source == ESTIMATED and not np.isnan(published):
         if np.isnan(reading):  # a rate, which has no plain reading to end a run of misdated ones
             state["misdated_at"], state["misdated_reached"] = BEGINNING, 0
-        state["seen"] = min(state["seen"] + 1, READINGS_TO_TRUST)
+        state["seen"] = min(state["seen"] + 1, READINGS_TO_WARM_UP)
         shown = _level_of(filtered, limits, rounding)
         confirmed = _confirmed(state["filtered_past"], shown, check["persistence"] or needed, limits)
-        trusted = check["filtered"] and (check["persistence"] or state["seen"] == READINGS_TO_TRUST)
-        if trusted and confirmed > state["level"] and confirmed >= level:
+        may_raise = check["filtered"] and (check["persistence"] or state["seen"] == READINGS_TO_WARM_UP)
+        if may_raise and confirmed > state["level"] and confirmed >= level:
             level, decisive = confirmed, filtered
         state["value"], state["past"] = published, max(abs(reached), abs(shown))
         lingering = max(abs(_level_of(published, limits, margin)), abs(_level_of(filtered, limits, margin)))
-        state["holds"] = max(lingering, abs(reached))
+        # A drop goes no further than all its readings allow: the last of them may be a dropout.
+        state["holds"] = max(lingering, abs(reached), state["holds"] if state["calm"] else 0)
         state["calm"] = state["calm"] + 1 if state["holds"] < level else 0
         if state["calm"] >= (check["persistence"] or READINGS_TO_CLEAR) and row["time"] >= state["read_at"]:
             level, state["calm"] = state["holds"], 0
@@ -260,8 +263,6 @@ def _run(rows: Rows, first: Ints, stop: Ints, checks: Rows, states: Rows, source
             previous, replaced = state["level"], check["since"] > state["since"]
             if replaced:
                 state["since"], state["age"], state["exceeded"] = check["since"], 0, 0
-                state["readings_past"][:] = 0
-                state["filtered_past"][:] = 0
             if check["quantity"] == JUMP:
                 value, exceedance, gap = _follow_jumps(state, check, row, source), np.nan, 0
             else:

@@ -1,4 +1,4 @@
-"""The checks of every channel: their table, their saved states, and the rows that each must see."""
+"""The checks of every channel: their table, and the rows that each must see."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -7,22 +7,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stillmark.alarms import checks, windows
-from stillmark.alarms.checks import CHECK, ESTIMATED, EXCEEDANCE, STATE, at_rest, run_checks
+from stillmark.alarms import windows
+from stillmark.alarms.check_states import CheckStates
+from stillmark.alarms.checks import (
+    CHECK,
+    DISPLACEMENT,
+    ESTIMATED,
+    EXCEEDANCE,
+    JUMP,
+    READINGS_TO_CLEAR,
+    READINGS_TO_WARM_UP,
+    at_rest,
+    run_checks,
+)
 from stillmark.alarms.rules import Term, as_checks, is_windowed
 from stillmark.alarms.windows import Window
 from stillmark.arrays import Ints, Rows, grown, runs
-from stillmark.config.alarms import AlarmRule
+from stillmark.config.alarms import LEVELS, AlarmRule
 from stillmark.engine.events import Jump
 from stillmark.engine.profile import Recipe
 from stillmark.engine.records import Flag
 from stillmark.store.store import Store
-from stillmark.times import BEGINNING, SECOND, micros
+from stillmark.times import BEGINNING, END, SECOND, micros
 
 CONTEXT = 8
 """Readings around a time that tell the level there, beyond a rule's persistence."""
-_STILL_SHOWN: dict[str | None, str] = {"limits_changed": "past", "action": "holds"}
-"""An action takes effect at once, and so do new limits, without the hysteresis. Else it takes the usual readings."""
 
 
 class Finding(NamedTuple):
@@ -56,14 +65,7 @@ class Limits:
         self._spans: Ints = np.zeros((0, 3), np.int64)
         """By channel: where its checks start, where the windowed ones start, and where they stop."""
         self._windows: dict[int, Window] = {}
-        saved = store.db.execute("SELECT channel, name, rules, state FROM checks").fetchall()
-        self._owners: list[tuple[int, str]] = [row[:2] for row in saved]
-        self._rules: list[str] = [row[2] for row in saved]
-        self._states: Rows = np.frombuffer(b"".join(row[3] for row in saved), STATE).copy()
-        self._states["unsaved"] = 0
-        self._numbers: dict[int, dict[str, int]] = {}
-        for number, (channel, name) in enumerate(self._owners):
-            self._numbers.setdefault(channel, {})[name] = number
+        self.states = CheckStates(store.db)
 
     def forget_rules(self) -> None:
         self._watched, self._terms, self._spans[:] = {}, [], 0
@@ -73,24 +75,14 @@ class Limits:
     ) -> bool:
         """True if its rules have changed. Its readings are checked up to `last`, and `level` gives each alarm's."""
         self._spans = grown(self._spans, channel + 1, 0)
-        if not terms and channel not in self._numbers:
+        if not terms and channel not in self.states.numbers:
             return False
         terms = tuple(sorted(terms, key=lambda term: is_windowed(term.rule)))
-        numbers, changed = self._numbers.setdefault(channel, {}), False
-        for name in {*numbers, *(term.rule.name for term in terms)}:
-            rules = "".join(term.rule.definition for term in terms if term.rule.name == name)
-            if name not in numbers:
-                numbers[name] = self._new_state(channel, name)
-            if self._rules[number := numbers[name]] != rules:
-                (state,) = at_rest(1)
-                held = self._states["level"][number] if self._rules[number] else level(name)
-                state["level"], state["unsaved"] = held if rules else 0, 1
-                state["exceeded_at"] = last  # a jump's alarm is held until `settle` has found the jump
-                state["misdated_at"] = self._states["misdated_at"][number] if rules else BEGINNING
-                self._states[number], self._rules[number], changed = state, rules, True
-        states = {term.rule.name: numbers[term.rule.name] for term in terms}
-        for number in states.values():
-            self._states["read_at"][number] = max(self._states["read_at"][number], last)
+        rules: dict[str, str] = {}
+        for rule, _, _ in terms:
+            rules[rule.name] = rules.get(rule.name, "") + rule.definition
+        changed = self.states.follow(channel, rules, last, level)
+        states = {name: self.states.numbers[channel][name] for name in rules}
         before = self._watched.get(channel)
         first = before.first if before and len(before.terms) >= len(terms) else len(self._terms)
         stop = first + len(terms)
@@ -110,36 +102,29 @@ class Limits:
         if watched := self._watched.get(channel):
             for term in watched.terms:
                 if term.holds_at(time):
-                    yield term.rule, self._states[watched.states[term.rule.name]]
+                    yield term.rule, self.states.table[watched.states[term.rule.name]]
 
     def check(self, rows: Rows, source: int, jumps: Sequence[Jump]) -> list[Finding]:
         """The rows are by channel, then time."""
         if not self._terms:
             return []
         first, windowed, stop = self._spans[rows["channel"]].T.copy()
-        found = self._findings(rows, run_checks(rows, first, windowed, self._checks, self._states, source))
+        found = self._findings(
+            rows, run_checks(rows, first, windowed, self._checks, self.states.table, source)
+        )
         these = np.flatnonzero(windowed < stop)
         for channel, start, end in runs(rows["channel"][these]):
             own = rows[these[start] : these[end - 1] + 1]
             if channel not in self._windows:
                 self._windows[channel] = self._new_window(channel)
             window = self._windows[channel]
-            found += self._check_windowed(own, window, self._checks, self._states, source, jumps=jumps)
+            found += self._check_windowed(own, window, self._checks, self.states.table, source, jumps=jumps)
         return found
 
     def redate(self, channel: int, time: int) -> None:
         """The readings that were checked have been given other times, and now end at `time`."""
         self._windows.pop(channel, None)
-        for number in self._numbers.get(channel, {}).values():
-            state = self._states[number]
-            state["read_at"], state["exceeded_at"] = (
-                min(state["read_at"], time),
-                min(state["exceeded_at"], time),
-            )
-            state["misdated_at"], state["unsaved"] = (
-                time if state["misdated_at"] > BEGINNING else BEGINNING,
-                1,
-            )
+        self.states.redate(channel, time)
 
     def context_after(self, channel: int, end: int) -> int:
         """The time of the last reading that helps to tell the level at `end`."""
@@ -147,75 +132,80 @@ class Limits:
         later = [source.read(channel, end + 1, limit=self._context(channel))["time"] for source in sources]
         return int(np.concatenate(later).max(initial=end))
 
-    def try_out(
-        self, channel: int, start: int, end: int, *, as_raised: bool = False
-    ) -> tuple[list[Finding], dict[str, np.void]]:
+    def try_out(self, channel: int, start: int, end: int) -> tuple[list[Finding], dict[str, np.void]]:
         """What the stored estimates around a span show by themselves: findings, and each rule's state after them."""
-        watched, estimates = self._watched.get(channel), self._store.estimates
-        if not watched or not watched.terms:
+        if not self.has_rules(channel):
             return [], {}
-        rules = [term.rule for term in watched.terms]
-        context = self._context(channel)
-        start -= max(micros(rule.hold) * (rule.quantity == "jump") for rule in rules)
+        estimates, context = self._store.estimates, self._context(channel)
+        table, states = self._fresh_checks(channel)
+        start -= int(table["hold"][table["quantity"] == JUMP].max(initial=0))
         before = estimates.read_back(channel, start - 1, context)
         after = estimates.read(channel, end + 1, limit=context)
         rows = np.concatenate([before, estimates.read(channel, start, end), after])
-        own = self._checks[watched.first : watched.first + len(rules)].copy()
-        names = list(watched.states)
-        own["state"], states = [names.index(rule.name) for rule in rules], at_rest(len(names))
-        states["seen"] = checks.READINGS_TO_TRUST * (len(before) == context)
-        states["level"] = self._states["level"][list(watched.states.values())] * as_raised
-        found = []
-        if len(rows):
-            first = np.zeros(len(rows), np.int64)
-            plain = first + sum(not is_windowed(rule) for rule in rules)
-            found = self._findings(
-                rows, run_checks(rows, first, plain, own, states, ESTIMATED), watched.first
-            )
-            found += self._check_windowed(
-                rows, self._new_window(channel), own, states, ESTIMATED, watched.first
-            )
-        return found, dict(zip(names, states, strict=True))
+        states["seen"] = READINGS_TO_WARM_UP * (len(before) == context)
+        found = self._try(channel, rows, table, states)
+        return found, dict(zip(self._watched[channel].states, states, strict=True))
 
-    def settle(self, channel: int, cause: str | None) -> Iterator[Finding]:
-        """Judge the latest readings again, once they or the rules have changed. Only a `cause` lets a level drop."""
+    def settle(self, channel: int, cause: str | None, zeroed: int) -> Iterator[Finding]:
+        """Judge the latest readings again, once they or the rules have changed. Only a `cause` lets a level drop.
+
+        `zeroed` is when the displacement's baseline began.
+        """
         last = int(self._store.estimates.latest["time"][channel])
         self._windows.pop(channel, None)
-        tried = self.try_out(channel, last, last, as_raised=cause == "recomputed")[1]
-        for rule, state in self.standing(channel, last):
+        tried = self.try_out(channel, last, last)[1]
+        standing = list(self.standing(channel, last))
+        matters = cause and any(state["level"] or tried[rule.name]["level"] for rule, state in standing)
+        held = self._still_held(channel, zeroed, cause) if matters else {}
+        for rule, state in standing:
             fresh, previous = tried[rule.name], int(state["level"])
-            still = max(fresh[_STILL_SHOWN.get(cause, "level")], fresh["past"])
-            if state["misdated_at"] > BEGINNING:
-                still = previous  # the latest readings are not among the estimates
-            for field in ("reached", "readings_past", "filtered_past", "seen", "past", "holds", "value"):
+            # A jump lies further back than the last few readings.
+            holds = fresh["holds"] if rule.quantity == "jump" else held.get(rule.name, fresh["holds"])
+            # Misdated readings are the latest, and are not among the estimates.
+            kept = min(previous, holds) if cause and state["misdated_at"] == BEGINNING else previous
+            for field in ("reached", "readings_past", "filtered_past", "seen", "past", "value"):
                 state[field] = fresh[field]
             if rule.quantity == "jump":
                 state["exceeded_at"] = fresh["exceeded_at"]
-            level = int(max(min(fresh["level"], fresh["holds"]), min(previous, still) if cause else previous))
-            state["level"], state["busy"], state["unsaved"] = level, 1, 1
+            state["level"] = level = int(max(min(fresh["level"], holds), kept))
+            state["read_at"], state["calm"] = max(state["read_at"], last), state["calm"] * (level == previous)
+            state["busy"], state["unsaved"] = 1, 1
             yield Finding(channel, last, rule, level, previous, _known(fresh["value"]), cause=cause)
 
-    def save(self) -> None:
-        unsaved = np.flatnonzero(self._states["unsaved"][: len(self._owners)])
-        if len(unsaved):
-            data, size = self._states[unsaved].tobytes(), STATE.itemsize
-            self._store.db.executemany(
-                "REPLACE INTO checks VALUES (?, ?, ?, ?)",
-                (
-                    (*self._owners[number], self._rules[number], data[i * size : (i + 1) * size])
-                    for i, number in enumerate(unsaved.tolist())
-                ),
-            )
-            self._states["unsaved"][unsaved] = 0
+    def _still_held(self, channel: int, zeroed: int, cause: str | None) -> dict[str, int]:
+        """By rule: the highest level that any of the readings which it takes to clear still holds."""
+        table, states = self._fresh_checks(channel)
+        rows = self._store.estimates.read_back(channel, END, self._context(channel))
+        if len(rows):
+            counts = np.where(table["persistence"], table["persistence"], READINGS_TO_CLEAR)
+            first = rows["time"][-np.minimum(counts, len(rows))]
+            first = np.where(table["quantity"] == DISPLACEMENT, np.maximum(first, zeroed), first)
+            table["since"] = np.maximum(table["since"], first)
+        if cause == "limits_changed":
+            table["hysteresis"] = 0.0
+        # Above every level and never cleared, each state finds all its readings calm, and keeps their highest.
+        states["level"], table["persistence"] = len(LEVELS), END
+        self._try(channel, rows, table, states)
+        return dict(zip(self._watched[channel].states, states["holds"].tolist(), strict=True))
+
+    def _fresh_checks(self, channel: int) -> tuple[Rows, Rows]:
+        """A copy of the channel's checks, with states of their own."""
+        watched = self._watched[channel]
+        table, names = self._checks[watched.first :][: len(watched.terms)].copy(), list(watched.states)
+        table["state"] = [names.index(term.rule.name) for term in watched.terms]
+        return table, at_rest(len(names))
+
+    def _try(self, channel: int, rows: Rows, table: Rows, states: Rows) -> list[Finding]:
+        if not len(rows):
+            return []
+        (base, windowed, _), first = self._spans[channel], np.zeros(len(rows), np.int64)
+        found = run_checks(rows, first, first + windowed - base, table, states, ESTIMATED)
+        return self._findings(rows, found, base) + self._check_windowed(
+            rows, self._new_window(channel), table, states, ESTIMATED, base
+        )
 
     def _context(self, channel: int) -> int:
         return CONTEXT + max(term.rule.persistence or 0 for term in self._watched[channel].terms)
-
-    def _new_state(self, channel: int, name: str) -> int:
-        self._owners.append((channel, name))
-        self._rules.append("")
-        self._states = grown(self._states, len(self._owners), at_rest(1)[0])
-        return len(self._owners) - 1
 
     def _new_window(self, channel: int) -> Window:
         longest = max(

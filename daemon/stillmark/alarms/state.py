@@ -1,6 +1,6 @@
 """Each alarm's level as it was announced, with who has acknowledged or shelved it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -10,7 +10,7 @@ from stillmark.config.alarms import LEVELS
 from stillmark.engine.events import Alarm, Event, Reminder, restored
 from stillmark.store.memory import Memory
 from stillmark.store.store import Store
-from stillmark.times import iso
+from stillmark.times import DAY, iso
 
 
 class Decisions(Protocol):
@@ -89,6 +89,22 @@ class AlarmStates:
         if severity(event) > before:
             state.raised = state.change.id
         self.refresh(channel, name)
+
+    def hand_over(self, old: str, new: str, names: Collection[str]) -> None:
+        """A renamed channel's alarms go on as the same raises, so whoever has acknowledged one is not asked again."""
+        told = {event.name: event for event in self._store.events.announced(old) if isinstance(event, Alarm)}
+        for name, state in self.alarms.get(old, {}).items():
+            change = state.change
+            # The settings are changed first, which takes the rule from the old name.
+            if change.cause == "rule_removed" and self.now - change.time < DAY and name in told:
+                change = replace(change, level=told[name].previous)
+            if name in names and severity(change) > LEVELS.index(self.level(new, name)):
+                change = replace(
+                    change, channel=new, time=self.now, key="", cause="renamed", start=None, end=None
+                )
+                own = self.alarms.setdefault(new, {}).setdefault(name, AlarmState(change, "", "normal"))
+                own.change, own.raised = self._as_news(change), state.raised
+                self.refresh(new, name)
 
     def refresh(self, channel: str, name: str) -> None:
         """Announce the level unless it is shelved, and save and publish the alarm's state."""

@@ -1,4 +1,4 @@
-"""Limits, and the points whose displacement they can watch."""
+"""An alarm's rule: a quantity, and its limits."""
 
 from datetime import timedelta, tzinfo
 from functools import cached_property
@@ -103,10 +103,3 @@ class AlarmRule(Section):
                 " a limit on falling values goes in watch_low, warning_low or critical_low"
             )
         return self
-
-
-class Point(Section):
-    name: Name
-    """The new channel, with its displacement and rate. Its direction is `<name>/bearing` and `<name>/plunge`."""
-    components: Annotated[tuple[Name, ...], Field(min_length=2, max_length=3)]
-    """Its coordinates' channels, in one unit: east, north and, in 3D, up."""

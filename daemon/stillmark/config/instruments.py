@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from stillmark.config.alarms import AlarmRule, Point
+from stillmark.config.alarms import AlarmRule
 from stillmark.config.calibration import BarometerCorrection, Correction, DatedCalibration
 from stillmark.config.channels import ChannelSettings
+from stillmark.config.points import Point
 from stillmark.errors import InputError
 
 Model = TypeVar("Model", bound=BaseModel)

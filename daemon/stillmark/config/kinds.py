@@ -12,6 +12,7 @@ _LOAD: dict[str, object] = {"forecast": False, "report_changes": False}
 """It acts on the structure, and changes as it pleases: that is no news, and foretells no failure."""
 
 KINDS: dict[str, dict[str, object]] = {
+    "cant": _MOVEMENT,
     "crackmeter": _MOVEMENT,
     "displacement": _MOVEMENT,
     "extensometer": _MOVEMENT,
@@ -22,6 +23,7 @@ KINDS: dict[str, dict[str, object]] = {
     "settlement": _MOVEMENT,
     "strain": _MOVEMENT,
     "tilt": _MOVEMENT,
+    "twist": _MOVEMENT,
     "load_cell": _MOVEMENT,
     "piezometer": _LEVEL,
     "seepage": _LEVEL,

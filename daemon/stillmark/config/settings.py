@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field, ValidationError, create_model, model_vali
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
-from stillmark.config.alarms import AlarmRule, Point
+from stillmark.config.alarms import AlarmRule
 from stillmark.config.base import Duration, Section
 from stillmark.config.channels import ChannelSettings
 from stillmark.config.connections import HttpSettings, MqttSettings
@@ -27,6 +27,7 @@ from stillmark.config.networks import NetworkSettings
 from stillmark.config.outputs import DeclaredIn, OutputSection
 from stillmark.config.people import Route, User
 from stillmark.config.plan import PlanSettings
+from stillmark.config.points import Point
 from stillmark.config.sources import DEFAULT_SOURCE, FileSettings, Folder, Source, Timezone, zone
 from stillmark.errors import InputError
 from stillmark.topics import Patterns

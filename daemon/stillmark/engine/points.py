@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from stillmark.arrays import Floats, Ints, Record, Rows, runs
-from stillmark.config.alarms import Point
+from stillmark.config.points import Point
 from stillmark.engine.epochs import ByEpoch, Epochs
 from stillmark.engine.events import Event
 from stillmark.engine.records import ESTIMATE, Flag

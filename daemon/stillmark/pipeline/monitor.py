@@ -152,8 +152,8 @@ class Monitor:
         self._watch_new_channels()
         self._provisional.check(steady_now)
         self._more_to_settle = self.alarms.settle(self._is_level)
-        self.alarms.count_votes()
-        self.alarms.limits.save()
+        self.alarms.count_quorums()
+        self.alarms.limits.states.save()
         if len(estimates := self.announcer.flush(self.alarm_states.now - TOLERANCE)):
             self.silence.heard(estimates)
         news = News(self.announcer.news, self._rejects + self.announcer.rejects)

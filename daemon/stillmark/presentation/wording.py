@@ -106,6 +106,7 @@ _CAUSES = {
     "back_fill": "shown by late readings",
     "misdated": "from readings with a wrong time",
     "retired": "the channel was retired",
+    "renamed": "it stood under the channel's old name",
     "shelf_ended": "it is no longer shelved",
     **clock.EXPLANATIONS,
 }

@@ -17,6 +17,7 @@ Kind = Literal[
 ]  # fmt: skip
 EDITS: tuple[Kind, ...] = ("baseline", "maintenance", "exclude", "enter", "correct")
 """The kinds that change a channel's estimates, from their start on."""
+ON_ALARMS: tuple[Kind, ...] = ("acknowledge", "shelve", "unshelve")
 SPANS = {"maintenance": "maintenance", "exclude": "excluded"}
 """The kinds that blind a channel while they run, with its state meanwhile."""
 Details = dict[str, Any]
@@ -189,12 +190,12 @@ class Actions:
         return [part.channel for part in parts]
 
     def _follow_rename(self, action: Action, old: str, new: str) -> list[str]:
-        """The old name is retired, and its edits go to the new one."""
-        earlier = self._by_channel.get(old, [])
-        moved = [structs.replace(edit, channel=new) for edit in earlier if edit.kind in EDITS]
+        """The old name is retired, and what people have decided goes to the new one."""
+        earlier, moving = self._by_channel.get(old, []), (*EDITS, *ON_ALARMS)
+        moved = [structs.replace(other, channel=new) for other in earlier if other.kind in moving]
         own = [other for other in self._by_channel.get(new, []) if other.kind != "retire" or not other.to]
         self._by_channel[new] = [*sorted(own + moved, key=lambda other: other.id), action]
-        self._by_channel[old] = [other for other in earlier if other.kind not in EDITS]
+        self._by_channel[old] = [other for other in earlier if other.kind not in moving]
         self._by_channel[old].append(structs.replace(action, kind="retire"))
         self._spans = [structs.replace(a, channel=new) if a.channel == old else a for a in self._spans]
         self.renamed.update(

@@ -45,8 +45,8 @@ class Plan:
         self._link()
         for rule in site.alarms:
             self._check_can_raise(rule)
-        voting = {rule.name for rule in site.alarms if rule.at_least}
-        if mixed := [rule.name for rule in site.alarms if rule.name in voting and not rule.at_least]:
+        quorums = {rule.name for rule in site.alarms if rule.at_least}
+        if mixed := [rule.name for rule in site.alarms if rule.name in quorums and not rule.at_least]:
             raise InputError(
                 f"some rules named {mixed[0]} have at_least, and some do not: give them two names"
             )

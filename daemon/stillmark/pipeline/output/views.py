@@ -181,7 +181,7 @@ def unit(monitor: Monitor, channel: int) -> str:
 def open_alarms(
     monitor: Monitor, channels: Container[str] | None, limit: int, offset: int = 0
 ) -> list[dict[str, Any]]:
-    """Movement, then silence, then the shelved; within each by level, with votes and then the newest first."""
+    """Movement, then silence, then the shelved; within each by level, with quorums and then the newest first."""
     retired = monitor.actions.retired()
     raised = (
         (

@@ -45,7 +45,7 @@ class Hindsight(Offline):
     def _conclude(self, end: int) -> None:
         """`end` is the site's latest reading: a channel that stopped long before it is stale."""
         with self._store.transaction():
-            self._alarms.count_votes()
+            self._alarms.count_quorums()
             for channel in np.flatnonzero(self._store.estimates.latest["time"] > BEGINNING).tolist():
                 self._note_silence(channel, self._store.estimates.latest[channel], end, False)
 

@@ -6,16 +6,12 @@ from difflib import get_close_matches
 import numpy as np
 from msgspec.structs import replace
 
-from stillmark.alarms.state import severity
-from stillmark.config.alarms import BUILT_IN, LEVELS
 from stillmark.errors import InputError, NeedsConfirmingError, UnknownError
-from stillmark.pipeline.audit.actions import EDITS, Action, Details, Request
+from stillmark.pipeline.audit.actions import EDITS, ON_ALARMS, Action, Details, Request
 from stillmark.pipeline.monitor import Monitor
-from stillmark.pipeline.requests import by_hand, editing, renaming
-from stillmark.times import iso, micros
+from stillmark.pipeline.requests import by_hand, editing, on_alarms, renaming
+from stillmark.times import iso
 from stillmark.topics import channel_name, is_literal, matches
-
-_ON_ALARMS = ("acknowledge", "shelve", "unshelve")
 
 
 def channel_id(monitor: Monitor, name: str) -> int:
@@ -51,7 +47,7 @@ def perform(monitor: Monitor, request: Request, now: int) -> Action:
 
 
 def _undo(monitor: Monitor, undone: Action, signed: Details) -> Action:
-    renamed = monitor.actions.renamed if undone.kind in EDITS else {}
+    renamed = monitor.actions.renamed if undone.kind in (*EDITS, *ON_ALARMS) else {}
     effects = [replace(part, channel=renamed.get(part.channel, part.channel)) for part in undone.by_channel()]
     _check_not_pruned(monitor, effects)
     parts = tuple({"channel": part["channel"]} for part in undone.parts)
@@ -89,7 +85,9 @@ def _details(monitor: Monitor, request: Request, now: int) -> Details:
 
 def _channels_of(monitor: Monitor, request: Request, match: str) -> list[str]:
     names, plan = monitor.store.channels.names, monitor.plan
-    if request.kind in _ON_ALARMS and (match in monitor.alarm_states.alarms or match in _votes(monitor)):
+    if request.kind in ON_ALARMS and (
+        match in monitor.alarm_states.alarms or match in on_alarms.quorums(monitor)
+    ):
         return [match]  # it may be no channel, as with `at_least`
     if is_literal(match):
         try:
@@ -149,62 +147,12 @@ def _check_not_pruned(monitor: Monitor, effects: list[Action]) -> None:
 def _take_effect(monitor: Monitor, effects: list[Action]) -> None:
     for effect in effects:
         name, channel = effect.channel, monitor.store.channels.ids.get(effect.channel)
-        if channel is not None and effect.kind not in _ON_ALARMS:
+        if channel is not None and effect.kind not in ON_ALARMS:
             if effect.kind in EDITS:
                 monitor.nodes.edited(channel, effect.shown_from or effect.span.start)
             monitor.watch(channel)
         for alarm in monitor.alarm_states.alarms.get(name, ()):
             monitor.alarm_states.refresh(name, alarm)
-
-
-def _acknowledge(monitor: Monitor, request: Request, name: str, now: int) -> Details:
-    alarms = monitor.alarm_states.alarms.get(name, {})
-    raised = [
-        state for alarm, state in alarms.items() if request.alarm in (None, alarm) and state.level != "normal"
-    ]
-    if not raised:
-        raise InputError(
-            f"{name} has no raised alarm" + (f" named {request.alarm!r}" if request.alarm else "")
-        )
-    most = LEVELS.index(request.level or LEVELS[-1])
-    seen = [
-        state for state in raised if severity(state.change) <= most and request.event in (None, state.raised)
-    ]
-    if not seen:
-        worst = max((state.change for state in raised), key=severity)
-        raise InputError(
-            f"{worst.name} on {name} has since risen to {worst.level}: look again before you acknowledge"
-        )
-    return {"alarm": request.alarm, "events": tuple(state.raised for state in seen)}
-
-
-def _unshelve(monitor: Monitor, request: Request, name: str, now: int) -> Details:
-    alarms = [request.alarm] if request.alarm else _alarms_of(monitor, name)
-    if not any(monitor.actions.shelf(name, alarm, now) for alarm in alarms):
-        raise InputError(
-            f"{name} has no shelved alarm" + (f" named {request.alarm!r}" if request.alarm else "")
-        )
-    return {"alarm": request.alarm}
-
-
-def _alarms_of(monitor: Monitor, name: str) -> list[str]:
-    own = [term.rule.name for term in monitor.plan.terms(name) if not term.rule.at_least]
-    own = [*own, *BUILT_IN] if name in monitor.store.channels.ids else []
-    votes = [name] if name in _votes(monitor) else []
-    return list(dict.fromkeys([*own, *votes, *monitor.alarm_states.alarms.get(name, ())]))
-
-
-def _votes(monitor: Monitor) -> set[str]:
-    return {rule.name for rule in monitor.plan.site.alarms if rule.at_least}
-
-
-def _shelve(monitor: Monitor, request: Request, name: str, now: int) -> Details:
-    known = _alarms_of(monitor, name)
-    if request.alarm not in (None, *known):
-        raise InputError(f"{name} has no alarm named {request.alarm!r}; it has {', '.join(known)}")
-    if request.end is None or micros(request.end) <= now:
-        raise InputError("an alarm is shelved until a time in the future: give that as the end")
-    return {"alarm": request.alarm, "end": micros(request.end)}
 
 
 def _retire(monitor: Monitor, request: Request, name: str, now: int) -> Details:
@@ -214,9 +162,9 @@ def _retire(monitor: Monitor, request: Request, name: str, now: int) -> Details:
 
 
 _DETAILS: dict[str, Callable[[Monitor, Request, str, int], Details]] = {
-    "acknowledge": _acknowledge,
-    "shelve": _shelve,
-    "unshelve": _unshelve,
+    "acknowledge": on_alarms.acknowledge,
+    "shelve": on_alarms.shelve,
+    "unshelve": on_alarms.unshelve,
     "baseline": editing.baseline,
     "maintenance": editing.maintenance,
     "exclude": editing.span,

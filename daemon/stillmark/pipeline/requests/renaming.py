@@ -1,4 +1,4 @@
-"""Gives a channel's readings and edits to a new name. What was announced stays under the name that it had."""
+"""Gives a channel's readings, edits and alarms to a new name. What was announced stays under the name that it had."""
 
 from stillmark.errors import InputError, NeedsConfirmingError
 from stillmark.pipeline.audit.actions import EDITS, Action, Details, Request
@@ -51,6 +51,7 @@ def move(monitor: Monitor, action: Action, *, back: bool) -> None:
         store.references[new] = store.references.pop(old)
     if str(source) in store.cuts:
         store.cuts[str(target)] = store.pruned(source)
+    monitor.alarms.hand_over(source, target, {term.rule.name for term in monitor.plan.terms(new)})
     monitor.configure(monitor.settings)
     for channel in (source, target):
         monitor.nodes.edited(channel, BEGINNING)

@@ -9,7 +9,7 @@ from stillmark.config.alarms import LEVELS
 from stillmark.engine.events import Alarm
 
 
-class Votes:
+class Quorums:
     def __init__(self, names: Sequence[str]) -> None:
         self._names = names
         self._levels: dict[str, dict[int, int]] = {}
@@ -22,7 +22,7 @@ class Votes:
             levels[channel] = level
 
     def leave(self, channel: int) -> list[str]:
-        """Returns the rules in which it had a say."""
+        """Returns the rules whose level it helped to hold."""
         return [name for name, levels in self._levels.items() if levels.pop(channel, None)]
 
     def level(self, name: str, at_least: int) -> int:

@@ -3,7 +3,8 @@
 from datetime import UTC, datetime, timedelta
 
 SECOND = 1_000_000
-DAY = 86_400 * SECOND
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
 BEGINNING, END = -(2**62), 2**62
 """Before and after every reading, with room to add or subtract a duration."""
 
@@ -16,6 +17,10 @@ def micros(moment: datetime | timedelta) -> int:
     if isinstance(moment, datetime):
         moment = moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH
     return moment // _MICROSECOND
+
+
+def from_iso(text: str) -> int:
+    return micros(datetime.fromisoformat(text))
 
 
 def to_datetime(time: int) -> datetime:

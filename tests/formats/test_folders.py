@@ -8,9 +8,9 @@ from msgspec import msgpack
 
 from stillmark.config.settings import load_settings
 from stillmark.config.sources import Folder
-from stillmark.formats import growing
 from stillmark.formats.files import read_site_files
-from stillmark.formats.folders import PATIENCE, Folders
+from stillmark.formats.folders import growing
+from stillmark.formats.folders.watcher import PATIENCE, Folders
 from stillmark.times import micros
 from tests.formats.helpers import PAYLOADS, Result, at, read, saved
 from tests.formats.tables.clean import CLEAN, ROWS, table

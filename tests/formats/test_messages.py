@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from stillmark.config.settings import load_settings
 from stillmark.config.sources import DEFAULT_SOURCE, Source
 from stillmark.formats.checks import EARLIEST, LATEST
-from stillmark.formats.delivery import MAX_PAYLOAD
+from stillmark.formats.incoming import MAX_PAYLOAD
 from stillmark.formats.messages import Decoder
 from stillmark.formats.payloads.sparkplug import Payload
 from stillmark.readings import MAX_MAGNITUDE, Message

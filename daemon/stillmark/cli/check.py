@@ -43,7 +43,7 @@ def check(
 
 
 def _read(path: Path) -> bytes:
-    from stillmark.formats.delivery import MAX_PAYLOAD
+    from stillmark.formats.incoming import MAX_PAYLOAD
 
     try:
         with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:

@@ -11,11 +11,11 @@ from stillmark.engine.stage import History
 from stillmark.estimation.covariates.loads import SAMPLE
 from stillmark.estimation.covariates.terms import LoadTerms
 from stillmark.estimation.epochs import REACH
-from stillmark.times import DAY, SECOND, micros
+from stillmark.times import DAY, HOUR, SECOND, micros
 
 _RUN_IN = 4096
 """Readings from before the channel's first, to start the moving means from."""
-_LOOK_BACK = (3600 * SECOND, DAY, 8 * DAY, 64 * DAY, 512 * DAY, 2048 * DAY)
+_LOOK_BACK = (HOUR, DAY, 8 * DAY, 64 * DAY, 512 * DAY, 2048 * DAY)
 
 
 class Feeds:

@@ -12,9 +12,9 @@ from stillmark.engine.epochs import ByEpoch, Epochs
 from stillmark.engine.events import EpochFailed, Event
 from stillmark.engine.stage import History, Output
 from stillmark.readings import MAX_MAGNITUDE, Reading
-from stillmark.times import SECOND, micros
+from stillmark.times import HOUR, SECOND, micros
 
-_HELD = 3600 * SECOND
+_HELD = HOUR
 """For how long the reading of a channel that is not due counts, unless `max_age` is set."""
 _FAILURES_TO_TELL = 3
 """Epochs in a row. One or two are a passing train."""

@@ -4,11 +4,10 @@ import dataclasses
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cache
 from typing import Annotated, Any, ClassVar, TypeVar, dataclass_transform
 
-from stillmark.times import iso, micros
+from stillmark.times import from_iso, iso
 
 Time = Annotated[int, "published in ISO 8601"]
 KINDS: dict[str, type["Event"]] = {}
@@ -68,7 +67,7 @@ E = TypeVar("E", bound=Event)
 def restored(kind: str, channel: str, time: int, fields: Mapping[str, Any], key: str) -> Event:
     """The event whose `fields` these were."""
     values: dict[str, Any] = {
-        name: micros(datetime.fromisoformat(fields[name])) if is_time and fields[name] else fields[name]
+        name: from_iso(fields[name]) if is_time and fields[name] else fields[name]
         for name, is_time, _ in _own_fields(kind)
         if name in fields
     }

@@ -11,11 +11,12 @@ from stillmark.arrays import Floats
 from stillmark.errors import InputError
 from stillmark.fitting.request import Request, number_in
 from stillmark.formats.vocabulary import PERHAPS_RECORD_NUMBER, RECORD_NUMBER, plain, without_unit
+from stillmark.times import DAY
 
 LINE = "\0line"
 """The column of line numbers. No header can have this name."""
 INTERCEPT = "intercept"
-_YEAR, _MICROSECONDS_A_DAY = 365.25, 86_400e6
+_YEAR = 365.25
 _POWERS = re.compile(r"(.+)\^(\d{1,2})(?:\.\.(\d{1,2}))?")
 
 
@@ -99,7 +100,7 @@ def numbers(column: pl.Series) -> Floats:
 
 
 def _epoch_days(column: pl.Series) -> Floats:
-    return column.dt.epoch("us").to_numpy() / _MICROSECONDS_A_DAY
+    return column.dt.epoch("us").to_numpy() / DAY
 
 
 def build_terms(table: Table, request: Request) -> list[Term]:

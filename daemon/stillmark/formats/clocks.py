@@ -11,9 +11,8 @@ from stillmark.arrays import Floats, Ints
 from stillmark.config.sources import GPS, zone
 from stillmark.estimation.statistics import usual_interval
 from stillmark.formats.checks import EARLIEST, LATEST, OUTSIDE_THE_YEARS
-from stillmark.times import DAY, SECOND, micros, to_datetime
+from stillmark.times import DAY, HOUR, SECOND, micros, to_datetime
 
-HOUR = 3600 * SECOND
 GPS_EPOCH = micros(datetime(1980, 1, 6, tzinfo=UTC))
 MJD_EPOCH = -40_587 * DAY
 NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}

@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from stillmark.config.settings import Settings
-from stillmark.config.sources import FileSettings, Folder
+from stillmark.config.sources import FileSettings
 from stillmark.errors import InputError
+from stillmark.formats import owners
 from stillmark.formats.checks import checked, quoted
-from stillmark.formats.folder_names import FolderNames, FolderStation, Survey
 from stillmark.formats.gnss import daily, logs
-from stillmark.formats.gnss.positions import AXES
 from stillmark.formats.part import Part
 from stillmark.formats.stations import Station, find_stations
 from stillmark.formats.tabular.recognise import open_sheets, read_head
@@ -26,7 +25,6 @@ log = logging.getLogger(__name__)
 
 _RECOGNISERS = (logs.open_rtklib, logs.open_nmea, daily.open_nevada, daily.open_spotgins)
 """Each looks at a file's first lines, and returns None unless it is of its format. The rest are tables."""
-_OWNERS = "stations of files"
 _SHOWN = 30
 
 
@@ -48,7 +46,7 @@ def read_files(
     """
     is_empty = True
     try:
-        parts, skipped = _open_all({path: (own_settings or {}).get(path, settings) for path in paths})
+        parts, skipped = open_all({path: (own_settings or {}).get(path, settings) for path in paths})
         for batch in chain(
             [Batch(rejects=skipped)] * bool(skipped), _batches(parts, memory, progress or (lambda _: None))
         ):
@@ -86,8 +84,8 @@ def _batches(
     meter = _Meter([*parts, *compared], progress)
     stated = [Station(members, name) for name, members in by_station.items()]
     for members, prefix in [*find_stations(compared, meter.read), *stated]:
-        read = meter.read if prefix else partial(_claiming, meter.read, memory)
-        yield from _read_station(members, prefix, read, parts[members[0]], memory)
+        read = meter.read if prefix else partial(owners.claiming, meter.read, memory)
+        yield from read_station(members, prefix, read, parts[members[0]], memory)
     progress(1.0)
 
 
@@ -102,54 +100,7 @@ def _warn(parts: Collection[Part], site_zone: str) -> None:
         log.warning("Columns not read as channels: %s%s.", ", ".join(map(quoted, left_out[:_SHOWN])), more)
 
 
-def read_file(
-    path: Path,
-    title: str,
-    settings: Folder,
-    memory: MutableMapping[str, Any],
-    names: FolderNames,
-    survey: Survey,
-) -> Iterator[Batch]:
-    """One file of a watched folder. `title` is its path there, less dates."""
-    parts, skipped = _open_all({path: settings})
-    yield Batch(rejects=skipped)
-    for part in parts:
-        if not (station := _station_of(part, title, settings, is_only=len(parts) == 1)):
-            yield from _read_station([part], settings.station or "", _whole, settings, memory)
-            continue
-        prefix = names.prefix(station, partial(_columns, part), survey, _held_by_others(part, memory))
-        for batch in _read_station([part], prefix, _whole, settings, memory):
-            renamed = names.claim(station, batch.names, memory)
-            if not prefix:  # A logger that was replaced must not stop the readings, as it stops an import.
-                _note_owner([name for name in batch.names if name not in renamed], part, memory)
-            yield batch.renamed(renamed) if renamed else batch
-
-
-def stations_in(path: Path, title: str, settings: Folder) -> dict[FolderStation, set[str]]:
-    """Those in one file of a watched folder, each with the columns of its first rows."""
-    parts, _ = _open_all({path: settings})
-    found = ((_station_of(part, title, settings, is_only=len(parts) == 1), part) for part in parts)
-    return {station: _columns(part) for station, part in found if station}
-
-
-def _station_of(part: Part, title: str, settings: Folder, *, is_only: bool) -> FolderStation | None:
-    """None if the settings or the rows name the channels in full."""
-    if settings.station or (part.names_channels and not part.station):
-        return None
-    if part.station:
-        return FolderStation("", part.station)
-    return FolderStation(settings.directory.as_posix(), title if is_only else f"{title}/{part.sheet}")
-
-
-def _columns(part: Part) -> set[str]:
-    return set(AXES if isinstance(part, logs.Log) else next((b.names for b in _whole(part) if b.names), ()))
-
-
-def _whole(part: Part) -> Iterator[Batch]:
-    return (batch for batch, _ in part.batches())
-
-
-def _read_station(
+def read_station(
     parts: Sequence[Part], prefix: str, read: Callable[[Part], Iterator[Batch]], settings: FileSettings,
     memory: MutableMapping[str, Any],
 ) -> Iterator[Batch]:  # fmt: skip
@@ -162,7 +113,7 @@ def _read_station(
             yield _prefixed(batch, prefix, part)
 
 
-def _open_all(files: Mapping[Path, FileSettings]) -> tuple[dict[Part, FileSettings], list[Reject]]:
+def open_all(files: Mapping[Path, FileSettings]) -> tuple[dict[Part, FileSettings], list[Reject]]:
     """An empty month, or a workbook's page of notes, is passed over with a reject unless nothing else is left."""
     parts: dict[Part, FileSettings] = {}
     faults: list[NoSeries] = []
@@ -203,37 +154,6 @@ class _Meter:
             self._report(min(self._done + done * self._shares[part], 1.0))
             yield batch
         self._done += self._shares[part]
-
-
-def _claiming(
-    read: Callable[[Part], Iterator[Batch]], memory: MutableMapping[str, Any], part: Part
-) -> Iterator[Batch]:
-    """Keeps a later import of another station's like columns from running on in the same channels."""
-    for batch in read(part):
-        owners, owner = memory.get(_OWNERS, {}), _owner(part)
-        if owner and (
-            taken := next((name for name in batch.names if owners.get(name, owner) != owner), None)
-        ):
-            raise InputError(
-                f"{part.path} is of {owner}, but the channel {taken} holds readings of {owners[taken]}: "
-                "give it a prefix with `station` under [files]"
-            )
-        _note_owner(batch.names, part, memory)
-        yield batch
-
-
-def _owner(part: Part) -> str:
-    return part.station or ("" if part.names_channels else part.serial)
-
-
-def _note_owner(names: list[str], part: Part, memory: MutableMapping[str, Any]) -> None:
-    owners, owner = memory.get(_OWNERS, {}), _owner(part)
-    if owner and any(owners.get(name) != owner for name in names):
-        memory[_OWNERS] = owners | dict.fromkeys(names, owner)
-
-
-def _held_by_others(part: Part, memory: Mapping[str, Any]) -> list[str]:
-    return [name for name, owner in memory.get(_OWNERS, {}).items() if _owner(part) not in ("", owner)]
 
 
 def _prefixed(batch: Batch, prefix: str, part: Part) -> Batch:

@@ -12,13 +12,13 @@ import msgspec
 from stillmark.config.sources import Format, Source
 from stillmark.formats.checks import checked
 from stillmark.formats.clocks import from_unix
-from stillmark.formats.delivery import (
+from stillmark.formats.incoming import (
     MAX_FAULTS,
     MAX_PAYLOAD,
     MAX_REJECTS,
-    Delivery,
     GivenUp,
     Harvest,
+    Incoming,
     Naming,
     Refusal,
     Turns,
@@ -57,7 +57,7 @@ class _Route(NamedTuple):
     single: str | None
     """The channel of a `_Single`, if the topic can carry one."""
     source: Source
-    read: Callable[[Delivery], None]
+    read: Callable[[Incoming], None]
     template: str
     naming: Naming
 
@@ -139,23 +139,23 @@ class Decoder:
             harvest.reject(message, Reason.TOO_LARGE, f"the payload is over {MAX_PAYLOAD >> 20} MiB")
             return
         before = len(harvest.readings)
-        delivery = Delivery(
+        incoming = Incoming(
             message, route.source, route.template, route.naming, harvest, self._memory, self._turns
         )
-        with suppress(GivenUp), delivery.item:
+        with suppress(GivenUp), incoming.item:
             if not message.payload.strip():
                 raise Refusal(Reason.MALFORMED, "the payload is empty")
-            route.read(delivery)
-        if delivery.refused > MAX_FAULTS:
+            route.read(incoming)
+        if incoming.refused > MAX_FAULTS:
             harvest.reject(
                 message, Reason.TOO_LARGE, f"after {MAX_FAULTS} bad items, the rest was left unread"
             )
-        elif delivery.refused > MAX_REJECTS:
-            more = delivery.refused - MAX_REJECTS
+        elif incoming.refused > MAX_REJECTS:
+            more = incoming.refused - MAX_REJECTS
             harvest.reject(
                 message, harvest.rejects[-1].reason, f"{more} more items of this message gave no reading"
             )
-        elif len(harvest.readings) == before and not delivery.refused and delivery.expects_readings:
+        elif len(harvest.readings) == before and not incoming.refused and incoming.expects_readings:
             harvest.reject(message, Reason.NOT_A_NUMBER, "the message holds no number to read")
 
     def _route(self, topic: str) -> _Route | None:

@@ -1,14 +1,14 @@
 """Events, limits and actions in words: the same on the page, in the report and in the demo's terminal."""
 
 from collections.abc import Callable, Mapping
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, tzinfo
 from math import isfinite, nan
 from typing import Any
 
 from stillmark.alarms import clock
 from stillmark.config.alarms import CLOCK, STALE, STUCK
 from stillmark.digits import plain, telling, unit_of, with_sigma
-from stillmark.times import to_datetime
+from stillmark.times import SECOND, from_iso, to_datetime
 
 Record = Mapping[str, Any]
 _FRAME = ("id", "kind", "channel", "time", "superseded")
@@ -22,7 +22,7 @@ def when(time: str | int, zone: tzinfo = UTC, *, seconds: bool = True) -> str:
     >>> when("2027-01-02T10:00:00Z"), when("2027-07-02T10:00:07.5Z", ZoneInfo("Europe/Zurich"))
     ('2027-01-02 10:00 UTC', '2027-07-02 12:00:07 CEST')
     """
-    moment = (datetime.fromisoformat(time) if isinstance(time, str) else to_datetime(time)).astimezone(zone)
+    moment = to_datetime(from_iso(time) if isinstance(time, str) else time).astimezone(zone)
     return f"{moment:%Y-%m-%d %H:%M:%S %Z}" if seconds and moment.second else f"{moment:%Y-%m-%d %H:%M %Z}"
 
 
@@ -213,8 +213,8 @@ def _silence(event: Record, unit: str, zone: tzinfo) -> str:
 
 
 def _gap(event: Record, unit: str, zone: tzinfo) -> str:
-    length = datetime.fromisoformat(event["end"]) - datetime.fromisoformat(event["start"])
-    return f"no reading for {duration(length.total_seconds())} after {when(event['start'], zone)}"
+    length = from_iso(event["end"]) - from_iso(event["start"])
+    return f"no reading for {duration(length / SECOND)} after {when(event['start'], zone)}"
 
 
 def _alarm(event: Record, unit: str, zone: tzinfo) -> str:

@@ -13,7 +13,7 @@ from stillmark.pipeline.monitor import Monitor
 from stillmark.service.worker import Worker
 
 if TYPE_CHECKING:
-    from stillmark.formats.folders import Update, Watcher
+    from stillmark.formats.folders.watcher import Update, Watcher
 
 log = structlog.get_logger()
 
@@ -48,7 +48,7 @@ async def _follow(folder: Folder, watcher: "Watcher", worker: Worker) -> None:
 
 
 def _watchers(folders: Sequence[Folder], marks: dict[str, Any], memory: dict[str, Any]) -> list["Watcher"]:
-    from stillmark.formats.folders import Folders  # polars is 40 MB that most daemons never need
+    from stillmark.formats.folders.watcher import Folders  # polars is 40 MB that most daemons never need
 
     return Folders(folders, marks, memory).watchers
 

@@ -19,7 +19,7 @@ from stillmark.service.latency import Latency
 from stillmark.service.mqtt.connection import Connection
 from stillmark.service.mqtt.inbox import Inbox, Taken
 from stillmark.service.mqtt.losses import BrokerLosses
-from stillmark.service.mqtt.outgoing import Delivery, Settled, address
+from stillmark.service.mqtt.outgoing import Publication, Settled, address
 from stillmark.service.mqtt.publisher import Publisher
 from stillmark.service.mqtt.redelivery import DuplicateFilter
 from stillmark.store.acknowledged import AcknowledgedCount
@@ -97,17 +97,17 @@ class Worker:
             await self.change(lambda monitor: monitor.alarm_states.refresh_all())
         settled, wanted = self.publisher.take_settled(), self.publisher.wanted()
         self.connection.pace()
-        deliveries, behind = await self.read(lambda monitor: self._step(taken, listened, settled, wanted))
+        publications, behind = await self.read(lambda monitor: self._step(taken, listened, settled, wanted))
         acknowledge()
-        self.publisher.add(deliveries)
+        self.publisher.add(publications)
         self.publisher.send_now(self.monitor.decoder.take_requests())
         self.latency.observe(taken.messages, wall_clock())
         self.last_cycle = monotonic()
-        return behind or len(self.inbox) > 0 or len(deliveries) > 1
+        return behind or len(self.inbox) > 0 or len(publications) > 1
 
     def _step(
         self, taken: Taken, listened: float | None, settled: Settled, wanted: dict[str, int]
-    ) -> tuple[list[Delivery], bool]:
+    ) -> tuple[list[Publication], bool]:
         monitor = self.monitor
 
         def work() -> None:
@@ -123,12 +123,12 @@ class Worker:
                 self.losses.save()
 
         self._commit(work)
-        deliveries = [
+        publications = [
             d
             for queue, after in wanted.items()
             for d in address(monitor.store, monitor.settings, queue, after)
         ]
-        return deliveries, monitor.has_work
+        return publications, monitor.has_work
 
     def _commit(self, work: Callable[[], Result]) -> Result:
         """After a failure, memory is ahead of the disk: nothing more is committed, and the daemon exits."""

@@ -10,7 +10,7 @@ import pymap3d
 
 from stillmark.arrays import Bools, Floats, Rows
 from stillmark.config.sources import Position, Solutions
-from stillmark.formats.delivery import remember
+from stillmark.formats.incoming import remember
 
 AXES = ("east", "north", "up")
 EPOCH = np.dtype(

@@ -1,1 +1,1 @@
-"""One module for each format of MQTT payload. Each has a `read(delivery)`."""
+"""One module for each format of MQTT payload. Each has a `read(incoming)`."""

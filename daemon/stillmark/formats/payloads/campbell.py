@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from stillmark.formats.delivery import Delivery, Refusal
+from stillmark.formats.incoming import Incoming, Refusal
 from stillmark.readings import Reason
 
 
-def read(delivery: Delivery) -> None:
-    content = delivery.json()
+def read(incoming: Incoming) -> None:
+    content = incoming.json()
     if "head" in content:
         logger, fields = content["head"]["environment"], content["head"]["fields"]
         labels = {
@@ -17,31 +17,31 @@ def read(delivery: Delivery) -> None:
         }
         columns = [(field["name"], field.get("units")) for field in fields]
         for record in content["data"]:
-            with delivery.item:
-                _read_record(delivery, labels, columns, record["time"], record["vals"])
+            with incoming.item:
+                _read_record(incoming, labels, columns, record["time"], record["vals"])
     else:
         properties = content.get("Properties") or content["properties"]
         # Only the topic tells a logger's tables apart.
-        table = delivery.message.topic.removesuffix("/gj").rpartition("/")[2]
+        table = incoming.message.topic.removesuffix("/gj").rpartition("/")[2]
         logger = properties["loggerID"]
         labels = {"station": logger, "table": "" if table == logger else table, "serial": logger}
         columns = [(name, None) for name in properties["observationNames"]]
         for stamp, values in properties["observations"].items():
-            with delivery.item:
-                _read_record(delivery, labels, columns, stamp, values)
+            with incoming.item:
+                _read_record(incoming, labels, columns, stamp, values)
 
 
 def _read_record(
-    delivery: Delivery,
+    incoming: Incoming,
     labels: dict[str, Any],
     columns: list[tuple[str, Any]],
     stamp: object,
     values: list[object],
 ) -> None:
-    time = delivery.time(stamp)
+    time = incoming.time(stamp)
     if not isinstance(values, list) or len(values) != len(columns):
         raise Refusal(
             Reason.MALFORMED, f"a record does not have the header's {len(columns)} values", time=time
         )
     for (name, unit), value in zip(columns, values, strict=True):
-        delivery.add_field(name, time, value, labels.get, unit)
+        incoming.add_field(name, time, value, labels.get, unit)

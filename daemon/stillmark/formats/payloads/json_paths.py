@@ -5,7 +5,7 @@ from functools import partial
 
 from stillmark.config.sources import Conditions, JsonReading
 from stillmark.formats.checks import clip, quoted
-from stillmark.formats.delivery import Delivery, Lookup, Refusal
+from stillmark.formats.incoming import Incoming, Lookup, Refusal
 from stillmark.formats.payloads import native
 from stillmark.formats.vocabulary import TIME_KEYS
 from stillmark.readings import Reason
@@ -14,17 +14,17 @@ Scopes = tuple[object, ...]
 """What encloses a value, the innermost first."""
 
 
-def read(delivery: Delivery) -> None:
-    if not delivery.source.readings:
-        native.read(delivery)
+def read(incoming: Incoming) -> None:
+    if not incoming.source.readings:
+        native.read(incoming)
         return
-    content = delivery.json()
-    for rule in delivery.source.readings:
+    content = incoming.json()
+    for rule in incoming.source.readings:
         keys = rule.path.split(".")
         for top in content if isinstance(content, list) and keys[0] != "*" else [content]:
             for value, scopes, field, index in _follow(top, keys, (), "", ""):
-                with delivery.item:
-                    _read_value(delivery, rule, value, field, partial(_look_up, scopes, index))
+                with incoming.item:
+                    _read_value(incoming, rule, value, field, partial(_look_up, scopes, index))
 
 
 def _follow(
@@ -62,17 +62,17 @@ def _unmet(conditions: Conditions, lookup: Lookup) -> str | None:
     return next((path for path, allowed in conditions if lookup(path) not in allowed), None)
 
 
-def _read_value(delivery: Delivery, rule: JsonReading, value: object, field: str, lookup: Lookup) -> None:
-    time_path = delivery.source.time or next((key for key in TIME_KEYS if lookup(key) is not None), None)
+def _read_value(incoming: Incoming, rule: JsonReading, value: object, field: str, lookup: Lookup) -> None:
+    time_path = incoming.source.time or next((key for key in TIME_KEYS if lookup(key) is not None), None)
     is_swept_up = rule.path.endswith("*") and (
         isinstance(value, str | bool) or field in (time_path, rule.sigma)
     )
     if is_swept_up or _unmet(rule.where, lookup):
         return
-    channel = delivery.channel(field, lookup, rule.channel)
+    channel = incoming.channel(field, lookup, rule.channel)
     if time_path and lookup(time_path) is None:
         raise Refusal(Reason.BAD_TIME, f"the time field `{time_path}` is missing", channel)
-    time = delivery.time(lookup(time_path), channel) if time_path else delivery.arrival(channel)
+    time = incoming.time(lookup(time_path), channel) if time_path else incoming.arrival(channel)
     if path := _unmet(rule.valid, lookup):
         raise Refusal(Reason.MARKED_INVALID, f"`{path}` is {quoted(lookup(path))}", channel, time)
-    delivery.add(channel, time, value, rule.sigma and lookup(rule.sigma), rule.unit and lookup(rule.unit))
+    incoming.add(channel, time, value, rule.sigma and lookup(rule.sigma), rule.unit and lookup(rule.unit))

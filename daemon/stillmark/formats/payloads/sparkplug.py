@@ -12,7 +12,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 from stillmark.formats.checks import clip
 from stillmark.formats.clocks import from_unix
-from stillmark.formats.delivery import MAX_PAYLOAD, Delivery, Refusal, remember
+from stillmark.formats.incoming import MAX_PAYLOAD, Incoming, Refusal, remember
 from stillmark.readings import Reason
 from stillmark.times import SECOND
 
@@ -61,12 +61,12 @@ def _payload_class() -> Any:
 Payload = _payload_class()
 
 
-def read(delivery: Delivery) -> None:
-    namespace, group, kind, node, device, *_ = [*delivery.message.topic.split("/"), "", "", "", ""]
-    delivery.expects_readings = not kind  # Only what changed is sent, and that may be a switch.
+def read(incoming: Incoming) -> None:
+    namespace, group, kind, node, device, *_ = [*incoming.message.topic.split("/"), "", "", "", ""]
+    incoming.expects_readings = not kind  # Only what changed is sent, and that may be a switch.
     if kind not in ("NBIRTH", "DBIRTH", "NDATA", "DDATA", "NDEATH", "DDEATH"):
         return
-    payload, memory = _unpacked(delivery.message.payload), delivery.memory
+    payload, memory = _unpacked(incoming.message.payload), incoming.memory
     prefix, session_key = (
         f"sparkplug {clip(group)}/{clip(node)}/",
         f"sparkplug-node {clip(group)}/{clip(node)}",
@@ -82,19 +82,19 @@ def read(delivery: Delivery) -> None:
     labels, known = {"group": group, "node": node, "device": device}, memory.get(key, {})
     metrics = () if kind.endswith("DEATH") else payload.metrics
     now, is_lost = (
-        delivery.message.arrival,
+        incoming.message.arrival,
         any(_entry(metric) not in known for metric in metrics) and kind.endswith("DATA"),
     )
-    if is_lost and delivery.source.rebirth and abs(now - session.get("asked", 0)) >= _BETWEEN_REQUESTS:
+    if is_lost and incoming.source.rebirth and abs(now - session.get("asked", 0)) >= _BETWEEN_REQUESTS:
         session["asked"] = now
         command = Payload(timestamp=now // 1000)
         command.metrics.add(name="Node Control/Rebirth", datatype=_BOOLEAN, boolean_value=True)
-        delivery.request(f"{namespace}/{group}/NCMD/{node}", command.SerializeToString())
-    with delivery.item:
+        incoming.request(f"{namespace}/{group}/NCMD/{node}", command.SerializeToString())
+    with incoming.item:
         remember(memory, session_key, session)
     for metric in metrics:
-        with delivery.item:
-            _read_metric(delivery, metric, payload.timestamp, known, labels)
+        with incoming.item:
+            _read_metric(incoming, metric, payload.timestamp, known, labels)
 
 
 def _unpacked(data: bytes) -> Any:
@@ -149,7 +149,7 @@ def _catalogue(metrics: Any, parent: str = "") -> dict[str, list[Any]]:
 
 
 def _read_metric(
-    delivery: Delivery,
+    incoming: Incoming,
     metric: Any,
     stamp: int,
     known: dict[str, list[Any]],
@@ -160,7 +160,7 @@ def _read_metric(
     name, datatype = known.get(_entry(metric, parent), (own, 0))
     if not name:
         remedy = (
-            "one is asked for" if delivery.source.rebirth else "set `rebirth = true`, or restart the node"
+            "one is asked for" if incoming.source.rebirth else "set `rebirth = true`, or restart the node"
         )
         raise Refusal(
             Reason.MISSING_INPUT,
@@ -170,15 +170,15 @@ def _read_metric(
     if metric.HasField("template_value"):
         # A node's birth also defines its templates, whose members are no measurements.
         for member in () if metric.template_value.is_definition else metric.template_value.metrics:
-            with delivery.item:
-                _read_metric(delivery, member, stamp, known, labels, f"{name}/")
+            with incoming.item:
+                _read_metric(incoming, member, stamp, known, labels, f"{name}/")
         return
     field = next((field for field in _VALUE_FIELDS if metric.HasField(field)), None)
     is_control = name == "bdSeq" or name.startswith(("Node Control/", "Device Control/", "Properties/"))
     if is_control or datatype > _LAST_NUMERIC_TYPE or not (field or metric.is_null):
         return
-    channel = delivery.channel(name, labels.get)
-    time = from_unix(stamp, "ms") if stamp else delivery.arrival(channel)
+    channel = incoming.channel(name, labels.get)
+    time = from_unix(stamp, "ms") if stamp else incoming.arrival(channel)
     properties = dict(zip(metric.properties.keys, metric.properties.values, strict=False))
     if metric.is_null or not field:
         raise Refusal(Reason.MARKED_INVALID, "the metric is null", channel, time)
@@ -193,6 +193,6 @@ def _read_metric(
         )
     if isinstance(value, int) and (bits := _SIGNED_BITS.get(datatype)):
         value = (value + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1)  # Signed integers travel unsigned.
-    delivery.add(
+    incoming.add(
         channel, time, value, unit=properties["engUnit"].string_value if "engUnit" in properties else None
     )

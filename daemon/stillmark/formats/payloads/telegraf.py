@@ -3,19 +3,19 @@
 from collections.abc import Mapping
 
 from stillmark.formats.checks import clip
-from stillmark.formats.delivery import Delivery
+from stillmark.formats.incoming import Incoming
 
 
-def read(delivery: Delivery) -> None:
-    content = delivery.json()
+def read(incoming: Incoming) -> None:
+    content = incoming.json()
     for metric in content if isinstance(content, list) else content.get("metrics", [content]):
-        with delivery.item:
-            time = delivery.time(metric["timestamp"])
-            add_point(delivery, metric["name"], metric.get("tags") or {}, metric["fields"], time)
+        with incoming.item:
+            time = incoming.time(metric["timestamp"])
+            add_point(incoming, metric["name"], metric.get("tags") or {}, metric["fields"], time)
 
 
 def add_point(
-    delivery: Delivery, measurement: str, tags: Mapping[str, str], fields: Mapping[str, object], time: int
+    incoming: Incoming, measurement: str, tags: Mapping[str, str], fields: Mapping[str, object], time: int
 ) -> None:
     """`{tags}` is all the tags' values in the order of their keys, so that no two series share a name."""
     labels = {
@@ -25,4 +25,4 @@ def add_point(
     }
     for name, value in fields.items():
         if not isinstance(value, str):
-            delivery.add_field(name, time, value, labels.get)
+            incoming.add_field(name, time, value, labels.get)

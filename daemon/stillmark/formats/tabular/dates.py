@@ -12,9 +12,9 @@ from stillmark.arrays import Bools, Ints
 from stillmark.config.sources import DateOrder
 from stillmark.errors import InputError
 from stillmark.formats.checks import EARLIEST, LATEST
-from stillmark.formats.clocks import HOUR, MONTHS, from_calendar
+from stillmark.formats.clocks import MONTHS, from_calendar
 from stillmark.formats.tabular.zones import ABBREVIATIONS
-from stillmark.times import SECOND
+from stillmark.times import HOUR, SECOND
 
 _MONTHS = {name: number for number, name in enumerate(MONTHS, 1)} | {
     "ene": 1, "gen": 1, "fév": 2, "fev": 2, "mär": 3, "mrz": 3, "avr": 4, "abr": 4, "mai": 5, "mag": 5, "giu": 6,

@@ -13,7 +13,7 @@ import polars as pl
 from stillmark.arrays import Ints
 from stillmark.config.sources import FileSettings
 from stillmark.errors import InputError
-from stillmark.formats.delivery import Refusal, leaves, load_json
+from stillmark.formats.incoming import Refusal, leaves, load_json
 from stillmark.formats.part import line_blocks, open_text
 from stillmark.formats.tabular.sheet import LINE, MAX_COLUMNS, Chunk, Sheet, check_names
 from stillmark.readings import Reason, Reject

@@ -11,7 +11,6 @@ from stillmark.arrays import Floats
 from stillmark.config.sources import FileSettings
 from stillmark.errors import InputError
 from stillmark.formats.checks import quoted
-from stillmark.formats.clocks import HOUR
 from stillmark.formats.tabular import serials, zones
 from stillmark.formats.tabular.dates import (
     holds_clocks,
@@ -23,7 +22,7 @@ from stillmark.formats.tabular.dates import (
 from stillmark.formats.tabular.numbers import is_numeric, plain_numbers
 from stillmark.formats.tabular.sheet import NoSeries, Samples, Sheet
 from stillmark.formats.vocabulary import TIME_NAME, plain, unit_in
-from stillmark.times import DAY, SECOND
+from stillmark.times import DAY, HOUR, SECOND
 
 Parts = dict[str, str]
 """The column of each part of the time. The parts are the fields of `TimeColumns`, and `fraction` of a day."""

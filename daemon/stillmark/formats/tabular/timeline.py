@@ -28,7 +28,7 @@ from stillmark.formats.tabular.numbers import Style, parse_numbers, plain_number
 from stillmark.formats.tabular.sheet import Samples, Sheet, stripped
 from stillmark.formats.tabular.time_columns import AM, PM, SUBDIVISIONS, Parts
 from stillmark.formats.vocabulary import plain
-from stillmark.times import DAY, SECOND, micros
+from stillmark.times import DAY, HOUR, SECOND, micros
 
 _ORDERS: dict[str, DateOrder] = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
 _DATE_PARTS = {"date", "year", "month", "day", "day_of_year"}
@@ -315,6 +315,6 @@ def _on_24_hours(times: Ints, halves: pl.Series) -> Ints:
         stripped(halves).str.normalize("NFKC").str.contains(half).fill_null(False).to_numpy()
         for half in (AM, PM)
     )
-    clock, noon = times % DAY, 12 * clocks.HOUR
-    real = (times < LATEST) & (is_pm | (is_am & (clock < noon + clocks.HOUR)))
+    clock, noon = times % DAY, 12 * HOUR
+    real = (times < LATEST) & (is_pm | (is_am & (clock < noon + HOUR)))
     return np.where(real, times - clock + clock % noon + noon * is_pm, LATEST)

@@ -3,8 +3,7 @@
 import numpy as np
 
 from stillmark.arrays import Bools, Ints
-from stillmark.formats.clocks import HOUR
-from stillmark.times import DAY
+from stillmark.times import DAY, HOUR
 
 _FEWEST_HOURS, _FEWEST_DAYS = 5, 3
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from stillmark.arrays import Bools, Floats
-from stillmark.presentation.charts.sheet import LINE, Places, Sheet
+from stillmark.presentation.charts.plan_view import LINE, Places, PlanView
 from stillmark.survey.comparison import Comparison
 from stillmark.survey.network import Role
 from stillmark.survey.results import Adjustment, error_ellipses
@@ -51,13 +51,13 @@ class _Drawing:
         self._mapped = result.adjusted[:, 0].any() or not unplaced.any()
         if not self._mapped:
             places = _schematic(len(places), lines)
-        self._sheet = sheet = Sheet(places[np.isfinite(places)], title)
+        self._sheet = sheet = PlanView(places[np.isfinite(places)], title)
         self._places = sheet.places(places)
         if self._mapped:
             sheet.bar(sheet.scale, "m")
         culprits = [index for fault in result.blunders for index in (fault.culprit, *fault.ties)]
-        for look, ends in (("sight", lines), ("blunder", self._lines(culprits))):
-            sheet.lines(look, (self._places[[a, b]].tolist() for a, b in ends))
+        for style, ends in (("sight", lines), ("blunder", self._lines(culprits))):
+            sheet.lines(style, (self._places[[a, b]].tolist() for a, b in ends))
 
     def _lines(self, observations: Iterable[int]) -> list[tuple[int, int]]:
         rows = self._result.network.observations[list(observations)]
@@ -111,9 +111,9 @@ class _Drawing:
         shown = np.flatnonzero(np.isfinite(self._places)).tolist()
         for point in shown:
             roles = network.roles[point]
-            look = "fixed" if Role.FIXED in roles else "datum" if Role.DATUM in roles else "adjusted"
-            look = "moved" if moved[point] else "unfixed" if network.names[point] in unfixed else look
-            sheet.mark(look, _KEY[look][0], self._places[point])
+            style = "fixed" if Role.FIXED in roles else "datum" if Role.DATUM in roles else "adjusted"
+            style = "moved" if moved[point] else "unfixed" if network.names[point] in unfixed else style
+            sheet.mark(style, _KEY[style][0], self._places[point])
         for point in shown:
             sheet.name(network.names[point] + self._notes.get(point, ""), self._places[point])
         return sheet.finish(

@@ -11,35 +11,32 @@ from urllib.parse import urlencode
 import numpy as np
 
 from stillmark.config.settings import SiteSettings
+from stillmark.formats.units import conversion
 from stillmark.presentation.catalogue import Position
-from stillmark.presentation.charts.sheet import LINE, Sheet
+from stillmark.presentation.charts.plan_view import LINE, PlanView
 from stillmark.presentation.gauges import brief
+from stillmark.presentation.wording import state_name
 
 MOST_LINKS, MOST_NAMES = 600, 300
 """Of the worst instruments. A plan of fewer channels gives the others theirs."""
-_DOT, _TRIANGLE = "m-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0 -7 0", "m0 -7l7 12h-14z"
-_PAUSE = "m-5 -5h4v10h-4zm6 0h4v10h-4z"
-_KEY = {
-    "critical": ("m-6 -6h12v12h-12z", "critical"),
-    "forecast": ("m-6 -6h12l-12 12h12z", "forecast"),
-    "warning": (_TRIANGLE, "warning"),
-    "accelerating": ("m-6 -6l12 6l-12 6l4 -6z", "accelerating"),
-    "watch": ("m0 -7l7 7l-7 7l-7 -7z", "watch"),
-    "silent": ("m-5 -5l10 10m0 -10l-10 10", "sensor alarm"),
-    "shelved": (_PAUSE, "shelved"),
-    "maintenance": (_PAUSE, "maintenance"),
-    "excluded": (_PAUSE, "excluded"),
-    "normal": (_DOT, "normal"),
-    "no_data": (_DOT, "no data"),
-    "retired": ("m-5 -1h10v2h-10z", "retired"),
-    "vector": (LINE, "displacement"),
+_OUTLINES = {
+    "critical": "m-6 -6h12v12h-12z",
+    "forecast": "m-6 -6h12l-12 12h12z",
+    "warning": "m0 -7l7 12h-14z",
+    "accelerating": "m-6 -6l12 6l-12 6l4 -6z",
+    "watch": "m0 -7l7 7l-7 7l-7 -7z",
+    "silent": "m-5 -5l10 10m0 -10l-10 10",
+    **dict.fromkeys(("shelved", "maintenance", "excluded"), "m-5 -5h4v10h-4zm6 0h4v10h-4z"),
+    **dict.fromkeys(("normal", "no_data"), "m-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0 -7 0"),
+    "retired": "m-5 -1h10v2h-10z",
 }
+_KEY = {state: (outline, state_name(state)) for state, outline in _OUTLINES.items()}
+_KEY["vector"] = LINE, "displacement"
 _AXES = {"east": 0, "easting": 0, "e": 0, "north": 1, "northing": 1, "n": 1}
 _VERTICAL = ("up", "u", "height", "h", "z", "level")
-_IN_MILLIMETRES = {"m": 1000.0, "cm": 10.0}
 
 
-class Sighting(NamedTuple):
+class ChannelState(NamedTuple):
     """A channel as the plan shows it."""
 
     channel: str
@@ -55,7 +52,7 @@ class Instrument:
     east: float
     north: float
     height: float | None
-    channels: list[Sighting]
+    channels: list[ChannelState]
     vector: complex = complex(nan)
     """East + i north, in `unit`."""
     unit: str = ""
@@ -63,7 +60,7 @@ class Instrument:
     @property
     def name(self) -> str:
         """What its channels' names begin with."""
-        names = [sighting.channel for sighting in self.channels]
+        names = [each.channel for each in self.channels]
         levels = zip(*(name.split("/") for name in names), strict=False)
         return (
             "/".join(parts[0] for parts in takewhile(lambda parts: len(set(parts)) == 1, levels)) or names[0]
@@ -75,13 +72,13 @@ class Instrument:
 
 
 def instruments(
-    site: SiteSettings, places: Mapping[str, Position], sightings: Iterable[Sighting]
+    site: SiteSettings, places: Mapping[str, Position], states: Iterable[ChannelState]
 ) -> list[Instrument]:
-    """The sightings come the worst first, and so do the instruments."""
+    """The states come the worst first, and so do the instruments."""
     together = defaultdict(list)
-    for sighting in sightings:
-        if place := places.get(sighting.channel):
-            together[place[:2]].append(sighting)
+    for each in states:
+        if place := places.get(each.channel):
+            together[place[:2]].append(each)
     axes: dict[str, int] = {}
     for point in site.points:
         level = [name for name in point.components if _last_word(name) not in _VERTICAL]
@@ -91,9 +88,8 @@ def instruments(
         parts = {_AXES.get(_last_word(s.channel), axes.get(s.channel)): s for s in instrument.channels}
         if 0 in parts and 1 in parts:
             unit = parts[0].unit
-            factor, instrument.unit = (
-                (_IN_MILLIMETRES[unit], "mm") if unit in _IN_MILLIMETRES else (1.0, unit)
-            )
+            in_mm = conversion(unit, "mm")
+            factor, instrument.unit = (in_mm[0], "mm") if in_mm else (1.0, unit)
             instrument.vector = factor * complex(parts[0].displacement, parts[1].displacement)
     return found
 
@@ -105,7 +101,7 @@ def draw_plan(
     ground = np.array([complex(each.east, -each.north) for each in shown])
     west, south, east, north = site.plan.extent or (nan,) * 4
     corners = np.array([complex(west, -north), complex(east, -south)])
-    sheet = Sheet(
+    sheet = PlanView(
         np.append(ground, corners) if image and whole else ground, "", width, 0.62 if width > 600 else 1.2
     )
     if image:
@@ -136,7 +132,7 @@ def as_geojson(site: SiteSettings, shown: list[Instrument]) -> dict[str, Any]:
             "displacement_east": each.vector.real,
             "displacement_north": each.vector.imag if isfinite(each.vector.real) else None,
             "unit": each.unit,
-            "channels": [sighting._asdict() for sighting in each.channels],
+            "channels": [channel._asdict() for channel in each.channels],
         }
         return {
             "type": "Feature",
@@ -148,7 +144,7 @@ def as_geojson(site: SiteSettings, shown: list[Instrument]) -> dict[str, Any]:
     return {"type": "FeatureCollection", **crs, "features": [feature(each) for each in shown]}
 
 
-def _draw_vectors(sheet: Sheet, shown: list[Instrument], places: list[complex]) -> None:
+def _draw_vectors(sheet: PlanView, shown: list[Instrument], places: list[complex]) -> None:
     """At one scale, which the longest sets."""
     vectors = np.nan_to_num([each.vector for each in shown])
     if longest := np.abs(vectors).max():
@@ -167,7 +163,7 @@ def _hint(instrument: Instrument) -> str:
 
 def _link(instrument: Instrument) -> str:
     """To the list of its channels, unless one of them stands for all."""
-    is_channel = any(sighting.channel == instrument.name for sighting in instrument.channels)
+    is_channel = any(each.channel == instrument.name for each in instrument.channels)
     return "#" + urlencode({"channel" if is_channel else "group": instrument.name})
 
 

@@ -10,7 +10,7 @@ from stillmark.pipeline.output.views import ORDINARY, STATES, Condition
 from stillmark.pipeline.results import latest_reading
 from stillmark.presentation import wording
 from stillmark.presentation.charts import trend
-from stillmark.presentation.charts.plan import Sighting
+from stillmark.presentation.charts.plan import ChannelState
 from stillmark.presentation.charts.profiles import lines_of
 from stillmark.presentation.page import lists
 from stillmark.times import BEGINNING, END
@@ -48,10 +48,10 @@ def add_trends(monitor: Monitor, entries: list[dict[str, Any]]) -> None:
         entry["trend"] = trend.trend(site.estimates_up_to(entry["channel"], END, trend.READINGS))
 
 
-def sightings(monitor: Monitor, names: list[str], known: Mapping[str, Condition]) -> list[Sighting]:
+def channel_states(monitor: Monitor, names: list[str], known: Mapping[str, Condition]) -> list[ChannelState]:
     ids = [monitor.store.channels.ids[name] for name in names]
     displacements = monitor.store.last_known(ids)["displacement"].tolist()
     return [
-        Sighting(name, known.get(name, ORDINARY).states[0], displacement, views.unit(monitor, channel))
+        ChannelState(name, known.get(name, ORDINARY).states[0], displacement, views.unit(monitor, channel))
         for name, channel, displacement in zip(names, ids, displacements, strict=True)
     ]

@@ -25,7 +25,7 @@ from stillmark.presentation.report.episodes import Episode
 from stillmark.presentation.report.findings import findings, percent
 from stillmark.presentation.report.period import Period, happened, period_of
 from stillmark.presentation.report.review import Review
-from stillmark.times import BEGINNING, END, SECOND, micros
+from stillmark.times import BEGINNING, END, HOUR, SECOND, micros
 
 TITLE = "Deformation monitoring report"
 _BUCKETS = 40_000
@@ -128,7 +128,7 @@ def _sensor_alarms(period: Period) -> list[list[Episode]]:
     """Of one name and outcome, those raised within the same hour share a row: a link's failure is one thing."""
     together = defaultdict(list)
     for episode in (each for each in period.episodes if each.of_sensor):
-        together[episode.raised.name, episode.is_open, episode.raised.time // (3600 * SECOND)].append(episode)
+        together[episode.raised.name, episode.is_open, episode.raised.time // HOUR].append(episode)
     return list(together.values())
 
 
@@ -138,10 +138,10 @@ def _importance(event: Event) -> tuple[bool, bool, int]:
 
 def _plan(period: Period, catalogue: Catalogue) -> Markup | None:
     settings = catalogue.site
-    sightings = [
-        plan.Sighting(each.name, each.state, each.displacement, each.unit) for each in period.reviews
+    states = [
+        plan.ChannelState(each.name, each.state, each.displacement, each.unit) for each in period.reviews
     ]
-    shown = plan.instruments(settings, catalogue.positions(each.name for each in period.reviews), sightings)
+    shown = plan.instruments(settings, catalogue.positions(each.name for each in period.reviews), states)
     if not shown:
         return None
     image = None

@@ -2,7 +2,7 @@
 
 import { fromWallTime, zone } from "./clock.js";
 import { h, show } from "./dom.js";
-import { escaped, position } from "./panel.js";
+import { decimalPlaces, escaped, position } from "./panel.js";
 import { CHARTS } from "./panels.js";
 
 const COLOURS = "ink quiet rule paper veil accent faint band reading second watch warning critical".split(" ");
@@ -110,7 +110,7 @@ function numbers(range) {
 
 /** Plotly can measure this itself, but draws everything twice to do so. */
 function labelWidth({ range: [a, b] }) {
-  const places = Math.max(0, 1 - Math.floor(Math.log10(Math.abs(b - a))));
+  const places = decimalPlaces(b - a, 2);
   const characters = Math.max(0, Math.log10(Math.max(Math.abs(a), Math.abs(b)))) + 2 + places + (places > 0);
   return Math.max(40, 8 + 7 * Math.min(characters, 16));
 }

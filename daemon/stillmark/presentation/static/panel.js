@@ -5,6 +5,9 @@ import { wallTime } from "./clock.js";
 
 const DASHES = { watch: "dot", warning: "dash", critical: "solid" };
 
+/** How many it takes to show so many digits of an axis's length. Figures come from the daemon with their digits. */
+export const decimalPlaces = (size, digits) => Math.min(Math.max(digits - 1 - Math.floor(Math.log10(Math.abs(size))), 0), 15);
+
 /** Plotly reads tags in any text that it is given, and templates in what it shows under the pointer. */
 export const escaped = (text) => text.replace(/[&<>%]/g, (character) => `&#${character.charCodeAt(0)};`);
 export const titled = (title, unit) => (unit ? `${title} (${unit})` : title);
@@ -126,7 +129,7 @@ export class Panel {
 
   /** With about four digits of the panel's range. */
   #hover(name, field = "y") {
-    const places = Math.min(Math.max(3 - Math.floor(Math.log10(Math.abs(this.range[1] - this.range[0]))), 0), 15);
+    const places = decimalPlaces(this.range[1] - this.range[0], 4);
     return `<extra></extra>%{x}<br>${escaped(name)} <b>%{${field}:.${places}f}</b>`;
   }
 }

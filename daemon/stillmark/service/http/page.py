@@ -141,7 +141,9 @@ async def _instruments(request: web.Request, selection: Selection) -> list[plan.
     catalogue, known = selection.catalogue, selection.conditions
     places = await asyncio.to_thread(lambda: catalogue.positions(selection.chosen()))
     placed = await asyncio.to_thread(views.ranked, places, known, len(places))
-    sightings = []
+    states = []
     for first in range(0, len(placed), SIGHTINGS_A_TURN):
-        sightings += await read(request, overview.sightings, placed[first : first + SIGHTINGS_A_TURN], known)
-    return await asyncio.to_thread(plan.instruments, catalogue.site, places, sightings)
+        states += await read(
+            request, overview.channel_states, placed[first : first + SIGHTINGS_A_TURN], known
+        )
+    return await asyncio.to_thread(plan.instruments, catalogue.site, places, states)

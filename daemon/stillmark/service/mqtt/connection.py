@@ -26,7 +26,7 @@ from stillmark.service.mqtt.filters import disjoint
 from stillmark.service.mqtt.handshake import OFFLINE, ConnectOptions
 from stillmark.service.mqtt.inbox import WINDOW, Inbox, Taken
 from stillmark.service.mqtt.losses import BROKER_DROPS, BrokerLosses
-from stillmark.service.mqtt.outgoing import Delivery
+from stillmark.service.mqtt.outgoing import Publication
 from stillmark.service.mqtt.packets import OnMessage
 from stillmark.service.mqtt.publisher import Publisher
 from stillmark.service.mqtt.transport import HUNG_UP, Capabilities, Transport
@@ -275,7 +275,7 @@ class Connection:
 
     async def _send_status(self, session: Session, transport: Transport, payload: bytes) -> None:
         answered, status = asyncio.Event(), (f"{session.settings.prefix}/status", payload, True)
-        self._publisher.add([Delivery(None, 0, [status], then=answered.set)])
+        self._publisher.add([Publication(None, 0, [status], then=answered.set)])
         waited, progress = 0.0, self._publisher.answers
         while not answered.is_set():
             with suppress(TimeoutError):
@@ -291,7 +291,7 @@ class Connection:
             own.heard_us and transport.capabilities.retain and not (own.wildcards_work or own.heard_another)
         )
         if is_needed and (listed := await session.read(own.new_list)):
-            self._publisher.add([Delivery(None, 0, [(own.list_topic, listed, True)])])
+            self._publisher.add([Publication(None, 0, [(own.list_topic, listed, True)])])
 
     async def _judge_read_back(self, session: Session, own: read_back.ReadBack) -> None:
         topics = f"{session.settings.prefix}/#"

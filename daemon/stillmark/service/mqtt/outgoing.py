@@ -19,7 +19,7 @@ ARRAY_LENGTH = 40
 
 
 @dataclass(slots=True, eq=False)
-class Delivery:
+class Publication:
     """One entry on its way. A status message has no queue."""
 
     queue: str | None
@@ -59,15 +59,15 @@ class Settled(NamedTuple):
             outbox.set_aside(EVENTS, self.too_large, "it is larger than the broker allows", wall_clock())
 
 
-def address(store: Store, settings: Settings, queue: str, after: int) -> list[Delivery]:
+def address(store: Store, settings: Settings, queue: str, after: int) -> list[Publication]:
     """The queue's next entries, as messages."""
-    deliveries, size = [], 0
+    publications, size = [], 0
     for entry in store.outbox.after(queue, after):
         messages = list(_messages(entry, queue, settings, store.channels.names))
-        deliveries.append(Delivery(queue, entry.id, messages))
+        publications.append(Publication(queue, entry.id, messages))
         if (size := size + len(entry.body)) > 1_000_000:
             break
-    return deliveries
+    return publications
 
 
 def _messages(entry: OutboxEntry, queue: str, settings: Settings, names: Sequence[str]) -> Iterator[Outgoing]:

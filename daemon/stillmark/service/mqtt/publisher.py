@@ -10,7 +10,7 @@ from time import monotonic
 import structlog
 
 from stillmark.service.mqtt.limits import Pace, Sizes
-from stillmark.service.mqtt.outgoing import Delivery, Settled
+from stillmark.service.mqtt.outgoing import Publication, Settled
 from stillmark.service.mqtt.transport import Transport, reason_text
 from stillmark.store.outbox import ESTIMATES, EVENTS
 
@@ -31,8 +31,8 @@ class Publisher:
     def __init__(self, on_room: Callable[[], None]) -> None:
         self._on_room = on_room
         self._transport: Transport | None = None
-        self._queues: dict[str | None, deque[Delivery]] = {queue: deque() for queue in (None, *QUEUES)}
-        self._in_flight: deque[tuple[int, Delivery]] = deque()
+        self._queues: dict[str | None, deque[Publication]] = {queue: deque() for queue in (None, *QUEUES)}
+        self._in_flight: deque[tuple[int, Publication]] = deque()
         self._early: dict[int, int] = {}
         """Answers that overtook an earlier message's. They wait for it, so that order survives a break."""
         self._in_hand = dict.fromkeys(self._queues, 0)
@@ -71,12 +71,12 @@ class Publisher:
         settled, self._settled = self._settled, Settled([], [])
         return settled
 
-    def add(self, deliveries: Sequence[Delivery]) -> None:
-        for delivery in deliveries:
-            self._queues[delivery.queue].append(delivery)
-            self._in_hand[delivery.queue] += delivery.weight
-            if delivery.queue:
-                self._cursors[delivery.queue] = delivery.entry
+    def add(self, publications: Sequence[Publication]) -> None:
+        for publication in publications:
+            self._queues[publication.queue].append(publication)
+            self._in_hand[publication.queue] += publication.weight
+            if publication.queue:
+                self._cursors[publication.queue] = publication.entry
         self._send()
 
     def send_now(self, requests: Sequence[tuple[str, bytes]]) -> None:
@@ -92,90 +92,92 @@ class Publisher:
     def detach(self) -> bool:
         """What was in flight goes again, from the first message not acknowledged. True if it may be to blame."""
         self._transport = None
-        lost = [delivery for delivery in self._recall() if delivery.queue]
+        lost = [publication for publication in self._recall() if publication.queue]
         self._queues[None].clear()
-        for delivery in lost:
-            delivery.lone_breaks += delivery.breaks >= BREAKS_TO_ISOLATE
-            delivery.breaks += 1
-            if delivery.lone_breaks >= BREAKS_TO_BLAME:
-                delivery.lone_breaks = 0
-                self._sizes.was_fatal(delivery.messages[delivery.acknowledged])
-        return any(delivery.breaks >= BREAKS_TO_ISOLATE for delivery in lost)
+        for publication in lost:
+            publication.lone_breaks += publication.breaks >= BREAKS_TO_ISOLATE
+            publication.breaks += 1
+            if publication.lone_breaks >= BREAKS_TO_BLAME:
+                publication.lone_breaks = 0
+                self._sizes.was_fatal(publication.messages[publication.acknowledged])
+        return any(publication.breaks >= BREAKS_TO_ISOLATE for publication in lost)
 
     def answered(self, packet: int, code: int) -> None:
         in_flight, early = self._in_flight, self._early
         early[packet] = code
         while in_flight and in_flight[0][0] in early:
-            code, delivery = early.pop(in_flight[0][0]), in_flight[0][1]
+            code, publication = early.pop(in_flight[0][0]), in_flight[0][1]
             self.answers += 1
-            if code == _QUOTA_EXCEEDED and delivery.throttled < THROTTLED_TRIES:
-                delivery.throttled += 1
+            if code == _QUOTA_EXCEEDED and publication.throttled < THROTTLED_TRIES:
+                publication.throttled += 1
                 self._pace.slow_down()
                 self._recall()
                 break
             in_flight.popleft()
             if code >= _FIRST_FAILURE:
-                self._refuse(delivery, delivery.messages[delivery.acknowledged][0], reason_text(code))
-            delivery.acknowledged += 1
-            delivery.lone_breaks = delivery.throttled = 0
-            if delivery.acknowledged == len(delivery.messages):
-                self._finish(delivery)
+                self._refuse(
+                    publication, publication.messages[publication.acknowledged][0], reason_text(code)
+                )
+            publication.acknowledged += 1
+            publication.lone_breaks = publication.throttled = 0
+            if publication.acknowledged == len(publication.messages):
+                self._finish(publication)
         if self._transport and len(in_flight) <= self._transport.capabilities.window // 2:
             self._send()
 
-    def _recall(self) -> list[Delivery]:
-        recalled = list(dict.fromkeys(delivery for _, delivery in self._in_flight))
-        for delivery in reversed(recalled):
-            if delivery.sent == len(delivery.messages):
-                self._queues[delivery.queue].appendleft(delivery)
-            delivery.sent = delivery.acknowledged
+    def _recall(self) -> list[Publication]:
+        recalled = list(dict.fromkeys(publication for _, publication in self._in_flight))
+        for publication in reversed(recalled):
+            if publication.sent == len(publication.messages):
+                self._queues[publication.queue].appendleft(publication)
+            publication.sent = publication.acknowledged
         self._in_flight.clear()
         self._early.clear()
         return recalled
 
-    def _refuse(self, delivery: Delivery, topic: str, reason: str) -> None:
+    def _refuse(self, publication: Publication, topic: str, reason: str) -> None:
         log.error("The broker refused a message: let this user publish there", topic=topic, reason=reason)
-        delivery.refused, self.refused = True, self.refused + 1
+        publication.refused, self.refused = True, self.refused + 1
 
-    def _finish(self, delivery: Delivery) -> None:
-        self.published += len(delivery.messages)
-        before = self._in_hand[delivery.queue]
-        self._in_hand[delivery.queue] -= delivery.weight
-        if retried := delivery.refused and delivery.queue == EVENTS:
+    def _finish(self, publication: Publication) -> None:
+        self.published += len(publication.messages)
+        before = self._in_hand[publication.queue]
+        self._in_hand[publication.queue] -= publication.weight
+        if retried := publication.refused and publication.queue == EVENTS:
             self._retry_at = min(self._retry_at, monotonic() + self._pause)
         # A refused event stays in the outbox. Estimates would fill the disk, and an old state hide a newer one.
-        if delivery.too_large and delivery.is_event:
-            self._settled.too_large.append(delivery.entry)
-        elif delivery.queue and not (retried and delivery.is_event):
-            self._settled.delivered.append((delivery.queue, delivery.entry))
-        if delivery.then:
+        if publication.too_large and publication.is_event:
+            self._settled.too_large.append(publication.entry)
+        elif publication.queue and not (retried and publication.is_event):
+            self._settled.delivered.append((publication.queue, publication.entry))
+        if publication.then:
             self.has_answered = True
-            delivery.then()
-        if before >= ENOUGH_IN_HAND > self._in_hand[delivery.queue]:
+            publication.then()
+        if before >= ENOUGH_IN_HAND > self._in_hand[publication.queue]:
             self._on_room()
 
     def _send(self) -> None:
         for name, queue in self._queues.items():
             while queue and (transport := self._transport) and (self.has_answered or name is None):
-                delivery = queue[0]
-                if delivery.sent == delivery.acknowledged and not self._fit(delivery):
+                publication = queue[0]
+                if publication.sent == publication.acknowledged and not self._fit(publication):
                     self._finish(queue.popleft())
                     continue
-                if not (room := self._room(transport, delivery)):
+                if not (room := self._room(transport, publication)):
                     return
-                messages = delivery.messages[delivery.sent : delivery.sent + room]
+                messages = publication.messages[publication.sent : publication.sent + room]
                 packets = transport.publish(messages)
-                self._in_flight.extend(zip(packets, repeat(delivery)))
+                self._in_flight.extend(zip(packets, repeat(publication)))
                 self._pace.spend(len(messages))
-                delivery.sent += len(messages)
+                publication.sent += len(messages)
                 if self._early:  # late answers for what was recalled
                     for packet in packets:
                         self._early.pop(packet, None)
-                if delivery.sent == len(delivery.messages):
+                if publication.sent == len(publication.messages):
                     queue.popleft()
 
-    def _room(self, transport: Transport, delivery: Delivery) -> int:
-        suspect = delivery.breaks >= BREAKS_TO_ISOLATE or (
+    def _room(self, transport: Transport, publication: Publication) -> int:
+        suspect = publication.breaks >= BREAKS_TO_ISOLATE or (
             self._in_flight and self._in_flight[0][1].breaks >= BREAKS_TO_ISOLATE
         )
         room, allowed = (
@@ -190,18 +192,18 @@ class Publisher:
         self._timer = None
         self._send()
 
-    def _fit(self, delivery: Delivery) -> bool:
-        """Leaves the delivery only what the broker can take. False if that is nothing."""
-        if delivery.fitted != self._sizes.version:
-            delivery.fitted = self._sizes.version
-            fitting, unfit = self._sizes.fit(delivery.messages[delivery.sent :])
-            delivery.messages[delivery.sent :] = fitting
+    def _fit(self, publication: Publication) -> bool:
+        """Leaves the publication only what the broker can take. False if that is nothing."""
+        if publication.fitted != self._sizes.version:
+            publication.fitted = self._sizes.version
+            fitting, unfit = self._sizes.fit(publication.messages[publication.sent :])
+            publication.messages[publication.sent :] = fitting
             for message in unfit:
                 if self._sizes.is_over_the_maximum(message):
                     log.error(
                         "A message is larger than the broker allows", topic=message[0], size=len(message[1])
                     )
-                    delivery.too_large, self.refused = True, self.refused + 1
+                    publication.too_large, self.refused = True, self.refused + 1
                 else:
-                    self._refuse(delivery, message[0], "it hangs up on it")
-        return delivery.sent < len(delivery.messages)
+                    self._refuse(publication, message[0], "it hangs up on it")
+        return publication.sent < len(publication.messages)

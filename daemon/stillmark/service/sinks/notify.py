@@ -5,7 +5,6 @@ import logging
 import re
 from collections.abc import MutableMapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from stillmark.config.sources import zone
 from stillmark.errors import InputError, OperationError
 from stillmark.presentation.messages import Item, compose, level_of
 from stillmark.service.sinks.sink import DeliveryError, Notice, Record, RefusedError, Sink, is_settled_soon
+from stillmark.times import from_iso
 from stillmark.topics import matches
 
 _TYPES = dict(zip(LEVELS, ("success", "info", "warning", "failure"), strict=True))
@@ -95,9 +95,7 @@ class NotifySink(Sink):
         if event["kind"] == "forecast_withdrawn":
             told.pop(channel, None)
         elif event["kind"] in ("forecast", "group_forecast"):
-            now, failure = (
-                datetime.fromisoformat(event[key]).timestamp() for key in ("time", "failure_time")
-            )
+            now, failure = from_iso(event["time"]), from_iso(event["failure_time"])
             then, expected = told.get(channel, (now, now))
             if now < expected and failure - now > (expected - then) / 2:
                 return False

@@ -43,7 +43,7 @@ Turns = dict[tuple[str, str], tuple[int, bool]]
 
 
 class Refusal(Exception):
-    """Raised by a reader to give up on the message or, inside `with delivery.item`, on that item alone."""
+    """Raised by a reader to give up on the message or, inside `with incoming.item`, on that item alone."""
 
     def __init__(self, reason: Reason, detail: str, channel: str = "", time: int | None = None) -> None:
         self.reason, self.detail, self.channel, self.time = reason, detail, channel, time
@@ -174,7 +174,7 @@ def _parsed(template: str) -> list[list[str]]:
 _NO_LABELS: Mapping[str, object] = {}
 
 
-class Delivery(AbstractContextManager[None]):
+class Incoming(AbstractContextManager[None]):
     """One message on its way through a reader."""
 
     def __init__(
@@ -189,7 +189,7 @@ class Delivery(AbstractContextManager[None]):
 
     @property
     def item(self) -> AbstractContextManager[None]:
-        """Whatever goes wrong inside `with delivery.item` becomes a reject, and costs that item alone."""
+        """Whatever goes wrong inside `with incoming.item` becomes a reject, and costs that item alone."""
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:

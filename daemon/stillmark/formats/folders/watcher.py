@@ -15,10 +15,10 @@ from polars.exceptions import PanicException
 
 from stillmark.config.sources import Folder
 from stillmark.errors import InputError
-from stillmark.formats.delivery import Refusal
-from stillmark.formats.files import read_file, stations_in
-from stillmark.formats.folder_names import FolderNames, FolderStation
-from stillmark.formats.growing import Position, read_on
+from stillmark.formats.folders.growing import Position, read_on
+from stillmark.formats.folders.names import FolderNames, FolderStation
+from stillmark.formats.folders.reading import read_file, stations_in
+from stillmark.formats.incoming import Refusal
 from stillmark.formats.stations import undated
 from stillmark.formats.tabular.recognise import grows_by_lines
 from stillmark.formats.tabular.sheet import NoSeries

@@ -1,6 +1,6 @@
 """A plan as SVG, north up: marks, names that keep clear of each other, arrows, scale bars and a key.
 
-Places on the sheet are complex numbers: x to the right, and y down. The looks are those of `sheet.css`.
+Places on the sheet are complex numbers: x to the right, and y down. The styles are classes of `sheet.css`.
 """
 
 import cmath
@@ -21,7 +21,7 @@ LINE = "m-10 0h20"
 _ROW, _TOP = 22, 40
 
 
-class Sheet:
+class PlanView:
     def __init__(self, extent: Places, title: str, width: int = 1000, tallness: float = 0.83) -> None:
         """`extent` is in metres, as east − i north; the sheet holds all of it. `tallness` is at most, to the width."""
         self._title, self._width, self.margin = title, width, min(70, width // 9)
@@ -33,7 +33,7 @@ class Sheet:
         self._bottom = self._origin.imag + size.imag * self.scale + self.margin + 10
         self._parts: list[str] = []
         self._bars: list[tuple[float, str]] = []
-        self._looks: set[str] = set()
+        self._styles: set[str] = set()
         self._labels = _Labels(width)
 
     def places(self, ground: Places) -> Places:
@@ -47,9 +47,9 @@ class Sheet:
             f'width="{size.real:.1f}" height="{size.imag:.1f}" preserveAspectRatio="none"/>'
         )
 
-    def lines(self, look: str, ends: Iterable[Sequence[complex]]) -> None:
+    def lines(self, style: str, ends: Iterable[Sequence[complex]]) -> None:
         if steps := "".join(f"M{_at(a)}L{_at(b)}" for a, b in ends if cmath.isfinite(a + b)):
-            self._add(look, f'<path class="{look}" d="{steps}"/>')
+            self._add(style, f'<path class="{style}" d="{steps}"/>')
 
     def ellipse(self, centre: complex, major: float, minor: float, heading: complex) -> None:
         self._parts.append(
@@ -57,22 +57,24 @@ class Sheet:
             f'transform="translate({_at(centre)}) rotate({np.angle(heading, deg=True):.1f})"/>'
         )
 
-    def arrows(self, look: str, tails: Places, arrows: Places) -> None:
+    def arrows(self, style: str, tails: Places, arrows: Places) -> None:
         tips, barbs = tails + arrows, -arrows * np.minimum(7 / np.abs(arrows), 1)
         ends = (tails, tips + barbs * np.exp(0.45j), tips + barbs * np.exp(-0.45j))
-        self.lines(look, np.concatenate([np.column_stack([end, tips]) for end in ends]).tolist())
+        self.lines(style, np.concatenate([np.column_stack([end, tips]) for end in ends]).tolist())
 
-    def crowd(self, look: str, outline: str, places: Sequence[complex]) -> None:
+    def crowd(self, style: str, outline: str, places: Sequence[complex]) -> None:
         """Marks too many to tell apart, as one shape."""
         self._add(
-            look, f'<path class="{look}" d="{"".join(f"M{_at(place)}{outline}" for place in places)}"/>'
+            style, f'<path class="{style}" d="{"".join(f"M{_at(place)}{outline}" for place in places)}"/>'
         )
 
-    def mark(self, look: str, outline: str, place: complex, hint: str = "", link: str = "") -> None:
+    def mark(self, style: str, outline: str, place: complex, hint: str = "", link: str = "") -> None:
         for corner in (-5 + 5j, -5 + 1j):
             self._labels.reserve(place + corner, 10)
-        mark = _mark(look, outline, place)
-        self._add(look, f'<a href="{escape(link)}"><title>{_clean(hint)}</title>{mark}</a>' if link else mark)
+        mark = _mark(style, outline, place)
+        self._add(
+            style, f'<a href="{escape(link)}"><title>{_clean(hint)}</title>{mark}</a>' if link else mark
+        )
 
     def name(self, text: str, place: complex, *, if_room: bool = False) -> None:
         """Call it once all marks are made."""
@@ -85,7 +87,7 @@ class Sheet:
         self._bars.append((length * scale, f"{length * factor:g} {meaning}"))
 
     def finish(self, key: Mapping[str, tuple[str, str]], *, note: str = "", alone: bool = False) -> str:
-        """`key` gives each look's outline and meaning. A note takes the place of the north arrow.
+        """`key` gives each style's outline and meaning. A note takes the place of the north arrow.
 
         A sheet that stands `alone` carries its style with it.
         """
@@ -103,17 +105,17 @@ class Sheet:
             ]
         )
 
-    def _add(self, look: str, part: str) -> None:
-        self._looks.add(look)
+    def _add(self, style: str, part: str) -> None:
+        self._styles.add(style)
         self._parts.append(part)
 
     def _legend(self, key: Mapping[str, tuple[str, str]]) -> tuple[list[str], float]:
         parts, place = [], complex(20, self._bottom)
-        for look, (outline, meaning) in key.items():
-            if look in self._looks:
+        for style, (outline, meaning) in key.items():
+            if style in self._styles:
                 if place.real + 14 + LETTER * len(meaning) > self._width:
                     place = complex(20, place.imag + _ROW)
-                parts.append(_mark(look, outline, place) + _text(meaning, place + 14 + 4j))
+                parts.append(_mark(style, outline, place) + _text(meaning, place + 14 + 4j))
                 place += 40 + LETTER * len(meaning)
         for length, meaning in self._bars:
             place = complex(12, place.imag + _ROW)
@@ -163,12 +165,12 @@ def _at(place: complex) -> str:
     return f"{place.real:.1f} {place.imag:.1f}"
 
 
-def _mark(look: str, outline: str, place: complex) -> str:
-    return f'<path class="{look}" d="M{_at(place)}{outline}"/>'
+def _mark(style: str, outline: str, place: complex) -> str:
+    return f'<path class="{style}" d="M{_at(place)}{outline}"/>'
 
 
-def _text(text: str, place: complex, look: str = "note") -> str:
-    return f'<text class="{look}" x="{place.real:.1f}" y="{place.imag:.1f}">{_clean(text)}</text>'
+def _text(text: str, place: complex, style: str = "note") -> str:
+    return f'<text class="{style}" x="{place.real:.1f}" y="{place.imag:.1f}">{_clean(text)}</text>'
 
 
 def _clean(text: str) -> str:

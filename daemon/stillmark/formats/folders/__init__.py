@@ -1,0 +1,1 @@
+"""Folders that loggers keep writing to."""

@@ -9,7 +9,6 @@ import numpy as np
 
 from stillmark.arrays import Floats, Ints
 from stillmark.config.sources import GPS, zone
-from stillmark.estimation.statistics import usual_interval
 from stillmark.formats.checks import EARLIEST, LATEST, OUTSIDE_THE_YEARS
 from stillmark.times import DAY, HOUR, SECOND, micros, to_datetime
 
@@ -67,6 +66,8 @@ def after_reset(times: Ints) -> Ints:
     year = 366 * DAY
     if times.min(initial=LATEST) >= _CLOCK_STARTS[-1] + year:
         return np.empty(0, np.int64)
+    from stillmark.estimation.statistics import usual_interval  # It loads numba, which readers do without.
+
     reset = np.zeros(len(times), bool)
     for start in reversed(_CLOCK_STARTS):
         early = (times >= start - 2 * DAY) & (times < start + year)

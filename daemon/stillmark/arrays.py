@@ -50,7 +50,7 @@ def gathered(parts: Iterable[Rows], dtype: np.dtype[np.void], size: int) -> Iter
         held.append(part)
         count += len(part)
         if count >= size:
-            yield joined(held, dtype)
+            yield joined(held, dtype) if held[1:] else part
             held, count = [], 0
     if count:
         yield joined(held, dtype)

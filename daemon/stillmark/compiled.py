@@ -20,7 +20,7 @@ from numba.extending import register_jitable
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_ROOT = Path(__file__).parent
+_ROOT = str(Path(__file__).parent)
 _IMPORT = re.compile(rb"^ *from stillmark\.?([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
@@ -69,7 +69,7 @@ class _Piece(CPUDispatcher):  # type: ignore[misc]
 def kernel(function: Function, *, allocates: bool = True) -> Function:
     """Compile a function that Python calls. It releases the GIL, and its machine code is kept on disk."""
     # Numba notices edits to the kernel's own file only, so the folder is named after all that it imports.
-    folder = _cache_root() / source_digest(Path(function.__code__.co_filename))
+    folder = _cache_root() / _source_digest(function.__code__.co_filename)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         writable = os.access(folder, os.W_OK)
@@ -113,17 +113,25 @@ def formula(function: Function) -> Function:
 
 
 @cache
-def source_digest(module: Path) -> str:
+def _source_digest(module: str) -> str:
     """Changes whenever the module, or any part of the package that it imports, is edited."""
     sources, waiting = {}, [module]
     while waiting:
-        if (path := waiting.pop()) not in sources and path.is_file():
-            sources[path] = path.read_bytes()
-            for package, names in _IMPORT.findall(sources[path]):
-                home = _ROOT.joinpath(*package.decode().split("."))
-                waiting += [home.with_suffix(".py"), home / "__init__.py"]
-                waiting += [home / f"{name}.py" for name in re.findall(r"\w+", names.decode())]
+        if (path := waiting.pop()) not in sources:
+            sources[path], imported = _read_source(path)
+            waiting += imported
     return hashlib.sha256(b"".join(sorted(sources.values()))).hexdigest()[:16]
+
+
+@cache
+def _read_source(path: str) -> tuple[bytes, list[str]]:
+    """Its digest, and the package's files that it imports."""
+    source, candidates = Path(path).read_bytes(), []
+    for package, names in _IMPORT.findall(source):
+        home = "/".join([_ROOT, *filter(None, package.decode().split("."))])
+        candidates += [f"{home}.py", f"{home}/__init__.py"]
+        candidates += [f"{home}/{name}.py" for name in re.findall(r"\w+", names.decode())]
+    return hashlib.sha256(source).digest(), list(filter(os.path.isfile, candidates))
 
 
 def _cache_root() -> Path:

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.service.rig import stillmark
+
 # In a process of its own, since other tests have loaded the kernels of this one.
 CHECK = """
 import gc, sys
@@ -28,3 +30,13 @@ def test_no_reading_waits_for_the_compiler(tmp_path):
     command = [sys.executable, "-c", CHECK, tmp_path]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=False)
     assert (done.stdout.split(), done.returncode) == ([], 0), done.stderr
+
+
+@pytest.mark.slow
+def test_check_compiles_all_that_the_next_start_needs(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(cache := tmp_path / "kernels"))
+    stillmark("check", "--compile")
+    compiled = set(cache.rglob("*.nbc"))
+    (readings := tmp_path / "readings.csv").write_text("time,value\n2026-01-01,20.1\n2026-01-02,19.9\n")
+    stillmark("replay", readings, "--out", tmp_path / "out")
+    assert compiled == set(cache.rglob("*.nbc")) != set()

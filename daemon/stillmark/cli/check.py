@@ -26,6 +26,9 @@ def check(
         list[Path] | None,
         typer.Option(help="A file with its payload, or - for standard input. Repeat it for several in turn."),
     ] = None,
+    prepare: Annotated[
+        bool, typer.Option("--compile", help="Compile now what the daemon would compile at its next start.")
+    ] = False,
 ) -> None:
     """Validate the settings; with --topic and --payload, show a message's readings or why it gives none."""
     from stillmark.cli.trial import try_messages
@@ -33,6 +36,10 @@ def check(
     if (topic is None) != (not payload):
         raise InputError("give --topic and --payload together")
     settings = options.load_site(config)
+    if prepare:
+        from stillmark.pipeline.tracking.warmup import warm_up
+
+        warm_up(settings)
     if topic is None:
         typer.echo("\n".join(_summary(settings)))
         return

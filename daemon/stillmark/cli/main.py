@@ -51,7 +51,7 @@ def _options(
 
 def _tune_the_process() -> None:
     # The libraries and a batch of readings are a great many objects, and hardly any of them are garbage.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     # Our threads often let go of the GIL; at the default they would wait 5 ms each time to get it back.
     sys.setswitchinterval(0.0005)

@@ -192,6 +192,7 @@ class Daemon:
             slow.cancel()
             # What is loaded by now lives for good, and need not be searched for garbage again.
             gc.freeze()
+            gc.set_threshold(100_000)  # A search of more would hold up a commit.
             systemd.notify("READY=1")
             self._watch(self._first.watched)
             await self._connect()

@@ -155,3 +155,10 @@ def test_a_rain_gauge_is_missed_if_it_reports_when_dry(open_bench, dry, levels):
     assert bench.levels("stale") == []
     bench.wait(30 * DAY)
     assert bench.levels("stale") == levels
+
+
+def test_an_untracked_channel_goes_stale(open_bench):
+    bench = open_bench('[[channels]]\nmatch = "a"\ntrack = false')
+    live(bench, noise(6))
+    bench.wait(4 * HOUR)
+    assert bench.levels("stale") == ["warning"]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from stillmark.alarms import windows
+from stillmark.config.alarms import LEVELS
 from stillmark.engine.records import blank_estimates
 from stillmark.errors import InputError
 from stillmark.times import DAY, SECOND, iso
@@ -137,3 +138,35 @@ def test_a_long_window_holds_every_frequent_reading(jitter):
         np.convolve(rows["value"], np.ones(432))[432:600]
     )
     assert windows.changes(rows, readings, 3 * DAY)["value"][440:] == pytest.approx(144, rel=1e-4)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("spans", "levels"),
+    [
+        ([(20, 40), (30, 50)], ["critical", "normal"]),
+        ([(20, 50), (30, 40)], ["critical", "normal"]),
+        ([(20, 30), (60, 99)], []),
+        ([(20, 99), (60, 99)], ["critical"]),
+    ],
+)
+def test_members_that_upload_in_turn_are_compared_at_the_same_times(open_bench, spans, levels, order):
+    bench, ticks = open_bench(QUORUM), np.arange(80)
+    for k, (start, stop) in list(enumerate(spans))[::order]:
+        bench.send(series(f"pit/{k}", 60 * ((ticks >= start) & (ticks < stop)) + noise(80, k)))
+    assert bench.levels("evacuate") == levels
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_uploads_in_any_order_hide_no_level_that_two_held_together(open_bench, seed):
+    bench, chance = open_bench(QUORUM), np.random.default_rng(seed)
+    table, sent = chance.choice([0, 0, 0, 30, 60], (3, 10)).repeat(12, axis=1), np.zeros(3, int)
+    while sent.min() < 120:
+        stops = np.minimum(sent + chance.choice([0, 0, 7, 40], 3), 120)
+        parts = (series(f"pit/{k}", table[k, sent[k] : stops[k]], int(sent[k])) for k in range(3))
+        bench.send([reading for part in parts for reading in part], size=1000)
+        sent = stops
+    together = [{0: "normal", 30: "warning", 60: "critical"}[value] for value in np.median(table, axis=0)]
+    levels = ["normal", *bench.levels("evacuate")]
+    assert levels[-1] == together[-1]
+    assert max(map(LEVELS.index, levels)) >= max(map(LEVELS.index, together))

@@ -1,57 +1,110 @@
-"""Rules with `at_least`: one alarm, at the level that so many of its channels hold."""
+"""Rules with `at_least`: one alarm, at the level that so many of its channels hold at one time.
 
-from collections.abc import Iterable, Iterator, Sequence
+Loggers upload at different times, so the members' recent changes are kept, and compared by the readings' own times.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
+from operator import attrgetter
 
 from stillmark.alarms.limits import Finding
 from stillmark.alarms.rules import limit_of
 from stillmark.config.alarms import LEVELS
 from stillmark.engine.events import Alarm
 
+KEPT = 64
+"""Changes of each member."""
+
+
+def _level(levels: Mapping[int, int], at_least: int) -> int:
+    return sorted([*levels.values(), *[0] * at_least], reverse=True)[at_least - 1]
+
 
 class Quorums:
     def __init__(self, names: Sequence[str]) -> None:
         self._names = names
         self._levels: dict[str, dict[int, int]] = {}
-        """By rule, the channels that are not normal."""
+        """By rule and member, for those that have left normal."""
+        self._changes: dict[str, dict[int, list[Finding]]] = {}
+        """Likewise, in time order."""
 
     def hold(self, name: str, channel: int, level: int) -> None:
-        levels = self._levels.setdefault(name, {})
-        levels.pop(channel, None)
-        if level:
-            levels[channel] = level
+        """A level that no reading decided: it is taken to have held all along."""
+        if self._levels.setdefault(name, {}).get(channel, 0) != level:
+            self._levels[name][channel] = level
+            self._changes.get(name, {}).pop(channel, None)
 
     def leave(self, channel: int) -> list[str]:
         """Returns the rules whose level it helped to hold."""
+        for changes in self._changes.values():
+            changes.pop(channel, None)
         return [name for name, levels in self._levels.items() if levels.pop(channel, None)]
 
     def level(self, name: str, at_least: int) -> int:
-        levels = sorted(self._levels.get(name, {}).values(), reverse=True)
-        return levels[at_least - 1] if len(levels) >= at_least else 0
+        return _level(self._levels.get(name, {}), at_least)
 
     def members(self, name: str, level: int) -> list[str]:
-        holding = (channel for channel, held in self._levels.get(name, {}).items() if held >= level > 0)
-        return sorted(self._names[channel] for channel in holding)
+        return self._holding(self._levels.get(name, {}), level)
 
     def count(self, findings: Iterable[Finding]) -> Iterator[Alarm]:
         """The level after each moment at which members changed theirs."""
-        in_order = sorted(findings, key=lambda finding: (finding.time, finding.rule.name, finding.channel))
-        for (time, name), together in groupby(in_order, lambda finding: (finding.time, finding.rule.name)):
+        in_order = sorted(findings, key=lambda finding: (finding.rule.name, finding.time, finding.channel))
+        for (name, is_read), group in groupby(
+            in_order, lambda finding: (finding.rule.name, not finding.cause)
+        ):
+            if is_read:
+                yield from self._follow(name, list(group))
+                continue
+            for _, together in groupby(group, attrgetter("time")):
+                for finding in (changes := list(together)):
+                    self.hold(name, finding.channel, finding.level)
+                yield self._alarm(changes, self._levels[name])
+
+    def _follow(self, name: str, news: list[Finding]) -> Iterator[Alarm]:
+        """Of the time that was judged before, only a level that the news reveals is announced."""
+        levels, kept = self._levels.setdefault(name, {}), self._changes.setdefault(name, {})
+        at_least, first = news[-1].rule.at_least or 1, news[0].time
+        for finding in news:  # a member's news supersedes whatever a clock ahead had shown
+            kept[finding.channel] = [old for old in kept.get(finding.channel, ()) if old.time < finding.time][
+                -KEPT:
+            ]
+        known = sorted(
+            (old for own in kept.values() for old in own if old.time >= first), key=attrgetter("time")
+        )
+        standing, judged = _level(levels, at_least), known[-1].time if known else first
+        levels.update((old.channel, old.previous) for old in reversed(known))
+        without_news, were_known = dict(levels), set(map(id, known))
+        for time, together in groupby(sorted(known + news, key=attrgetter("time")), attrgetter("time")):
             changes = list(together)
-            for finding in changes:
-                self.hold(name, finding.channel, finding.level)
-            rule = changes[0].rule
-            level = self.level(name, rule.at_least or 1)
-            decisive = min(changes, key=lambda finding: abs(finding.level - level))
-            yield Alarm(
-                name,
-                time,
-                name=name,
-                level=LEVELS[level],
-                previous="",
-                quantity=rule.quantity,
-                value=decisive.value,
-                limit=limit_of(decisive.rule, level or decisive.previous or 1, decisive.value),
-                cause=decisive.cause,
-                members=self.members(name, level),
-            )
+            levels.update((change.channel, change.level) for change in changes)
+            without_news.update((old.channel, old.level) for old in changes if id(old) in were_known)
+            if time >= judged:
+                yield self._alarm(changes, levels)
+            elif _level(levels, at_least) > max(standing, _level(without_news, at_least)):
+                standing = _level(levels, at_least)
+                yield replace(
+                    self._alarm(changes, levels), time=judged, cause="back_fill", start=time, end=judged
+                )
+        for finding in news:
+            kept[finding.channel].append(finding)
+
+    def _holding(self, levels: Mapping[int, int], level: int) -> list[str]:
+        return sorted(self._names[channel] for channel, held in levels.items() if held >= level > 0)
+
+    def _alarm(self, changes: Sequence[Finding], levels: Mapping[int, int]) -> Alarm:
+        rule = changes[0].rule
+        level = _level(levels, rule.at_least or 1)
+        decisive = min(changes, key=lambda finding: abs(finding.level - level))
+        return Alarm(
+            rule.name,
+            decisive.time,
+            name=rule.name,
+            level=LEVELS[level],
+            previous="",
+            quantity=rule.quantity,
+            value=decisive.value,
+            limit=limit_of(decisive.rule, level or decisive.previous or 1, decisive.value),
+            cause=decisive.cause,
+            members=self._holding(levels, level),
+        )

@@ -30,6 +30,8 @@ class Recipe:
     output: Output | None = None
     """Set if a derivation makes the channel's readings."""
     edits: Edits = field(default_factory=Edits)
+    is_observation: bool = False
+    """It means nothing by itself, as with a total station's direction. What is made of it reports any silence."""
 
     @property
     def tracked(self) -> bool:
@@ -44,9 +46,8 @@ class Recipe:
 
     @property
     def silence_matters(self) -> bool:
-        settings = self.settings
-        usually = self.output.vital if self.output else settings.track or settings.by_hand
-        return usually or settings.stale_after is not None
+        usually = self.output.vital if self.output else not self.is_observation
+        return usually or self.settings.stale_after is not None
 
     def unit(self, stated: str) -> str:
         """What the source states is the raw unit, which a calibration changes."""

@@ -151,7 +151,7 @@ class Plan:
             if is_covariate:
                 changes |= {"covariates": (), "preset": None, "freeze_at": None}
             self._profiles[key] = Profile(
-                Recipe(settings.model_copy(update=changes), output, edits or Edits())
+                Recipe(settings.model_copy(update=changes), output, edits or Edits(), name in self._untracked)
             )
         return self._profiles[key]
 

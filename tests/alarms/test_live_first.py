@@ -60,22 +60,49 @@ def test_limits_are_checked_and_the_latest_estimate_is_kept_during_a_rebuild(ope
     assert len(bench.sent("alarm")) == len(MOVED)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("match", ["e", "site/point"])
-def test_a_rate_alarm_does_not_wait_for_a_rebuild(open_bench, match):
-    site = SITE.partition("[[derived]]")[0] + rule("rate", "critical = 50", match=match)
-    benches = steady, rebuilt = [open_bench(site.format(0)) for _ in range(2)]
-    for bench in benches:
-        bench.send(series("e", noise(LONG)) + series("n", noise(LONG, 1)))
-    rebuilt.restart(site.format(400))
-    for i in range(1, 7):
-        for bench in benches:
-            readings = series("e", [15 * i], LONG + i - 1) + series("n", [0], LONG + i - 1)
-            bench.send(readings, settle=bench is steady)
-        assert told(rebuilt) == told(steady)
-    assert min(len(rebuilt.history(name)) for name in "en") < LONG, "the rebuild is still going on"
-    rebuilt.settle()
-    assert told(rebuilt) == [("critical", None)]
+LOADED = '[[channels]]\nmatch = "e"\ncovariates = ["n"]\n'
+GROUP = '[[groups]]\nname = "g"\nmatch = ["e", "n", "p", "q"]\nremove_common_mode = true\n'
+
+
+@pytest.mark.parametrize(
+    ("match", "quantity", "more"),
+    [
+        *((match, "rate", "") for match in ("e", "site/point", "site/spread")),
+        *((match, "jump", "") for match in ("e", "site/spread")),
+        *(("e", quantity, LOADED) for quantity in ("rate", "jump")),
+        *(("e/local", quantity, GROUP) for quantity in ("rate", "displacement")),
+    ],
+    ids=lambda text: text[:12].strip("["),
+)
+def test_no_alarm_waits_for_a_rebuild(open_bench, monkeypatch, match, quantity, more):
+    """Against a daemon with no rebuild. A shared load moves every channel by more than the limits."""
+    site, history = (
+        SITE.partition("[[strings]]")[0] + more + rule(quantity, "critical = 50", match=match),
+        3000,
+    )
+    steps = np.arange(-history, 32)
+    moved = 1.5 * (steps - 20).clip(0) if quantity == "rate" else 80.0 * (steps >= 20)
+    load = 100 * np.sin(steps / 150) * bool(more)
+    records = {name: load + noise(len(steps), i) + moved * (name == "e") for i, name in enumerate("enpq")}
+    raised_at = {}
+    for is_rebuilt in (False, True):
+        bench = open_bench(site.format(0))
+        bench.send([reading for name in records for reading in series(name, records[name][:history])])
+        bench.events.clear()
+        with monkeypatch.context() as patch:
+            if is_rebuilt:
+                bench.restart(site.format(400))
+                patch.setattr("stillmark.pipeline.monitor.LIVE_SLICE", 16)
+            for i in range(history, len(steps)):
+                bench.send(
+                    [series(name, [records[name][i]], i)[0] for name in records], settle=not is_rebuilt
+                )
+                if told(bench):
+                    raised_at.setdefault(is_rebuilt, steps[i])
+        assert (len(bench.history(match)) < history) == is_rebuilt
+        bench.settle()
+        assert told(bench) == [("critical", None)]
+    assert 20 <= raised_at[True] <= max(raised_at[False], 22), "the third reading, or as without"
 
 
 def test_a_jump_alarm_is_still_held_when_its_rule_is_edited_in_a_rebuild(open_bench):

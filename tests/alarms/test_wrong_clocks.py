@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from stillmark.readings import Message, Reason
+from stillmark.readings import Reason
 from stillmark.times import SECOND, iso
 from tests.alarms.helpers import HOUR, WEEK, live, reload, rule, settled, told
 from tests.pipeline.bench import NOW, noise, series
@@ -68,46 +68,6 @@ def test_readings_that_come_newest_first_still_raise(open_bench):
     assert bench.levels("limit") == ["critical"]
 
 
-def queue_through_downtime(bench, seconds, values):
-    for i in range(50):
-        bench.wait(60)
-        bench.publish("sensors/a", str(0.01 * i + 0.1 * noise(50)[i]))
-    bench.now += seconds * SECOND
-    bench.restart()
-    for start in range(0, len(values), 20):
-        bench.now += 5000
-        stamped = enumerate(values[start : start + 20], bench.now - 20)
-        messages = [Message("sensors/a", str(value).encode(), arrival) for arrival, value in stamped]
-        bench.commit(lambda messages=messages: bench.monitor.receive(messages, bench.now))
-
-
-def test_bare_numbers_queued_for_hours_have_no_time_but_are_held_against_the_limits(open_bench):
-    bench = open_bench(rule("rate", "critical = 100", "fast") + rule("value", "warning = 2"))
-    queue_through_downtime(bench, 4 * HOUR, 0.5 + 0.01 * np.arange(240) + 0.1 * noise(240))
-    assert len(bench.history("a")) == 50
-    assert [reject.reason for reject in bench.rejects] == [Reason.UNDATED] * 240
-    assert (bench.levels("fast"), bench.levels("limit"), bench.sent("jump")) == ([], ["warning"], [])
-    bench.wait(60)
-    bench.publish("sensors/a", "3")
-    assert (len(bench.history("a")), bench.levels("clock")) == (51, ["warning", "normal"])
-
-
-def test_bare_numbers_queued_for_minutes_are_spaced_at_their_usual_interval(open_bench):
-    bench = open_bench()
-    queue_through_downtime(bench, 8 * 60 + 30, 0.5 + 0.01 * np.arange(8))
-    assert np.diff(bench.history("a")["time"]) / SECOND == pytest.approx([60] * 57, abs=0.1)
-
-
-def test_setting_our_own_clock_loses_no_bare_number(open_bench):
-    bench = open_bench()
-    for step in (0, 0, 4 * HOUR, -9 * HOUR):
-        bench.set_clock(step)
-        for i in range(10):
-            bench.wait(60)
-            bench.publish("sensors/a", str(i))
-    assert (len(bench.history("a")), bench.sent("alarm")) == (40, [])
-
-
 @pytest.mark.parametrize("offsets", [[-3 * 86400 - 77] * 3, [-2 * HOUR] * 3, [2 * HOUR, 2 * HOUR, 0]])
 def test_the_third_reading_raises_whatever_the_clock_does_meanwhile(open_bench, offsets):
     bench = settled(open_bench(rule("value")))
@@ -135,8 +95,103 @@ def test_an_edit_does_not_clear_what_misdated_readings_have_raised(open_bench):
     assert told(bench) == [("critical", "misdated")]
 
 
-def test_a_late_reading_that_moves_a_raise_earlier_does_not_raise_it_again(open_bench):
-    bench, readings = open_bench(rule()), series("a", noise(200) + np.repeat([0, 35, 0], [100, 60, 40]))
-    bench.send(readings[:101] + readings[102:])
-    bench.send([readings[101]])
-    assert bench.levels("limit") == ["warning", "normal"]
+WRONG = [-NOW + 60, -400 * 86400 - 77, 5 * HOUR]
+SITE = """
+[[points]]
+name = "point"
+components = ["e", "n"]
+[[derived]]
+name = "spread"
+expression = "{e} - {n}"
+"""
+
+
+def station(bench, moves, offset, upload=1):
+    """An hourly station with two channels, which sends so many cycles at a time, in a message for each reading."""
+    cycles = list(zip(moves + 0.3 * noise(len(moves), len(moves)), 0.3 * noise(len(moves), 9), strict=True))
+    for start in range(0, len(cycles), upload):
+        bench.wait(HOUR * len(part := cycles[start : start + upload]))
+        for i, (east, north) in enumerate(part, 1 - len(part)):
+            time = bench.now // SECOND + i * HOUR + offset
+            bench.now += 1000
+            bench.send([("e", time, 100 + east), ("n", time, 200 + north)])
+
+
+@pytest.mark.parametrize("match", ["e", "point", "spread"])
+@pytest.mark.parametrize("offset", WRONG)
+def test_a_rate_raises_as_soon_with_a_wrong_clock_as_with_a_right_one(open_bench, match, offset):
+    waits = []
+    for error in (0, offset):
+        bench = open_bench(SITE + rule("rate", "critical = 20", match=match))
+        station(bench, np.zeros(60), 0)
+        station(bench, np.zeros(10), error)
+        bench.restart()
+        waits.append(0)
+        while not told(bench) and waits[-1] < 40:
+            waits[-1] += 1
+            station(bench, np.array([1.5 * waits[-1]]), error)
+    assert told(bench) == [("critical", "misdated")]
+    assert 1 < waits[1] <= waits[0] < 40
+    station(bench, np.full(100, 1.5 * waits[-1]), 0)
+    assert bench.levels("limit") == ["critical", "normal"]
+
+
+@pytest.mark.parametrize(("speed", "levels"), [(10, []), (40, ["critical"])])
+@pytest.mark.parametrize("over", ["", 'over = "6h"'])
+def test_a_daily_upload_with_a_wrong_clock_keeps_its_true_speed(open_bench, speed, levels, over):
+    bench = open_bench(SITE + rule("rate", f"critical = 20\n{over}", match="#"))
+    station(bench, np.zeros(72), 0, upload=24)
+    station(bench, speed * np.arange(48) / 24, WRONG[0], upload=24)
+    for name in ("e", "point", "spread"):
+        assert [
+            e["level"] for e in bench.sent("alarm") if (e["channel"], e["name"]) == (name, "limit")
+        ] == levels
+
+
+def test_a_jump_raises_with_a_wrong_clock(open_bench):
+    bench = settled(open_bench(rule("jump", "warning = 10")))
+    live(bench, noise(20, 1) + np.repeat([0, 30], 10), offset=WRONG[0])
+    assert told(bench) == [("warning", "misdated")]
+
+
+@pytest.mark.parametrize("match", ["e", "point", "spread"])
+def test_displacement_is_watched_if_the_clock_has_never_been_right(open_bench, match):
+    bench = open_bench(SITE + rule("displacement", match=match))
+    station(bench, np.array([300, *[0] * 9]), WRONG[0])
+    bench.restart()
+    station(bench, np.array([60, 60]), WRONG[0])
+    assert told(bench) == []
+    station(bench, np.array([60]), WRONG[0])
+    assert told(bench) == [("critical", "misdated")]
+    station(bench, np.full(10, 60), 0)
+    assert bench.history(match)["displacement"][-1] == pytest.approx(60, abs=2)
+    assert bench.levels("limit") == ["critical"]
+
+
+def test_a_rate_raises_if_the_clock_has_never_been_right(open_bench):
+    bench = open_bench(rule("rate", "critical = 20", match="e"))
+    station(bench, np.zeros(60), WRONG[0])
+    assert told(bench) == []
+    station(bench, 2.0 * np.arange(24), WRONG[0])
+    assert told(bench) == [("critical", "misdated")]
+
+
+@pytest.mark.parametrize("kills", [False, True])
+@pytest.mark.parametrize("offset", [-400 * 86400, -1005])
+def test_the_first_readings_of_a_set_back_clock_leave_the_record_again(open_bench, offset, kills):
+    bench = settled(open_bench(rule("displacement")), interval=10)
+    before = bench.history("a").tobytes()
+    for _ in range(4):
+        live(bench, [60], interval=10, offset=offset)
+        if kills:
+            bench.restart()
+            bench.send([("a", bench.now // SECOND + offset, 60)])
+    assert bench.history("a").tobytes() == before
+    assert [value for _, _, value, *_ in bench.store.misdated] == [60] * 4
+    assert bench.levels("limit")[-1] == "critical"
+
+
+def test_a_weekly_channel_with_a_set_back_clock_raises_at_its_second_reading(open_bench):
+    bench = settled(open_bench(rule("value")), interval=WEEK)
+    live(bench, [60, 60], interval=WEEK, offset=-400 * 86400)
+    assert (told(bench), len(bench.history("a"))) == ([("critical", "misdated")], 200)

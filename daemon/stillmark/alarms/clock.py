@@ -3,16 +3,17 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct, convert
 
+from stillmark.alarms.checks import SLOW
 from stillmark.alarms.state import AlarmStates
 from stillmark.arrays import Bools, Ints
 from stillmark.config.alarms import CLOCK
 from stillmark.store.memory import Memory
 from stillmark.store.store import Store
-from stillmark.times import DAY, SECOND, micros
+from stillmark.times import DAY, END, SECOND, micros
 
 TOLERANCE = 600 * SECOND
 """How wrong a reading's time may be. A wrong zone, or summer time, is at least half an hour."""
@@ -22,14 +23,19 @@ AFTER_RESET, LONG_BEFORE = 60 * DAY, 10 * 365 * DAY
 """A time is in doubt this soon after a reset date, or this long before its channel's first reading."""
 ADJOINS = 100 * DAY
 """A reading in doubt is back-fill after all, once readings no further apart than this link it to the record."""
-ARRIVALS_TO_DOUBT = 3
+ARRIVALS_TO_DOUBT, SLOW_ARRIVALS_TO_DOUBT = 3, 2
+MOST_WITHDRAWN = 1024
+"""Readings of one arrival. More at once are a history, whatever follows."""
+DAEMON = "stillmark"
+"""Stands for a channel in the alarm on the daemon's own clock."""
 
-AHEAD, RESET, BEHIND, UNDATED = "ahead", "reset", "behind", "undated"
+AHEAD, RESET, BEHIND, UNDATED, SET_BACK = "ahead", "reset", "behind", "undated", "set_back"
 EXPLANATIONS = {
     AHEAD: "a reading's time is more than 10 minutes ahead: check both clocks, and the source's timezone",
     RESET: "a reading's time is years from the record: check the station's clock, or import it as history",
     BEHIND: "the station keeps sending times that are past: check its clock",
     UNDATED: "a reading with no time of its own waited in the broker while the daemon was away",
+    SET_BACK: "the daemon's clock is behind readings that it has already stored: check the computer's clock",
 }
 
 
@@ -44,41 +50,69 @@ def linked(times: Ints, sound: Bools) -> Bools:
     return np.isin(chain, chain[sound])
 
 
-class _Lag(NamedTuple):
+class _Lag(Struct):
+    """A run of arrivals with only past times. This layout is part of the store's format."""
+
+    first: int
     time: int
     arrival: int
-    arrivals: int
-    unchecked: tuple[float, ...]
-    """Values that passed for back-fill, and so were not held against the limits as the present."""
+    arrivals: int = 1
+    is_set_back: bool = False
+    stored: list[tuple[int, list[int]]] = []
+    """By arrival, the times of the readings that passed for back-fill."""
 
 
 class Clocks:
     def __init__(self, store: Store, states: AlarmStates) -> None:
-        self._names, self._states = store.channels.names, states
-        self._lags: dict[int, _Lag] = {}
+        self._names, self._states, self._memory = store.channels.names, states, store.memory
+        self._lags = Memory(store.db, "lags")
         self._conflicts: Counter[int] = Counter()
         self._raised = Memory(store.db, "clocks")
         """By channel with the alarm raised: the time from which a true reading clears it."""
 
-    def keeps_pace(self, channel: int, time: int, value: float) -> tuple[float, ...] | None:
-        """The channel has sent only past times, up to this one. Back-fill outruns our clock; one set back keeps pace.
+    def is_set_back(self, channel: int, time: int) -> bool:
+        """The channel has sent only past times, up to this one. Back-fill outruns our clock, and these keep pace."""
+        now, lag = self._states.now, self._lag(channel)
+        step, waited = (time - lag.time, now - lag.arrival) if lag else (0, 0)
+        if lag and lag.first <= time and (step <= waited + TOLERANCE if lag.is_set_back else step <= 0):
+            return lag.is_set_back  # a reading that was held up on its way, or sent again, proves nothing
+        if lag and step >= SECOND and abs(step - waited) <= step / 10:
+            lag.time, lag.arrival, lag.arrivals = time, now, lag.arrivals + 1
+            lag.is_set_back = lag.arrivals >= (SLOW_ARRIVALS_TO_DOUBT if step >= SLOW else ARRIVALS_TO_DOUBT)
+        else:
+            lag = _Lag(time, time, now)
+        self._lags[str(channel)] = lag
+        return lag.is_set_back
 
-        If it does, returns the values before this one that were taken for back-fill.
-        """
-        now, before = self._states.now, self._lags.get(channel)
-        step, waited = (time - before.time, now - before.arrival) if before else (0, 0)
-        if not (before and step >= SECOND and abs(step - waited) <= step / 10):
-            before = _Lag(time, now, 0, ())
-        in_doubt = before.arrivals + 1 >= ARRIVALS_TO_DOUBT
-        unchecked = () if in_doubt else (*before.unchecked, value)
-        self._lags[channel] = _Lag(time, now, before.arrivals + 1, unchecked)
-        return before.unchecked if in_doubt else None
+    def stored_late(self, channel: int, times: Ints) -> None:
+        """They pass for back-fill, until the clock that dated them is known to be set back."""
+        now, lag = self._states.now, self._lag(channel)
+        if lag and lag.arrival == now and not lag.is_set_back and 0 < len(times) <= MOST_WITHDRAWN:
+            lag.stored = [*lag.stored, (now, times.tolist())][-ARRIVALS_TO_DOUBT:]
+            self._lags[str(channel)] = lag
+
+    def take_stored(self, channel: int) -> dict[int, int]:
+        """Of a clock that is set back: the times that passed for back-fill, each with its arrival."""
+        if not (lag := self._lag(channel)) or not lag.stored:
+            return {}
+        stored, lag.stored = lag.stored, []
+        self._lags[str(channel)] = lag
+        return {time: arrival for arrival, times in stored for time in times}
+
+    def record_is_ahead(self, time: int) -> None:
+        """A reading was given this time on the word of its channel's record, and against our own clock."""
+        self._memory["record ahead"] = max(time, self._memory.get("record ahead", time))
+        self._states.set(DAEMON, CLOCK, "warning", cause=SET_BACK)
+
+    def check_own(self, leap: int) -> None:
+        """Unless it was set forward, our clock may be past the record only until the next reading comes."""
+        if self._memory.get("record ahead", END) <= self._states.now - (DAY if leap < TOLERANCE else 0):
+            del self._memory["record ahead"]
+            self._states.set(DAEMON, CLOCK, "normal")
 
     def conflicts(self, channel: int, count: int) -> None:
         """It has sent new values for old times, as a clock does that has stopped or repeats itself."""
         self._conflicts[channel] += count
-        if lag := self._lags.get(channel):
-            self._lags[channel] = lag._replace(unchecked=())
         if self._conflicts[channel] >= ARRIVALS_TO_DOUBT:
             self.misdated(channel, BEHIND)
 
@@ -92,7 +126,7 @@ class Clocks:
 
     def on_time(self, channels: Iterable[int]) -> None:
         for channel in channels:
-            self._lags.pop(channel, None)
+            self._lags.pop(str(channel), None)
             self._conflicts.pop(channel, None)
             if self._raised.get(str(channel), self._states.now) < self._states.now:
                 self.clear([channel])
@@ -104,4 +138,11 @@ class Clocks:
 
     @property
     def in_doubt(self) -> Collection[int]:
-        return {*self._lags, *self._conflicts, *map(int, self._raised)}
+        return {*map(int, self._lags), *self._conflicts, *self.raised}
+
+    @property
+    def raised(self) -> list[int]:
+        return list(map(int, self._raised))
+
+    def _lag(self, channel: int) -> _Lag | None:
+        return convert(self._lags.get(str(channel)), _Lag | None)

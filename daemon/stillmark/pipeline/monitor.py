@@ -2,25 +2,26 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from math import inf
-from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from stillmark.alarms.alarms import Alarms, Subject
-from stillmark.alarms.checks import READINGS_TO_RAISE
 from stillmark.alarms.clock import TOLERANCE, Clocks
 from stillmark.alarms.silence import Silence
 from stillmark.alarms.state import AlarmStates
-from stillmark.arrays import Bools, Rows, grown, runs
+from stillmark.arrays import Bools, Rows, grown
 from stillmark.config.settings import Settings
 from stillmark.engine.events import Event
 from stillmark.formats.messages import Decoder
-from stillmark.pipeline.admission.dating import Dating, Misdated
+from stillmark.pipeline.admission.amendments import Amendments
+from stillmark.pipeline.admission.dating import Dating
 from stillmark.pipeline.admission.intake import Intake, make_plan
 from stillmark.pipeline.admission.repeats import Admitted
 from stillmark.pipeline.admission.retention import Retention
+from stillmark.pipeline.admission.wrong_clocks import WrongClocks, is_displaced
 from stillmark.pipeline.announcing.announcer import Announcer
 from stillmark.pipeline.announcing.idle_rules import IdleRule, IdleRules
 from stillmark.pipeline.announcing.suspensions import changes, suspended
@@ -28,9 +29,10 @@ from stillmark.pipeline.audit.actions import Actions
 from stillmark.pipeline.audit.settings_log import log_settings
 from stillmark.pipeline.graph.plan import Plan
 from stillmark.pipeline.results import note_progress, note_settings
-from stillmark.pipeline.tracking.provisional import Provisional
+from stillmark.pipeline.tracking.provisional.checker import ProvisionalChecker
+from stillmark.pipeline.tracking.provisional.misdated import MisdatedRuns
 from stillmark.pipeline.tracking.runner import LIVE_SLICE, Stopwatch
-from stillmark.readings import READING, Batch, Message, Reason, Reject
+from stillmark.readings import Batch, Message, Reason, Reject
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING, micros
 
@@ -63,6 +65,7 @@ class Monitor:
         )
         self.silence, self._clocks = Silence(store, self.alarm_states, send), Clocks(store, self.alarm_states)
         self._dating = Dating(store, self._clocks)
+        self._misdated = MisdatedRuns(store, self._clocks.raised)
         self.readings = self.repeats = self.late = self._worked_at = 0
         self.rejected: Counter[Reason] = Counter()
         self._rejects: list[Reject] = []
@@ -80,7 +83,11 @@ class Monitor:
         )
         self.nodes = self._intake.nodes
         self.nodes.add_channels([name for name in plan.expected() if name not in store.channels.ids])
-        self._provisional = Provisional(store, self.nodes, self.alarms)
+        self._provisional = ProvisionalChecker(store, self.nodes, self.alarms, self._misdated)
+        self._amendments = Amendments(store, self.nodes, self._provisional.redate)
+        self._wrong_clocks = WrongClocks(
+            store, plan, self.actions, self.alarm_states, self._clocks, self._provisional
+        )
         tracked = store.estimates.latest["time"] > BEGINNING
         imported = np.flatnonzero(tracked).tolist() if store.memory.pop("imported", False) else []
         for channel in imported:
@@ -99,22 +106,27 @@ class Monitor:
     def receive(self, messages: Sequence[Message], now: int, steady_now: float | None = None) -> None:
         """`steady_now` is in seconds, on a clock that is never set."""
         self._follow_clock(now, steady_now)
-        self.take_dated(self.decoder.decode(messages), messages)
+        # If our clock was set back while they waited, those from before must be in the record first.
+        is_set_back = messages and messages[-1].arrival < messages[0].arrival
+        split = sum(message.arrival > messages[-1].arrival for message in messages) if is_set_back else 0
+        for part in (messages[:split], messages[split:]) if split else (messages,):
+            self.take_dated(self.decoder.decode(part), part)
 
     def take_dated(self, batch: Batch, messages: Sequence[Message] = ()) -> Admitted:
         """Live readings that a station has dated, perhaps wrongly."""
         batch = self._intake.in_own_terms(batch)
-        batch, misdated = self._dating.sort(batch, messages, self.alarm_states.now)
+        batch, misdated = self._dating.sort(batch, messages, self.alarm_states.now, self._amendments)
+        self._wrong_clocks.keep_baselines(batch, self._intake.baselines)
         admitted = self.take(batch)
-        if misdated.readings or len(admitted.conflicts):
-            on_time = np.isin(admitted.conflicts["channel"], admitted.rows["channel"][~admitted.late])
-            self._hold_against_limits(misdated, admitted.conflicts[~on_time])
+        self._wrong_clocks.follow(misdated, admitted)
         return admitted
 
     def take(self, batch: Batch, *, live: bool = True) -> Admitted:
         """Readings that are not live are history: nothing is published of them but the alarms that then stand."""
         woken = self._intake.dormant.intersection(batch.names) if self._intake.dormant else ()
-        admitted = self._intake.receive(batch, self.alarm_states.now, live=live, is_raised=self._is_displaced)
+        admitted = self._intake.receive(
+            batch, self.alarm_states.now, live=live, is_raised=partial(is_displaced, self.alarm_states)
+        )
         self._watch_new_channels()
         for name in woken:
             self.watch(self.store.channels.ids[name])
@@ -133,7 +145,7 @@ class Monitor:
         """`listened` is how many seconds the broker has been within earshot since the last tick."""
         self._follow_clock(now, steady_now)
         if listened:
-            self._dating.listened(now, listened)
+            self._dating.stamps.listened(now, listened)
         self.silence.tick(listened, self.nodes.scheduler.behind)
         self.alarm_states.end_shelves()
         if self.settings.remind_every:
@@ -176,7 +188,7 @@ class Monitor:
     @property
     def has_work(self) -> bool:
         """Another commit should follow at once."""
-        return self.nodes.scheduler.has_work or self._more_to_settle
+        return self.nodes.scheduler.has_work or self._more_to_settle or self._provisional.trackers.has_work
 
     def idle_rules(self) -> list[IdleRule]:
         return self._idle.among(self.store.measured())
@@ -195,6 +207,7 @@ class Monitor:
 
     def watch(self, channel: int) -> None:
         self.alarms.watch(channel)
+        self._provisional.forget(channel)
         self._watch_silence(channel)
 
     def _watch_silence(self, channel: int) -> None:
@@ -214,29 +227,8 @@ class Monitor:
         if redeemed := self._dating.follow_clock(now, steady_now):
             self.take(Batch.of(redeemed))
 
-    def _hold_against_limits(self, misdated: Misdated, conflicts: Rows) -> None:
-        """A reading with a wrong time was still taken, and about now."""
-        ids, retired = self.store.channels.ids, self.actions.retired()
-        heeded = {
-            name for name in misdated.causes if name in ids and name not in {*retired, *self.plan.maker}
-        }
-        readings = [(ids[name], *rest) for name, *rest in misdated.readings if name in heeded]
-        for name in sorted(heeded):
-            self._clocks.misdated(ids[name], misdated.causes[name])
-        self._provisional.misdated(
-            np.array(sorted(readings, key=itemgetter(0)), READING), self.alarm_states.now
-        )
-        for channel, start, stop in runs(conflicts["channel"]):
-            if (name := self.store.channels.names[channel]) not in retired and name not in heeded:
-                self._clocks.conflicts(channel, stop - start)
-                self._provisional.misdated(conflicts[start:stop][-READINGS_TO_RAISE:], self.alarm_states.now)
-
-    def _is_displaced(self, name: str) -> bool:
-        states = self.alarm_states.alarms.get(name, {}).values()
-        return any(state.level != "normal" and state.change.quantity == "displacement" for state in states)
-
     def _recent(self, channel: int, start: int, end: int) -> Rows:
-        return self._provisional.recent(channel, start, end)
+        return self._provisional.history.recent(channel, start, end)
 
     def _is_level(self, channel: int) -> bool:
         """Its estimates reach the present, bar a brief wait for an input."""

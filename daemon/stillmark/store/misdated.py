@@ -31,6 +31,16 @@ class MisdatedReadings:
             "channel = ? AND time BETWEEN ? AND ? AND arrival - time >= ?", channel, start, end, lag
         )
 
+    def arrived_after(
+        self, channel: str, time: int, first: int, last: int
+    ) -> list[tuple[int, float, float, int]]:
+        """The first and the last so many of them, in the order in which they came: time, value, sigma and arrival."""
+        some = "SELECT rowid FROM misdated WHERE channel = ?1 AND arrival > ?2 ORDER BY rowid"
+        where = f"rowid IN ({some} LIMIT ?3) OR rowid IN ({some} DESC LIMIT ?4)"
+        query = f"SELECT time, value, sigma, arrival FROM misdated WHERE {where} ORDER BY rowid"
+        found = self._db.execute(query, (channel, time, first, last))
+        return [(time, value, sigma or nan, arrival) for time, value, sigma, arrival in found]
+
     def channels_before(self, lag: int) -> set[str]:
         query = "SELECT DISTINCT channel FROM misdated WHERE arrival - time >= ?"
         return {channel for (channel,) in self._db.execute(query, (lag,))}

@@ -20,13 +20,16 @@ FEWEST = 3
 NEARER = 0.9
 """However new, a baseline stays if a raised alarm would be left with less than this share of its displacement."""
 COMMENT = "Earlier readings arrived. Displacement counts on from where it did; undo this to count from them."
+MENDED = "The clock was mended under an alarm. Displacement counts on from where it did; undo this to count from now."
 _KEY = "baselines in use"
 
 
 class DefaultBaselines:
     def __init__(self, store: Store, nodes: Nodes, actions: Actions) -> None:
         self._store, self._nodes, self._actions = store, nodes, actions
-        self._in_use: Bools = np.frombuffer(store.memory.get(_KEY, b""), bool).copy()
+        if _KEY not in store.memory:  # the store is new, or a release has watched its channels already
+            store.memory[_KEY] = (store.estimates.latest["time"] > BEGINNING).tobytes()
+        self._in_use: Bools = np.frombuffer(store.memory[_KEY], bool).copy()
         self._settling: Bools = np.zeros(0, bool)
         self._looked = BEGINNING
 
@@ -46,6 +49,18 @@ class DefaultBaselines:
         for channel, start, stop in runs(late["channel"]):
             firsts = self._to_hold(channel, late[start:stop], is_raised)
             parts |= {name: part for name, time in firsts.items() if (part := self._as_it_stands(name, time))}
+        self._log(parts, now, COMMENT, afresh=True)
+
+    def keep(self, references: dict[str, float], start: int, now: int) -> None:
+        """The first true readings are about to be stored. An alarm on misdated ones has counted from these values."""
+        parts: dict[str, Details] = {
+            name: {"channel": name, "start": start, "value": value}
+            for name, value in references.items()
+            if np.isfinite(value) and self._as_it_stands(name, start)
+        }
+        self._log(parts, now, MENDED, afresh=False)
+
+    def _log(self, parts: dict[str, Details], now: int, comment: str, *, afresh: bool) -> None:
         if parts:
             whole = (
                 next(iter(parts.values()))
@@ -53,7 +68,7 @@ class DefaultBaselines:
                 else {"channel": "#", "parts": tuple(parts.values())}
             )
             self._actions.add(
-                kind="baseline", at=now, author="stillmark", comment=COMMENT, afresh=True, **whole
+                kind="baseline", at=now, author="stillmark", comment=comment, afresh=afresh, **whole
             )
         for name, part in parts.items():
             self._nodes.edited(self._store.channels.ids[name], part["start"])

@@ -128,8 +128,12 @@ class Nodes:
         self.scheduler.finish(node)
         self._listener.failed(node, error)
 
+    def is_outdated(self, node: int) -> bool:
+        """Other settings, or another release, made what it has."""
+        return self._store.channels.recipes[node] not in ("", self.plan.recipe(self._names[node]))
+
     def check_recipe(self, node: int) -> None:
-        """Start the node over if other settings, or another release, made what it has."""
+        """Start the node over if it is outdated."""
         saved, recipe = self._store.channels.recipes[node], self.plan.recipe(self._names[node])
         if saved != recipe:
             if saved:
@@ -191,9 +195,8 @@ class Nodes:
             self.states.assign(node, self.plan.profile(name, self._edits.get(name)))
             self.direct[node], self.feeds[node] = False, name in self.plan.dependents
             behind = store.readings.latest["time"][node] > store.estimates.latest["time"][node]
-            outdated = store.channels.recipes[node] not in ("", self.plan.recipe(self._names[node]))
             # A derived channel can be level with its readings while its maker is far behind.
-            if behind or outdated or node in store.channels.pending or name in self.plan.maker:
+            if behind or self.is_outdated(node) or node in store.channels.pending or name in self.plan.maker:
                 self.queue(node, rebuilding=True)
 
     def _end_rebuild(self, node: int) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stillmark.arrays import Rows, grown, runs
+from stillmark.arrays import Floats, Rows, grown, runs
 from stillmark.engine.profile import Profile
 from stillmark.engine.stage import Run
 from stillmark.pipeline.graph.listener import contained
@@ -51,6 +51,10 @@ class States:
             profile.restore(place["slot"], state)
         return int(self._places["cursor"][channel])
 
+    def copy(self, channel: int) -> Floats:
+        """Of a state that is loaded."""
+        return self.profile(channel).save(self._places["slot"][channel])
+
     def forget_from(self, channel: int, time: int) -> None:
         self._store.checkpoints.delete(channel, time, END)
         self._places["cursor"][channel] = _UNLOADED
@@ -59,8 +63,7 @@ class States:
         due = always or self._places["unsaved"][channel] >= WORTH_SAVING
         if due and self.is_loaded(channel) and (cursor := self.cursor(channel)) > BEGINNING:
             self._places["unsaved"][channel] = 0
-            state = self.profile(channel).save(self._places["slot"][channel])
-            self._store.checkpoints.save(channel, cursor, state)
+            self._store.checkpoints.save(channel, cursor, self.copy(channel))
 
     def run(self, readings: Rows) -> list[Run]:
         """The readings are by channel, then time, and follow on from their channels' loaded states."""

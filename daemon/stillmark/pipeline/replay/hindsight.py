@@ -14,7 +14,7 @@ from stillmark.engine.stage import Run
 from stillmark.pipeline.audit.actions import Actions
 from stillmark.pipeline.graph.plan import Plan
 from stillmark.pipeline.offline import Offline, Progress
-from stillmark.pipeline.tracking.provisional import BEFORE
+from stillmark.pipeline.tracking.provisional.history import BEFORE
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING
 

@@ -1,0 +1,128 @@
+"""A second tracker for a channel with provisional rows, so that limits on its rate and its jumps still hold.
+
+It carries on from a copy of the channel's state. In a rebuild there is none, and it starts from the latest readings
+alone: that serves alike after an edit, a kill and a new release.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stillmark.arrays import Rows, joined
+from stillmark.engine.events import Jump
+from stillmark.engine.profile import Profile
+from stillmark.engine.records import ESTIMATE
+from stillmark.pipeline.graph.listener import EngineError, contained
+from stillmark.pipeline.graph.nodes import Nodes
+from stillmark.pipeline.tracking.provisional.history import ProvisionalHistory
+from stillmark.pipeline.tracking.provisional.misdated import LATEST, MisdatedRuns
+from stillmark.pipeline.tracking.runner import LIVE_SLICE
+from stillmark.store.store import Store
+from stillmark.times import BEGINNING, END, SECOND
+
+RUN_UP = 1024
+"""Readings from which a tracker that starts afresh learns the channel's noise and cycle."""
+NETWORK_RUN_UP = 32
+"""Each epoch of a network is an adjustment."""
+_VISIT = 64
+"""What a tracker's turn costs, in readings."""
+
+
+@dataclass
+class _Tracker:
+    profile: Profile
+    cursor: int
+    shift: float = 0.0
+    """Joins the new readings on to those of the run-up: a derivation that starts afresh has a datum of its own."""
+
+
+class ProvisionalTrackers:
+    def __init__(
+        self, store: Store, nodes: Nodes, misdated: MisdatedRuns, history: ProvisionalHistory
+    ) -> None:
+        self._store, self._nodes, self._misdated, self._history = store, nodes, misdated, history
+        self._running: dict[int, _Tracker] = {}
+        self._due: dict[int, float] = {}
+
+    def ask(self, channel: int, surprise: float) -> None:
+        """The channel has new readings. Of those that wait for a turn, the most surprising gets the first."""
+        self._due[channel] = max(surprise, self._due.get(channel, 0.0))
+
+    def advance(self) -> Iterator[tuple[int, int, list[Jump]]]:
+        """Do one commit's share. Yields each channel that has moved on, the time from which, and its new jumps."""
+        for channel in [channel for channel in (*self._running, *self._due) if not self.is_needed(channel)]:
+            self.forget(channel)
+            self._due.pop(channel, None)
+        left = LIVE_SLICE
+        for channel in sorted(self._due, key=self._due.__getitem__, reverse=True):
+            if left <= 0:
+                return
+            left -= _VISIT if channel in self._running else RUN_UP
+            del self._due[channel]
+            with suppress(EngineError):
+                with contained():
+                    first, jumps = self._follow(channel)
+                yield channel, first, jumps
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._due)
+
+    def is_needed(self, channel: int) -> bool:
+        return channel in self._nodes.scheduler.rebuilding or self._history.is_misdated(channel)
+
+    def forget(self, channel: int) -> None:
+        self._running.pop(channel, None)
+        self._history.motion.pop(channel, None)
+
+    def _follow(self, channel: int) -> tuple[int, list[Jump]]:
+        history = self._history
+        tracker = self._running.pop(channel, None) or self._start(channel)
+        known = max(int(self._store.last_known(channel)["time"]), tracker.cursor)
+        readings = history.readings(channel, tracker.cursor + 1, END)
+        readings["value"] += tracker.shift
+        rows, jumps = self._run(tracker, readings, history)
+        kept = history.motion.get(channel, rows[:0])
+        history.motion[channel] = joined([kept, rows[rows["time"] > known]], ESTIMATE)[-LATEST:]
+        self._running[channel] = tracker
+        return known + 1, [jump for jump in jumps if jump.time > known]
+
+    def _start(self, channel: int) -> _Tracker:
+        states, scheduler = self._nodes.states, self._nodes.scheduler
+        recipe = states.profile(channel).recipe
+        self._history.motion.pop(channel, None)
+        if channel not in scheduler.rebuilding and channel not in scheduler.long:
+            tracker = _Tracker(profile := Profile(recipe), states.cursor(channel))
+            profile.restore(profile.new_slot(), states.copy(channel))
+            return tracker
+        profile = Profile(replace(recipe, settings=recipe.settings.model_copy(update={"forecast": False})))
+        profile.restore(profile.new_slot(), None)
+        tracker = _Tracker(profile, BEGINNING)
+        readings, history = self._run_up(channel)
+        self._run(tracker, readings, history)
+        for again in self._history.readings(channel, tracker.cursor, tracker.cursor):
+            tracker.shift = readings["value"][-1] - again["value"]
+        return tracker
+
+    def _run_up(self, channel: int) -> tuple[Rows, ProvisionalHistory]:
+        """The readings up to the channel's last estimate, and a history that reaches back as far."""
+        plan, name, last = self._nodes.plan, self._store.channels.names[channel], self._history.last(channel)
+        known, count = int(last["time"]), RUN_UP
+        if maker := plan.derivations.get(plan.maker.get(name, "")):
+            count = min(RUN_UP, LIVE_SLICE // len(maker.inputs)) if maker.tracks_inputs else NETWORK_RUN_UP
+        if known == BEGINNING:
+            known = int(self._nodes.source(channel).latest["time"][channel])
+        since = known - round(count * np.nan_to_num(last["interval"]) * SECOND)
+        history = ProvisionalHistory(self._store, self._nodes, self._misdated, since)
+        for source in (name, *plan.inputs(name)):
+            if source in self._store.channels.ids:
+                history.derive_all(self._store.channels.ids[source])
+        return history.readings(channel, known + 1, known, count), history
+
+    def _run(self, tracker: _Tracker, readings: Rows, history: ProvisionalHistory) -> tuple[Rows, list[Jump]]:
+        tracker.cursor = int(readings["time"].max(initial=tracker.cursor))
+        slots = np.zeros(len(readings), np.int64)
+        run = tracker.profile.run(readings, slots, self._store.channels.names, history)
+        return run.rows, [event for event in run.events if isinstance(event, Jump)]

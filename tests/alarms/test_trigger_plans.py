@@ -159,7 +159,8 @@ def test_members_that_upload_in_turn_are_compared_at_the_same_times(open_bench, 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_uploads_in_any_order_hide_no_level_that_two_held_together(open_bench, seed):
-    bench, chance = open_bench(QUORUM), np.random.default_rng(seed)
+    # A set margin, so that each member's level is plain from its readings.
+    bench, chance = open_bench(QUORUM + "hysteresis = 1"), np.random.default_rng(seed)
     table, sent = chance.choice([0, 0, 0, 30, 60], (3, 10)).repeat(12, axis=1), np.zeros(3, int)
     while sent.min() < 120:
         stops = np.minimum(sent + chance.choice([0, 0, 7, 40], 3), 120)

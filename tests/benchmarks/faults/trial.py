@@ -17,7 +17,7 @@ from tests.service.rig import Peer, wait_for
 
 ANNOUNCED = ("alarm", "exceedance")
 BARE_TWICE = "bare numbers applied twice"
-"""Beyond any client's power to prevent, if the broker does not flag what it sends again. rumqttd does not."""
+"""No client can prevent it if a break swallows the acknowledgement and the broker renumbers, as rumqttd does."""
 
 
 @dataclass

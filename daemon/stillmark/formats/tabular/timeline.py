@@ -221,9 +221,9 @@ class Timeline:
         return times, causes
 
     def _refuse_twelve_hours(self, times: Ints, series: Ints, *, zoned: bool) -> None:
-        read = times < LATEST
-        self._may_lack_pm = twelve_hours.could_be_twelve_hour(times[read])
-        if self._may_lack_pm and twelve_hours.seem_twelve_hour(times[read], series[read], zoned=zoned):
+        hours = twelve_hours.some_hours(times)
+        self._may_lack_pm = bool(((hours >= 1) & (hours <= 12)).all())
+        if self._may_lack_pm and twelve_hours.seem_twelve_hour(times, series, zoned=zoned):
             raise InputError(
                 f"{self._sheet}: every hour in {self._parts.get('time', self.name)!r} lies from 1 to 12, as on a "
                 "12-hour clock without AM and PM: export it with them, or with hours up to 23. "

@@ -3,24 +3,31 @@
 import numpy as np
 
 from stillmark.arrays import Bools, Ints
+from stillmark.formats.checks import LATEST
 from stillmark.times import DAY, HOUR
 
+_SAMPLE = 2000
 _FEWEST_HOURS, _FEWEST_DAYS = 5, 3
 
 
-def could_be_twelve_hour(times: Ints) -> bool:
-    hours = times % DAY // HOUR
-    return bool(((hours >= 1) & (hours <= 12)).all())
+def some_hours(times: Ints) -> Ints:
+    """Of rows from all over the chunk, which settle most files at no cost."""
+    some = times[:: len(times) // _SAMPLE + 1]
+    return some[some < LATEST] % DAY // HOUR
 
 
 def seem_twelve_hour(times: Ints, series: Ints, *, zoned: bool) -> bool:
-    """For times whose hours all lie from 1 to 12, in the order of their rows.
+    """`times` are in the order of their rows.
 
     Readings that are only taken in the morning show neither sign. A `zoned` time was written by a program, and its
     working hours may lie anywhere in the day.
     """
-    hours = times % DAY // HOUR
+    hours = some_hours(times)
     if hours.min(initial=12) > 6 or hours.max(initial=0) <= 6:
+        return False
+    times, series = times[times < LATEST], series[times < LATEST]
+    hours = times % DAY // HOUR
+    if hours.min() < 1 or hours.max() > 12:
         return False
     is_varied = len(np.unique(hours)) >= (12 if zoned else _FEWEST_HOURS) and hours.min() < 5
     if is_varied and len(np.unique(times // DAY)) >= _FEWEST_DAYS:

@@ -58,15 +58,22 @@ class DuplicateFilter:
 
     def unseen(self, taken: Taken, clock: float) -> list[Message]:
         self._expire(clock)
-        packets = np.array(taken.packets, np.int64)
-        is_repeat = np.zeros(len(packets), bool)
+        if not any(taken.packets):
+            self._is_new_connection |= bool(taken.starts)
+            return taken.messages
+        messages, packets = taken.messages, np.array(taken.packets, np.int64)
+        # QoS 0 never comes again, and a retained message answers a subscription.
+        digests = np.array(
+            [-1 if m.retained else crc32(m.payload, crc32(m.topic.encode())) for m in messages]
+        )
+        is_routine = not (taken.starts or self._is_new_connection or len(self._expected))
+        if is_routine and min(taken.packets) > 0 and digests.min() >= 0:
+            self._remember(packets, digests, clock)
+            return messages
+        is_repeat, counts = np.zeros(len(packets), bool), (packets != 0) & (digests >= 0)
         for start, stop in pairwise([0, *taken.starts, len(packets)]):
-            # QoS 0 never comes again, and a retained message answers a subscription.
-            at = [i for i in range(start, stop) if taken.packets[i] and not taken.messages[i].retained]
-            if at:
-                messages = (taken.messages[i] for i in at)
-                digests = np.array([crc32(m.payload, crc32(m.topic.encode())) for m in messages])
-                is_repeat[at] = self._judge(packets[at], digests, clock)
+            if len(at := start + np.flatnonzero(counts[start:stop])):
+                is_repeat[at] = self._judge(packets[at], digests[at], clock)
             self._is_new_connection |= stop in taken.starts
         if not is_repeat.any():
             return taken.messages
@@ -89,11 +96,13 @@ class DuplicateFilter:
         if packets.min() < 0:
             is_repeat |= self._known_by_id(packets, digests, clock)
         if not is_repeat.all():
-            batch = _Batch(self._end, clock, np.abs(packets[~is_repeat]), digests[~is_repeat])
-            self._saved[str(batch.start)] = clock, np.array([batch.ids, batch.digests], "<u4").tobytes()
-            self._append(batch)
-            self._acknowledged.advance(0, self._end)
+            self._remember(np.abs(packets[~is_repeat]), digests[~is_repeat], clock)
         return is_repeat
+
+    def _remember(self, ids: Ints, digests: Ints, clock: float) -> None:
+        self._saved[str(self._end)] = clock, np.array([ids, digests], "<u4").tobytes()
+        self._append(_Batch(self._end, clock, ids, digests))
+        self._acknowledged.advance(0, self._end)
 
     def _known_by_id(self, packets: Ints, digests: Ints, clock: float) -> list[bool]:
         known: dict[int, int] = {}

@@ -2,6 +2,7 @@
 
 import csv
 
+import numpy as np
 import pytest
 
 from tests.alarms.helpers import HOUR, WEEK, rule
@@ -69,4 +70,13 @@ def test_a_dropout_does_not_take_a_critical_alarm_past_warning(open_bench):
 def test_readings_count_on_across_a_new_stage(open_bench):
     bench = open_bench(rule("value") + rule("value", f"warning = 26\nsince = {at(52)}"))
     bench.send(series("a", [*noise(50), 30, 30, 30]))
+    assert bench.levels("limit") == ["warning"]
+
+
+def test_a_guess_for_a_dead_segment_does_not_clear_its_alarm(open_bench):
+    string = 'strings = [{ name = "w", segments = "s/{0..2}", reads = "incremental", length = 1 }]\n'
+    bench, ticks = open_bench(string + rule(limits="warning = 25", match="w/incremental/1")), np.arange(120)
+    around = [series(f"s/{k}", 0.1 * noise(120, k) - 25 * (ticks >= 80)) for k in (0, 2)]
+    bench.send([*around[0], *around[1], *series("s/1", 0.1 * noise(60, 1) + 30 * (ticks[:60] >= 40))])
+    assert bench.history("w/incremental/1")["value"][-1] == pytest.approx(5, abs=1)
     assert bench.levels("limit") == ["warning"]

@@ -162,3 +162,23 @@ def test_an_untracked_channel_goes_stale(open_bench):
     live(bench, noise(6))
     bench.wait(4 * HOUR)
     assert bench.levels("stale") == ["warning"]
+
+
+def test_what_is_derived_from_readings_by_hand_waits_for_them(open_bench):
+    bench = open_bench(
+        'channels = [{ match = "a", kind = "manual" }]\nderived = [{ name = "d", expression = "2 * {a}" }]'
+    )
+    live(bench, noise(5), interval=30 * DAY)
+    assert bench.levels("stale") == []
+
+
+def test_a_silence_that_the_last_release_was_timing_runs_on(open_bench):
+    bench = open_bench()
+    live(bench, noise(6))
+    row = [1000.0, 2 * HOUR, -np.inf, *[2 * HOUR] * 3, 0, 0, 0]
+    bench.commit(lambda: bench.store.memory.update(silence=(1000.0 + 6 * HOUR, np.array(row).tobytes())))
+    bench.restart()
+    bench.wait(0.9 * HOUR)
+    assert bench.levels("stale") == []
+    bench.wait(0.2 * HOUR)
+    assert bench.levels("stale") == ["warning"]

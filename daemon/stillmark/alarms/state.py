@@ -91,7 +91,7 @@ class AlarmStates:
         self.refresh(channel, name)
 
     def hand_over(self, old: str, new: str, names: Collection[str]) -> None:
-        """A renamed channel's alarms go on as the same raises, so whoever has acknowledged one is not asked again."""
+        """A renamed channel's alarms go on. Whoever has acknowledged one is not asked again."""
         told = {event.name: event for event in self._store.events.announced(old) if isinstance(event, Alarm)}
         for name, state in self.alarms.get(old, {}).items():
             change = state.change
@@ -103,7 +103,8 @@ class AlarmStates:
                     change, channel=new, time=self.now, key="", cause="renamed", start=None, end=None
                 )
                 own = self.alarms.setdefault(new, {}).setdefault(name, AlarmState(change, "", "normal"))
-                own.change, own.raised = self._as_news(change), state.raised
+                own.change, is_seen = self._as_news(change), self._actions.acknowledgement(new, state.raised)
+                own.raised = state.raised if is_seen else own.change.id
                 self.refresh(new, name)
 
     def refresh(self, channel: str, name: str) -> None:

@@ -135,6 +135,8 @@ class Plan:
             # Channels that differ only in their labels share a profile, and so one call of each kernel.
             self._settings[entries] = self.site.merged(entries, without=LABELS)
         settings = self._settings[entries]
+        if output and output.vital and self._is_made_by_hand(name):
+            settings = settings.model_copy(update={"by_hand": True})
         # A pattern such as dam/# may catch the very channels that it names as covariates.
         is_covariate = any(covariate.channel == name for covariate in settings.covariates)
         own = tuple(i for i in entries if self.site.entries[i].match == name) if output else ()
@@ -154,6 +156,10 @@ class Plan:
                 Recipe(settings.model_copy(update=changes), output, edits or Edits(), name in self._untracked)
             )
         return self._profiles[key]
+
+    def _is_made_by_hand(self, name: str) -> bool:
+        maker = self.derivations[self.maker[name]]
+        return maker.tracks_inputs and any(self.site.channel(part).by_hand for part in maker.inputs)
 
     def _output(self, name: str) -> Output | None:
         if name not in self.maker:

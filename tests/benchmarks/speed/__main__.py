@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.benchmarks.speed import disk, live, load
+from tests.benchmarks.speed import commands, disk, live, load
 from tests.benchmarks.speed.processes import best, clocked, timed, write_readings
 from tests.service.rig import Daemon, Mosquitto, stillmark
 
@@ -139,44 +139,7 @@ def scale_part(folder):
 
 
 def commands_part(folder):
-    rows = {"`--help`": [best(5, "--help")[0]] * 2, "`check`": [best(3, "check")[0]] * 2}
-    with Mosquitto(folder / "broker") as broker:
-        for count, channels in ((1000, 10), (10_000_000, 1000)):
-            with Daemon(folder / str(count), broker.url) as daemon:
-                for name, seconds in _commands(
-                    daemon, write_readings(folder / "readings.csv", count, channels)
-                ):
-                    rows.setdefault(name, []).append(seconds)
-    table(
-        ["", "1,000 readings", "10 million, in 1,000 channels"],
-        ([name, *(f"{s:.3f} s" for s in both)] for name, both in rows.items()),
-    )
-
-
-def _commands(daemon, source):
-    data, http = ("--data", daemon.data), ("--http", f"127.0.0.1:{daemon.port}")
-    yield "`import`", best(1, "import", source, *data)[0]
-    daemon.start().wait_for_rest()
-    daemon.stop()
-    yield "`run`, until ready", clocked(daemon.start)
-    for command in ("export", "backup"):
-        yield f"`{command}`", best(1, command, *data, "--out", daemon.folder / command)[0]
-    yield "`report`", best(1, "report", *data, "--out", daemon.folder / "report.html")[0]
-    yield "`status`", best(3, "status", *http)[0]
-    yield "`baseline`", best(3, "baseline", "site/c1", *http)[0]
-    for route in (
-        "metrics",
-        "api/channels",
-        "api/history?channel=site/c1",
-        "api/events",
-        "api/alarms",
-        "api/rejects",
-    ):
-        yield (
-            f"`/{route.partition('?')[0]}`",
-            min(clocked(lambda route=route: daemon.request("GET", f"/{route}")) for _ in range(3)),
-        )
-    yield "`reload`", best(1, "reload", *http)[0]
+    table(commands.HEADER, commands.rows(folder))
 
 
 def archive_part(folder):

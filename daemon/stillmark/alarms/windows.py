@@ -91,21 +91,27 @@ def changes(rows: Rows, readings: Rows, over: int) -> Rows:
     believes the reading, and the previous reading's, taken between medians of three.
     """
     times, values, doubted = readings["time"], readings["value"], readings["doubted"]
-    medians = values.copy()
-    if len(values) > 2:
-        medians[1:-1] = np.median([values[:-2], values[1:-1], values[2:]], axis=0)
-        medians[0] = medians[1]  # no tracker can vouch for a record's first reading
     now = np.arange(len(values) - len(rows) - 1, len(values)).clip(0)
     then = (_first_within(times, times[now], over) - 1).clip(0)
     days = np.maximum(times[now] - times[then], over) / DAY
     suspect = np.where(then == 0, now > 1, doubted[then])
-    plain = _size(values[now] - np.where(suspect[:, np.newaxis], medians[then], values[then])) / days
-    confirmed = np.where(then > 0, _size(medians[now] - medians[then]) / days, 0.0)[:-1]
+    median_now, median_then = _medians(values, now), _medians(values, then)
+    plain = _size(values[now] - np.where(suspect[:, np.newaxis], median_then, values[then])) / days
+    confirmed = np.where(then > 0, _size(median_now - median_then) / days, 0.0)[:-1]
     believed = np.where(doubted[now] | (then == 0), 0.0, plain)[1:]
     result = rows.copy()
     result["value"], result["noise"] = plain[1:], np.sqrt(2) * rows["noise"] / days[1:]
     result["estimate"] = np.where(np.abs(confirmed) > np.abs(believed), confirmed, believed)
     return result
+
+
+def _medians(values: Floats, at: Ints) -> Floats:
+    """Of three readings around each index. The last reading is its own, and the first has the second's."""
+    if len(values) < 3:
+        return values[at]
+    at = np.maximum(at, 1)
+    before, own, after = values[at - 1], values[at], values[np.minimum(at + 1, len(values) - 1)]
+    return np.maximum(np.minimum(before, own), np.minimum(np.maximum(before, own), after))
 
 
 def jump_sizes(rows: Rows, jumps: Iterable[Jump], maintenance: Iterable[Span]) -> Rows:

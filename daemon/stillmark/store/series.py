@@ -84,6 +84,9 @@ class Series:
 
     def read_back(self, channel: int, end: int, limit: int) -> Rows:
         """The last rows up to `end`."""
+        recent = np.frombuffer(bytes(self._tails.get(channel, b"")), self.dtype)["time"]
+        if len(recent := np.sort(recent[recent <= end])) >= limit > 0:
+            return self.read(channel, int(recent[-limit]), end)[-limit:]  # No chunk need be unpacked.
         query = "SELECT first, count FROM kept_chunks WHERE series = ? AND channel = ? AND last <= ? ORDER BY last DESC"
         start, missing = END, limit
         for first, count in self._db.execute(query, (self._name, channel, end)):

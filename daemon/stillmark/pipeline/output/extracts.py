@@ -98,8 +98,8 @@ class Extract:
                 some = times[first : first + height]
                 cells = np.full((len(blocks), len(some)), np.nan)
                 for column, (own, values) in zip(cells, blocks, strict=True):
-                    _, rows_at, own_at = np.intersect1d(some, own, assume_unique=True, return_indices=True)
-                    column[rows_at] = values[own_at]
+                    within = slice(*np.searchsorted(own, (some[0], some[-1] + 1))) if len(some) else slice(0)
+                    column[np.searchsorted(some, own[within])] = values[within]
                 yield pl.DataFrame(
                     {"time": moments(some), **dict(zip(headers, cells, strict=True))}, nan_to_null=True
                 )

@@ -22,32 +22,31 @@ class AlarmRule(Section):
     name: Name
     """Names the alarm in events, topics and metrics."""
     match: Pattern
-    """The channels to watch: MQTT wildcards, over channel names."""
+    """The channels to watch."""
     quantity: Quantity = "estimate"
-    """Rates are in units a day, accelerations in units a day². `total` is the sum of the readings within `over`."""
+    """Rates are in units a day, accelerations in units a day²."""
     over: Annotated[Duration, Field(gt=timedelta(0))] | None = None
-    """The window of a `total`. On a `rate`: use the plain change in this window, steps included."""
+    """The [window](alarms.md#trigger-plans) of a `total` or a `rate`."""
     watch: float | None = None
-    """A high limit. On any quantity but `value`, `estimate` and `total`, it holds in both directions unless
-    a low limit is set. So does one on the `value` or `estimate` of a `signed` channel."""
+    """High limits, in rising order. Most hold in [both directions](alarms.md#setting-limits)."""
     warning: float | None = None
-    """A high limit, above `watch`."""
+    """High limits, in rising order. Most hold in [both directions](alarms.md#setting-limits)."""
     critical: float | None = None
-    """A high limit, above `warning`."""
+    """High limits, in rising order. Most hold in [both directions](alarms.md#setting-limits)."""
     watch_low: float | None = None
-    """A low limit."""
+    """Low limits, in falling order."""
     warning_low: float | None = None
-    """A low limit, below `watch_low`."""
+    """Low limits, in falling order."""
     critical_low: float | None = None
-    """A low limit, below `warning_low`."""
+    """Low limits, in falling order."""
     hysteresis: Annotated[float, Field(ge=0)] | None = None
-    """How far back inside a limit the quantity must come to clear. If unset, it follows the channel's noise."""
+    """How far back inside a limit the quantity must come to clear."""
     persistence: Annotated[int, Field(ge=1)] | None = None
-    """Readings in a row that it takes to raise or clear. If unset, the fewest that one blunder cannot reach."""
+    """Readings in a row that it takes to raise or clear."""
     hold: Duration = timedelta(days=1)
     """How long an alarm on a `jump` stays raised."""
     at_least: Annotated[int, Field(ge=1)] | None = None
-    """Give one alarm, on a channel named like the rule, at the level that this many of its channels hold."""
+    """Raise one alarm when this many channels agree."""
     since: Moment | None = None
     """From then on it replaces the earlier rule of this name."""
 

@@ -23,11 +23,11 @@ class Correction(Section):
     """Adds `factor × (channel − zero)` to the calibrated value."""
 
     channel: Name
-    """The thermometer's or barometer's channel. Its reading of the same cycle is used, or else its latest."""
+    """The thermometer or barometer."""
     factor: float
-    """In this channel's unit for each unit of the other."""
+    """This channel's change for each unit of the other."""
     zero: float
-    """What the other channel read when this one's zero was taken."""
+    """Its reading when this channel's zero was taken."""
     max_age: Duration = timedelta(hours=6)
     """A reading with no correction this recent is rejected."""
 
@@ -36,7 +36,7 @@ class BarometerCorrection(Correction):
     """Subtracts `factor × (channel − zero)` from the calibrated value."""
 
     factor: float = 1.0
-    """In this channel's unit for each unit of the barometer."""
+    """Here it is optional."""
 
 
 class DatedCalibration(Section):
@@ -49,7 +49,7 @@ class DatedCalibration(Section):
     kind: Literal["linear", "polynomial", "vibrating_wire"] = "linear"
     """Which formula applies."""
     since: Moment | None = None
-    """When it takes over from the one before. Without a date it applies from the first reading."""
+    """When it replaces the one before."""
     factor: float | None = None
     """The gauge factor, with the sign that suits R − zero."""
     coefficients: tuple[float, ...] = Field((), max_length=12)
@@ -59,7 +59,7 @@ class DatedCalibration(Section):
     offset: float = 0.0
     """Added last, such as the elevation of a piezometer's tip."""
     raw: Literal["hz", "digits"] | None = None
-    """For `vibrating_wire`: what the logger sends. Digits are Hz² / 1000."""
+    """What a vibrating wire's logger sends."""
     temperature: Correction | None = None
     """The thermal correction, which is added."""
     barometer: BarometerCorrection | None = None
@@ -104,9 +104,8 @@ class CalibrationSettings(Section):
     sentinels: tuple[float, ...] = ()
     """Raw values that mark a fault, such as `[-7999, 7999]`."""
     raw_range: Range | None = None
-    """The lowest and highest raw value that the sensor can give."""
+    """The lowest and highest possible raw value."""
     valid_range: Range | None = None
-    """The lowest and highest calibrated value that can be real. Readings outside raise no alarm, so set it
-    by what the sensor can measure, never by how far the structure should move."""
+    """The same after calibration. Readings outside it raise no alarm, so never use it as a limit."""
     calibrations: Annotated[tuple[DatedCalibration, ...], AfterValidator(_in_order)] = ()
-    """Calibration sheets, each in force from its date until the next one's."""
+    """Its [calibrations](calibration.md)."""

@@ -48,7 +48,7 @@ class MqttSettings(Section):
     protocol: Literal["auto", "5", "3.1.1"] = "auto"
     """`auto` asks for MQTT 5, and falls back to 3.1.1."""
     client_id: str | None = None
-    """Names the persistent session. If unset, one made for the store, so that two daemons never clash."""
+    """Names the persistent session. If unset, each store makes its own."""
     keepalive: Annotated[Duration, Field(ge=timedelta(seconds=1), le=timedelta(hours=18))] = timedelta(
         seconds=20
     )
@@ -56,7 +56,7 @@ class MqttSettings(Section):
     prefix: Name = "stillmark"
     """The root of the topics that the daemon publishes to."""
     publish: Literal["channel", "batch"] = "channel"
-    """One retained estimate to a message, or arrays of estimates on one topic."""
+    """One estimate to a message, or arrays of them."""
     max_rate: Annotated[float, Field(ge=5)] | None = None
     """The most messages to publish in a second. If unset: 80 for AWS IoT and Azure Event Grid, else no limit."""
 
@@ -124,11 +124,11 @@ class MqttSettings(Section):
 
 class HttpSettings(Section):
     listen: str = "127.0.0.1:9464"
-    """`HOST:PORT`. On any address but loopback, the page, the API and the metrics need a token."""
+    """Any address but loopback needs a [token](interfaces.md#access)."""
     url: Annotated[str, Field(pattern=r"^https?://\S+$")] | None = None
-    """Where people open the page, for the links in messages. If unset, it is made from `listen`."""
+    """The page's address in messages. If unset, made from `listen`."""
     token: SecretStr | None = None
-    """An operator's, with no name. If one is needed, the daemon makes one and keeps it in the data folder."""
+    """A shared operator's token."""
     token_file: Path | None = None
     """A file that holds the token alone."""
 

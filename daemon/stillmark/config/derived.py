@@ -14,12 +14,11 @@ class DerivedChannel(Section):
     name: Name
     """The new channel."""
     expression: str = Field(max_length=2000)
-    """Arithmetic on channels, each in braces: `"{dam/crest} - {dam/reference}"`."""
+    """[Arithmetic](calibration.md#derived-channels) on channels, each in braces."""
     unit: str = ""
     """The unit of the result."""
     max_age: Duration | None = None
-    """A channel with no reading in the cycle gives its latest, up to this old. If unset, only one that reads less
-    often does, for an hour."""
+    """An input with no reading in the epoch gives its latest, up to this old."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

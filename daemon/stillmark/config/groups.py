@@ -15,10 +15,10 @@ class Group(Section):
     name: Name
     """The channel of the group's events."""
     match: Annotated[tuple[Pattern, ...], BeforeValidator(_listed), Field(min_length=1)]
-    """The members: a pattern over channel names, or a list of patterns."""
+    """The members: a pattern, or a list of patterns."""
     step_share: Annotated[float, Field(gt=0, le=1)] = 0.5
-    """The share of the reporting members, two at least, that must step together to raise a `group_jump`."""
+    """The share of members that must step together for a `group_jump`."""
     infer: bool = True
-    """While a member is silent, publish its value inferred from the others as `<member>/inferred`."""
+    """Publish `<member>/inferred` while a member is silent."""
     remove_common_mode: bool = False
-    """Publish the members' shared movement as `<name>/common`, and each without it as `<member>/local`."""
+    """Publish `<name>/common` and each `<member>/local`."""

@@ -41,7 +41,7 @@ Place = Annotated[float, Field(ge=-1e7, le=1e7)]
 class Line(Section):
     axis: ClassVar[str]
     name: Name
-    """The names of the new channels begin with this."""
+    """The new channels' prefix."""
 
     @property
     def members(self) -> tuple[str, ...]:
@@ -74,7 +74,7 @@ class String(Line):
 
     axis: ClassVar[str] = "depth"
     segments: Names
-    """The channels from the top down: a list, or one name with a range, as in `"wall/ipi/{01..20}"`."""
+    """From the top down: a list, or a range such as `"wall/ipi/{01..20}"`."""
     reads: Literal["degrees", "radians", "sine", "mm/m", "incremental", "cumulative"]
     """What they give after calibration: a tilt, or a displacement in mm, of the segment alone or summed."""
     length: Metres | tuple[Metres, ...]
@@ -114,9 +114,9 @@ class Track(Line):
 
     axis: ClassVar[str] = "chainage"
     left: Names
-    """The heights of the left rail, in order: a list, or a name with a range, as in `"rail/L{01..30}/height"`."""
+    """The rail's heights, in order: a list, or a range."""
     right: Names
-    """The heights of the right rail, in the same order."""
+    """The rail's heights, in order: a list, or a range."""
     reads: Literal["m", "mm"]
     """The unit of the heights, after calibration."""
     spacing: Metres | None = None

@@ -21,9 +21,9 @@ class Covariate(Section):
     powers: Annotated[int, Field(ge=1, le=6)] | None = None
     """The degree of the polynomial in its latest value."""
     lags: Spans = ()
-    """Also use its value this long before each reading, as in `["6h", "2d"]`."""
+    """Also use its values this long ago: `["6h", "2d"]`."""
     means: Spans = ()
-    """Also use its exponential moving means with these time constants, as in `["7d", "30d"]`."""
+    """Also use exponential means with these time constants."""
 
     @model_validator(mode="before")
     @classmethod
@@ -37,19 +37,19 @@ class Covariate(Section):
 
 class ModelSettings(Section):
     covariates: Annotated[tuple[Covariate, ...], Field(max_length=MAX_COVARIATES)] = ()
-    """Channels whose effect is separated from the structure's own drift: names, or tables with a `channel`."""
+    """Its [loads](covariates.md): names, or tables with a `channel`."""
     preset: Literal["hydrostatic-season-time"] | None = None
-    """A quartic in the first covariate, which is the reservoir level, and annual and half-annual harmonics."""
+    """A fixed set of [terms](covariates.md#terms)."""
     freeze_at: Moment | None = None
-    """The covariates' coefficients are learned until then. Later readings have a `residual` from that model."""
+    """The model stops learning then. Later readings have a `residual`."""
     covariate_age: Annotated[Duration, Field(gt=timedelta(0))] | None = None
-    """A covariate older than this is missing. If unset, 3.5 times its own usual interval."""
+    """An older covariate is missing. If unset, 3.5 of its usual intervals."""
     error_bound: Annotated[float, Field(gt=0)] | None = None
-    """No reading is further than this from the truth. Gives the guaranteed interval `lower` to `upper`."""
+    """No reading is further from the truth. See [bounded errors](covariates.md#bounded-errors)."""
     rate_bound: Annotated[float, Field(ge=0)] | None = None
-    """The truth moves no faster than this, in units a day. Lets earlier readings narrow that interval."""
+    """The truth moves no faster, in units a day."""
     forecast: bool = True
-    """Watch for accelerating movement, and forecast the time of failure."""
+    """Watch for acceleration, and forecast failure."""
 
     @property
     def has_covariates(self) -> bool:

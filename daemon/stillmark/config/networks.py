@@ -13,10 +13,10 @@ class NetworkSettings(Section):
     """A survey network. Its observations are readings, and its points' coordinates become channels."""
 
     name: Name
-    """Observations arrive on `<name>/<from>/<to>/<kind>`, and coordinates leave on `<name>/<point>/x`."""
+    """The prefix of [its channels](networks.md#live)."""
     file: Path
-    """The points, and one epoch's observations with their sigmas: gama-local XML, or CSV."""
+    """The points and observations, as gama-local XML or a table."""
     timeout: Duration = Field(timedelta(minutes=10), gt=timedelta(0))
-    """A pause this long closes an epoch that is not complete. Keep it below the rest between two epochs."""
+    """A pause this long closes an incomplete epoch. Keep it below the pause between epochs."""
     angle_unit: Literal["gon", "deg"] | None = None
-    """The unit of the angles that arrive, and of their sigmas. By default, that of the file."""
+    """Of arriving angles and their sigmas. If unset, the file's."""

@@ -28,9 +28,9 @@ class Route(Section):
     url_file: Path | None = None
     """A file that holds the URL alone."""
     level: Literal["watch", "warning", "critical"] = "watch"
-    """Tell of this level and worse, and of the way back from it."""
+    """The lowest level to tell of."""
     after: Duration | None = None
-    """Tell of an alarm only once it has stood this long unacknowledged."""
+    """Tell only of alarms that stay unacknowledged this long."""
     kinds: tuple[str, ...] = _FOR_PEOPLE
     """The kinds of event to tell of."""
 
@@ -61,7 +61,7 @@ def named_routes(routes: Sequence[Route]) -> dict[str, Route]:
 
 class User(Section):
     name: Annotated[str, Field(max_length=200, pattern=r"\S")]
-    """What the audit log calls whoever holds the token."""
+    """For the audit log."""
     role: Literal["viewer", "operator"] = "viewer"
     """A viewer may look. An operator may also act, and reload."""
     token: SecretStr | None = None

@@ -14,9 +14,9 @@ class PlanSettings(Section):
     image_file: Path | None = None
     """A PNG, JPEG or WebP picture to draw the plan over, north up."""
     extent: tuple[float, float, float, float] | None = None
-    """The picture's west, south, east and north edges, in the grid of the positions."""
+    """Its west, south, east and north edges, in the site's grid."""
     crs: str = ""
-    """That grid's name, such as `EPSG:2056`, for programs that read the plan as GeoJSON."""
+    """That grid's name in the GeoJSON, such as `EPSG:2056`."""
 
     @model_validator(mode="after")
     def _check_image(self) -> Self:

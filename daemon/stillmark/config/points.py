@@ -9,6 +9,6 @@ from stillmark.config.base import Name, Section
 
 class Point(Section):
     name: Name
-    """The new channel, with its displacement and rate. Its direction is `<name>/bearing` and `<name>/plunge`."""
+    """The [point's](site.md#points) channel."""
     components: Annotated[tuple[Name, ...], Field(min_length=2, max_length=3)]
     """Its coordinates' channels, in one unit: east, north and, in 3D, up."""

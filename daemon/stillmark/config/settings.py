@@ -40,8 +40,8 @@ class SiteSettings(Section):
     """The settings that results depend on. They hold no secret, and the store keeps a copy."""
 
     timezone: Timezone = "UTC"
-    """The zone in which people read times, and write them in settings and actions, such as `Europe/Zurich`.
-    Stored and published times stay in UTC."""
+    """The zone in which people read and write times, such as `Europe/Zurich`. Readings have their own
+    setting."""
     channels: tuple[ChannelSettings, ...] = ()
     derived: tuple[DerivedChannel, ...] = ()
     points: tuple[Point, ...] = ()
@@ -166,11 +166,11 @@ class Settings(SiteSettings):
     instruments: Path | None = None
     """The [instrument table](site.md#the-instrument-table), as CSV or xlsx."""
     retention: Annotated[Duration, Field(ge=timedelta(days=1))] | None = None
-    """Readings older than this are deleted; events, actions and baselines stay. If unset, all are kept."""
+    """Older readings are [deleted](operations.md#history-and-retention). If unset, all are kept."""
     remind_every: Annotated[Duration, Field(ge=timedelta(seconds=1))] | None = None
-    """Send a `reminder` event this often for each raised alarm, until someone acknowledges it."""
+    """How often an unacknowledged alarm sends a `reminder`."""
     max_channels: Annotated[int, Field(ge=1)] = 200_000
-    """Readings that would start more channels than this are rejected."""
+    """Readings of further channels are rejected."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     """Logs are readable on a terminal, and JSON otherwise."""
     mqtt: MqttSettings = MqttSettings()

@@ -110,9 +110,9 @@ class JsonReading(Section):
     """Where a JSON message holds readings. All but `path` are sought beside the value, then further out."""
 
     path: str = Field(min_length=1)
-    """Keys from the top of the message down to the value, joined by dots. `*` stands for every item or key."""
+    """The keys down to [the value](stations.md#any-json), joined by dots."""
     channel: Template | None = None
-    """Replaces the source's template. `{index}` is what the last `*` stood for."""
+    """Replaces the source's template."""
     where: Conditions = ()
     """Takes only the values with these neighbours, such as `{ readingType = "laser" }`."""
     valid: Conditions = ()
@@ -131,24 +131,23 @@ class Source(Section):
     format: Format = "native"
     """How the payloads are written."""
     channel: Template | None = None
-    """A template for channel names, such as `"dam/{topic[2]}/{field}"`. Each format has its own default."""
+    """A [template](stations.md#sources) for channel names."""
     timezone: Timezone = "UTC"
-    """The zone of times that state none: a name such as `Europe/Zurich`, an offset such as `+01:00`, or `GPS`."""
+    """Of times that state none: `Europe/Zurich`, `+01:00` or `GPS`."""
     time: str | None = None
-    """The path of the time in a JSON message. A message that lacks it is rejected."""
+    """The path of the time in a JSON message."""
     time_unit: UnixUnit | None = None
     """The unit of Unix times. By default their size tells it."""
     readings: tuple[JsonReading, ...] = ()
     """For `json`: where the readings are. By default every number is one."""
     layout: Literal["llh", "dms", "xyz", "enu"] | None = None
-    """For `rtklib` solutions sent without their header: which coordinates they hold."""
+    """The coordinates of `rtklib` lines without a header."""
     origin: Position | None = None
-    """For GNSS: the latitude, longitude and ellipsoidal height that positions are measured from.
-    By default the station's first accepted position."""
+    """The latitude, longitude and ellipsoidal height from which [GNSS positions](stations.md#gnss) count."""
     solutions: Solutions = "fixed"
-    """For GNSS: the poorest solution to accept. `float` includes PPP."""
+    """The poorest GNSS solution to accept."""
     rebirth: bool = False
-    """For `sparkplug`: whether Stillmark may ask a node for its birth messages, once its aliases are in doubt."""
+    """Stillmark may ask a Sparkplug node for its birth messages."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -176,7 +175,7 @@ class TimeColumns(Section):
     """The columns that make the time, each by its header or its number from 1."""
 
     date: Column | None = None
-    """The date, with or without the time of day."""
+    """With or without the time of day."""
     year: Column | None = None
     """Instead of `date`, with `month` and `day` or with `day_of_year`."""
     month: Column | None = None
@@ -186,11 +185,11 @@ class TimeColumns(Section):
     day_of_year: Column | None = None
     """From 1."""
     time: Column | None = None
-    """The time of day, as in 14:30."""
+    """The time of day, as in 14:30, 1430 and 143000."""
     hhmm: Column | None = None
-    """The time of day, as in 1430."""
+    """The time of day, as in 14:30, 1430 and 143000."""
     hhmmss: Column | None = None
-    """The time of day, as in 143000."""
+    """The time of day, as in 14:30, 1430 and 143000."""
     hour: Column | None = None
     """So many are added."""
     minute: Column | None = None
@@ -221,18 +220,17 @@ class FileSettings(Section):
     """Whether rows are yet to come. What a column is for must then not depend on the rows so far."""
 
     timezone: Timezone | None = None
-    """The zone of times that state none: a name such as `Europe/Zurich`, an offset such as `+01:00`, or `GPS`.
-    By default UTC."""
+    """As for a source. If unset, UTC, and not the site's zone."""
     date_order: DateOrder | None = None
-    """How to read a date such as 01/02/2024, where no other date in the file settles it."""
+    """How to read 01/02/2024, if no other date tells."""
     clock: Literal["24h"] | None = None
-    """Says that times are on the 24-hour clock, though all their hours lie from 1 to 12."""
+    """For times whose hours all lie from 1 to 12."""
     time_column: str | None = None
-    """The header of the column that holds the time, if it is not found by itself."""
+    """The header of the times."""
     time_columns: TimeColumns | None = None
-    """For a time in several columns, such as `{ year = 2, day_of_year = 3, hhmm = 4 }`."""
+    """For a time in several columns: the header or number of each."""
     channel_columns: tuple[Column, ...] | None = None
-    """The columns that tell sensors or depths apart, by header or number. Their cells begin the channel's name."""
+    """Columns that tell sensors apart, by header or number. Their cells begin the channel's name."""
     ignore_columns: tuple[Column, ...] = ()
     """Columns to pass over."""
     header_line: int | None = Field(None, ge=0, le=500)
@@ -242,18 +240,17 @@ class FileSettings(Section):
     time_origin: AwareDatetime | None = None
     """What a `time_unit` of seconds or less counts from, with its offset. By default 1970."""
     decimal: Literal[".", ","] | None = None
-    """The decimal mark, where no number in the file settles it."""
+    """The decimal mark, if no number tells."""
     encoding: Annotated[str, AfterValidator(_check_encoding)] = "utf-8-sig"
-    """The encoding of text files, such as `cp1252` or `utf-16`. By default UTF-8."""
+    """Such as `cp1252` or `utf-16`."""
     station: Name | None = None
-    """Takes all the files as this one station's, and puts the name before each channel's."""
+    """All the files are this station's. It is their channels' prefix."""
     date: datetime.date | None = None
-    """The day, in UTC, on which an NMEA log without RMC or ZDA sentences begins."""
+    """The first day, in UTC, of an NMEA log without dates."""
     origin: Position | None = None
-    """For GNSS: the latitude, longitude and ellipsoidal height that positions are measured from.
-    By default the station's first accepted position."""
+    """The latitude, longitude and ellipsoidal height from which [GNSS positions](stations.md#gnss) count."""
     solutions: Solutions | None = None
-    """For GNSS: the poorest solution to accept. By default the best kind that the station's files hold."""
+    """The poorest GNSS solution to accept. If unset, the best in the files."""
 
     @model_validator(mode="after")
     def _check_origin(self) -> Self:
@@ -267,13 +264,13 @@ class Folder(FileSettings):
 
     grows: ClassVar[bool] = True
     directory: Path
-    """The folder. It may come and go, as a network share does. An entry also takes any key of `[files]`."""
+    """It may come and go, as a network share does. An entry also takes any key of `[files]`."""
     match: str = Field("*", pattern=r"^[^/\x00][^\x00]*$")
-    """Which of its files to read, such as `*.dat`, or `**/*.csv` for all subfolders too."""
+    """The files to read: `*.dat`, or `**/*.csv` with subfolders."""
     every: Annotated[Duration, Field(ge=datetime.timedelta(seconds=0.1))] = datetime.timedelta(seconds=5)
     """How often to look for new lines."""
     solutions: Solutions | None = "fixed"
-    """For GNSS: the poorest solution to accept."""
+    """The poorest GNSS solution to accept."""
 
     def over(self, files: FileSettings) -> Self:
         return self.model_copy(

@@ -18,14 +18,13 @@ class TrackingSettings(Section):
     """On steady noise, expect at most one false `jump` in this many readings. A smaller number reports
     smaller steps, and sooner. The estimates do not depend on it."""
     smallest_jump: float = Field(0.0, ge=0, allow_inf_nan=False)
-    """Smaller jumps, in the channel's unit, give no events. The estimates and the limits still follow them."""
+    """Smaller jumps give no events. Estimates and limits still follow them."""
     stuck_after: Annotated[Duration, Field(gt=timedelta(0))] = timedelta(days=7)
     """A sensor that has never varied is `stuck` after this long, and at least 12 readings."""
     report_changes: bool = True
-    """If false, jumps and changes of rate or noise give no events, as suits the weather. Limits still apply."""
+    """If false, jumps and changes of rate or noise give no events. Limits still apply."""
     periods: tuple[Annotated[Duration, Field(gt=timedelta(0))], ...] = Field((), max_length=6)
     """Cycles to look for beside the daily and the annual one, such as `["12.42h"]` for the tide."""
     weight_function: Annotated[str, AfterValidator(_check_weight_function)] = "auto"
-    """How a reading far from the prediction loses weight. `auto` weighs it by the probability that it is no
-    blunder. The classical functions are huber, l1, l1-l2, andrews, hampel, welsch, tukey, danish, fair,
-    geman-mcclure, igg, igg3 and cauchy."""
+    """`auto` weighs a reading by the probability that it is no blunder. Or name a [classical
+    function](methods.md#robust-estimation)."""

@@ -171,3 +171,12 @@ def test_uploads_in_any_order_hide_no_level_that_two_held_together(open_bench, s
     levels = ["normal", *bench.levels("evacuate")]
     assert levels[-1] == together[-1]
     assert max(map(LEVELS.index, levels)) >= max(map(LEVELS.index, together))
+
+
+@pytest.mark.parametrize(("start", "levels"), [(30, ["critical", "normal"]), (50, [])])
+def test_late_readings_reveal_a_level_that_two_held_together(open_bench, start, levels):
+    bench, ticks = open_bench(QUORUM), np.arange(100)
+    second = series("pit/1", 60 * ((ticks >= start) & (ticks < start + 15)) + noise(100, 1))
+    bench.send(series("pit/0", 60 * ((ticks >= 20) & (ticks < 40)) + noise(100)) + second[:25] + second[75:])
+    bench.send(second[25:75])
+    assert bench.levels("evacuate") == levels

@@ -10,7 +10,7 @@ from stillmark.alarms.clock import TOLERANCE
 from stillmark.alarms.limits import Finding, Limits
 from stillmark.alarms.quorums import Quorums
 from stillmark.alarms.rules import Term, limit_of
-from stillmark.alarms.state import AlarmStates
+from stillmark.alarms.state import AlarmStates, severity
 from stillmark.alarms.stuck import StuckSensors
 from stillmark.arrays import Rows
 from stillmark.config.alarms import BUILT_IN, LEVELS, AlarmRule
@@ -126,6 +126,8 @@ class Alarms:
         for rule, state in self.limits.standing(channel, last):
             own = [finding for finding in changes if finding.rule.name == rule.name]
             worst = max(own, key=lambda finding: finding.level, default=None)
+            if rule.at_least and own:
+                self._review_quorum(own, end)
             if rule.at_least or not worst or worst.level <= state["level"]:
                 continue
             over = next((f for f in own if f.time > worst.time and f.level < worst.level), None)
@@ -182,6 +184,13 @@ class Alarms:
             (rule, float(state["value"] if rule.over or rule.quantity == "jump" else last[rule.quantity]))
             for rule, state in self.limits.standing(channel, max(self.now, int(last["time"])))
         ]
+
+    def _review_quorum(self, late: Sequence[Finding], end: int) -> None:
+        worst, end = self._quorums.worst_with(late, end), max(end, late[-1].time)
+        name, standing = worst.name, LEVELS.index(self._states.level(worst.name, worst.name))
+        if severity(worst) > max(standing, self._states.worst_told(name, name, worst.time, end)):
+            self._states.change(replace(worst, time=self.now, cause="back_fill", start=worst.time, end=end))
+            self._recount(name, "back_fill")
 
     def _zeroed(self, channel: int) -> int:
         """When the baseline of its latest displacement began. A point's is that of its components."""

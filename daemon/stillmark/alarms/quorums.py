@@ -10,6 +10,7 @@ from operator import attrgetter
 
 from stillmark.alarms.limits import Finding
 from stillmark.alarms.rules import limit_of
+from stillmark.alarms.state import severity
 from stillmark.config.alarms import LEVELS
 from stillmark.engine.events import Alarm
 
@@ -19,6 +20,13 @@ KEPT = 64
 
 def _level(levels: Mapping[int, int], at_least: int) -> int:
     return sorted([*levels.values(), *[0] * at_least], reverse=True)[at_least - 1]
+
+
+def _rewind(levels: dict[int, int], kept: Mapping[int, list[Finding]], time: int) -> list[Finding]:
+    """Sets the members' levels to those just before the time, and returns their changes since."""
+    since = sorted((old for own in kept.values() for old in own if old.time >= time), key=attrgetter("time"))
+    levels.update((old.channel, old.previous) for old in reversed(since))
+    return since
 
 
 class Quorums:
@@ -61,6 +69,20 @@ class Quorums:
                     self.hold(name, finding.channel, finding.level)
                 yield self._alarm(changes, self._levels[name])
 
+    def worst_with(self, late: Sequence[Finding], end: int) -> Alarm:
+        """The highest level up to `end`, had one member's changes been those that its late readings show."""
+        name, member = late[0].rule.name, late[0].channel
+        levels = dict(self._levels.get(name, {}))
+        others = [
+            old for old in _rewind(levels, self._changes.get(name, {}), late[0].time) if old.channel != member
+        ]
+        alarms = []
+        for _, together in groupby(sorted([*others, *late], key=attrgetter("time")), attrgetter("time")):
+            changes = list(together)
+            levels.update((change.channel, change.level) for change in changes)
+            alarms.append(self._alarm(changes, levels))
+        return max((alarm for alarm in alarms if alarm.time <= max(end, late[-1].time)), key=severity)
+
     def _follow(self, name: str, news: list[Finding]) -> Iterator[Alarm]:
         """Of the time that was judged before, only a level that the news reveals is announced."""
         levels, kept = self._levels.setdefault(name, {}), self._changes.setdefault(name, {})
@@ -69,11 +91,8 @@ class Quorums:
             kept[finding.channel] = [old for old in kept.get(finding.channel, ()) if old.time < finding.time][
                 -KEPT:
             ]
-        known = sorted(
-            (old for own in kept.values() for old in own if old.time >= first), key=attrgetter("time")
-        )
-        standing, judged = _level(levels, at_least), known[-1].time if known else first
-        levels.update((old.channel, old.previous) for old in reversed(known))
+        standing, known = _level(levels, at_least), _rewind(levels, kept, first)
+        judged = known[-1].time if known else first
         without_news, were_known = dict(levels), set(map(id, known))
         for time, together in groupby(sorted(known + news, key=attrgetter("time")), attrgetter("time")):
             changes = list(together)

@@ -180,3 +180,10 @@ def test_late_readings_reveal_a_level_that_two_held_together(open_bench, start, 
     bench.send(series("pit/0", 60 * ((ticks >= 20) & (ticks < 40)) + noise(100)) + second[:25] + second[75:])
     bench.send(second[25:75])
     assert bench.levels("evacuate") == levels
+
+
+def test_late_readings_that_complete_a_standing_quorum_raise_it_once(open_bench):
+    bench, second = open_bench(QUORUM), series("pit/1", [*noise(50), 60, 60, 60, 60])
+    bench.send(series("pit/0", [*noise(40, 1), *[60] * 14]) + second[:50] + second[-1:])
+    bench.send(second[50:-1])
+    assert bench.levels("evacuate") == ["critical"]

@@ -45,6 +45,8 @@ class Alarms:
         self._names = store.channels.names
         self.limits, self._quorums = Limits(store, recent), Quorums(self._names)
         self._member_changes: list[Finding] = []
+        self._revealed: set[str] = set()
+        """Quorums at a level that late readings showed. It may be over, once the members have been judged."""
         self._at_least: dict[str, int] = {}
         self._stuck = StuckSensors(self._names, states)
         self.unsettled = Memory(store.db, "unsettled")
@@ -176,6 +178,8 @@ class Alarms:
         for event in self._quorums.count(self._member_changes):
             self._states.change(event)
         self._member_changes.clear()
+        while self._revealed:
+            self._recount(self._revealed.pop(), "back_fill")
 
     def standing(self, channel: int) -> list[tuple[AlarmRule, float]]:
         """The rules in force on the channel, each with its quantity at the latest estimate."""
@@ -190,7 +194,7 @@ class Alarms:
         name, standing = worst.name, LEVELS.index(self._states.level(worst.name, worst.name))
         if severity(worst) > max(standing, self._states.worst_told(name, name, worst.time, end)):
             self._states.change(replace(worst, time=self.now, cause="back_fill", start=worst.time, end=end))
-            self._recount(name, "back_fill")
+            self._revealed.add(name)
 
     def _zeroed(self, channel: int) -> int:
         """When the baseline of its latest displacement began. A point's is that of its components."""

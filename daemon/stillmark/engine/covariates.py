@@ -11,7 +11,7 @@ from itertools import zip_longest
 import numpy as np
 
 from stillmark.arrays import Floats, Ints, Rows, runs
-from stillmark.compiled import kernel, piece
+from stillmark.compiled import in_place, piece
 from stillmark.config.models import ModelSettings
 from stillmark.engine.cadence import PATIENCE
 from stillmark.engine.covariate_feeds import Feeds
@@ -121,14 +121,14 @@ class Covariates(Stage):
         return readings.take(np.argsort(order))
 
 
-@kernel
+@in_place
 def _note_decisions(tracked: Rows, rows: Rows, at: Ints, readings: Rows, these: Ints) -> None:
     for k in range(len(tracked)):
         rows[at[k]], row, reading = tracked[k], tracked[k], readings[these[k]]
         reading["accepted"], reading["jump"] = row["weight"] >= 0.5, row["flags"] & _JUMP > 0
 
 
-@kernel
+@in_place
 def _combine(states: Rows, slots: Ints, rows: Rows, readings: Rows, corrected: Rows, context: Rows) -> None:
     """`rows` come with the plain tracker's numbers. `context` is left with what passing on an event needs."""
     for i in range(len(rows)):

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stillmark.arrays import Floats, Ints, Rows
-from stillmark.compiled import kernel, piece
+from stillmark.compiled import in_place, piece
 from stillmark.estimation import recursive
 from stillmark.estimation.covariates import drift, loads
 from stillmark.estimation.covariates import parameters as p
@@ -147,7 +147,7 @@ class Regression:
         facts["refit_at"] = count + min(max(count // p.REFIT_SHARE, 3), p.LONGEST_UNFITTED)
 
 
-@kernel
+@in_place
 def _separate(
     state: State, terms: Ints, freeze_at: float, readings: Rows, samples: Rows, places: Ints, ends: Ints,
     work: Floats, start: int,
@@ -231,7 +231,7 @@ def _take(state: State, terms: Ints, reading: Record, doubted: float, work: Floa
     reading.waits |= surprising
 
 
-@kernel
+@in_place
 def _hear(state: State, terms: Ints, reading: Record, work: Floats) -> None:
     """Act on the tracker's decisions."""
     facts = state.facts

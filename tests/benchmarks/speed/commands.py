@@ -13,7 +13,7 @@ from tests.benchmarks.speed import load
 from tests.benchmarks.speed.contract import SECTIONS, SENSORS, Site
 from tests.service.rig import LOOPBACK, Daemon, Mosquitto, stillmark, wait_for
 
-SIZES = ((1, 30), (10, 30), (1, 300))
+SIZES = ((1, 14), (10, 14), (1, 140))
 """Sections and days."""
 HEADER = [
     "Seconds (of CPU)",
@@ -87,6 +87,7 @@ def _on_files(site, daemon):
         stillmark(*arguments, "--config", "part.toml", cwd=site.folder)
 
     whole, replay = daemon.config.read_text(), partial(command, "replay", "history.csv", "--out", "replayed")
+    yield "`--help`", partial(stillmark, "--help")
     yield "`check`", partial(command, "check", settings=whole)
     yield "`check`, xlsx", partial(command, "check", settings=site.settings(table="instruments.xlsx"))
     yield "`notify`", partial(command, "notify", "phone", settings=whole)
@@ -126,8 +127,8 @@ def _live(site, daemon, port):
         send(partial(day.write_csv, site.folder / "loggers/day.csv"), len(day))
 
     def publish():
-        day = site.readings(site.hours + 24, 24).sort("time")
-        for cycle in day.iter_slices(len(site.names)):
+        cycles = site.readings(site.hours + 24, 10).sort("time")
+        for cycle in cycles.iter_slices(len(site.names)):
             send(partial(load.publish, port, map(_packet, range(len(cycle)), *cycle)), len(cycle))
 
     def undo():
@@ -142,7 +143,7 @@ def _live(site, daemon, port):
     yield "`run`, until ready", daemon.start
     yield "`import`, until tracked", partial(command, "import", "history.csv")
     yield "A day in a watched folder", watch
-    yield "A day over MQTT, by cycle", publish
+    yield "Ten cycles over MQTT", publish
     for route in ROUTES:
         yield f"`/{route.partition('?')[0]}`", partial(get, route)
     yield "`status`", partial(act, "status")

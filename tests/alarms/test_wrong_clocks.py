@@ -195,3 +195,26 @@ def test_a_weekly_channel_with_a_set_back_clock_raises_at_its_second_reading(ope
     bench = settled(open_bench(rule("value")), interval=WEEK)
     live(bench, [60, 60], interval=WEEK, offset=-400 * 86400)
     assert (told(bench), len(bench.history("a"))) == ([("critical", "misdated")], 200)
+
+
+@pytest.mark.parametrize("quantity", ["displacement", "rate"])
+@pytest.mark.parametrize("match", ["point", "spread", "e/local"])
+@pytest.mark.parametrize(("order", "delay"), [("npqe", 20), ("enpq", 0.001)])
+def test_what_is_made_of_two_stations_is_watched_while_one_has_a_wrong_clock(
+    open_bench, quantity, match, order, delay
+):
+    group = '[[groups]]\nname = "g"\nmatch = ["e", "n", "p", "q"]\nremove_common_mode = true\n'
+    bench = open_bench(SITE + group + rule(quantity, "critical = 50", match=match))
+    bench.send(
+        [(name, NOW - HOUR * i, value) for name in order for i, value in enumerate(noise(60, ord(name)))]
+    )
+    for i in range(1, 20):
+        bench.wait(NOW + HOUR * i - bench.now / SECOND)
+        for name in order:
+            bench.wait(delay)
+            bench.steady += delay
+            moved, offset = (80 * (i > 4), 5 * HOUR) if name == "e" else (0, 0)
+            bench.send([(name, NOW + HOUR * i + offset, moved + noise(20, ord(name))[i])], settle=False)
+        bench.settle()
+        if i < 5 or i >= (7 if quantity == "displacement" else 15):
+            assert told(bench) == [("critical", "misdated")] * (i > 5), i

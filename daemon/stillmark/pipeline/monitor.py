@@ -34,7 +34,7 @@ from stillmark.pipeline.tracking.provisional.misdated import MisdatedRuns
 from stillmark.pipeline.tracking.runner import LIVE_SLICE, Stopwatch
 from stillmark.readings import Batch, Message, Reason, Reject
 from stillmark.store.store import Store
-from stillmark.times import BEGINNING, micros
+from stillmark.times import BEGINNING, END, micros
 
 _INVALID = (
     Reason.NOT_A_NUMBER,
@@ -65,7 +65,10 @@ class Monitor:
         )
         self.silence, self._clocks = Silence(store, self.alarm_states, send), Clocks(store, self.alarm_states)
         self._dating = Dating(store, self._clocks)
-        self._misdated = MisdatedRuns(store, self._clocks.raised)
+        retired = self.actions.retired()
+        self._misdated = MisdatedRuns(
+            store, [c for c in self._clocks.raised if store.channels.names[c] not in retired]
+        )
         self.readings = self.repeats = self.late = self._worked_at = 0
         self.rejected: Counter[Reason] = Counter()
         self._rejects: list[Reject] = []
@@ -84,6 +87,7 @@ class Monitor:
         self.nodes = self._intake.nodes
         self.nodes.add_channels([name for name in plan.expected() if name not in store.channels.ids])
         self._provisional = ProvisionalChecker(store, self.nodes, self.alarms, self._misdated)
+        self.announcer.is_overruled = self._provisional.history.is_overruled
         self._amendments = Amendments(store, self.nodes, self._provisional.redate)
         self._wrong_clocks = WrongClocks(
             store, plan, self.actions, self.alarm_states, self._clocks, self._provisional
@@ -208,6 +212,8 @@ class Monitor:
     def watch(self, channel: int) -> None:
         self.alarms.watch(channel)
         self._provisional.forget(channel)
+        if self.actions.in_force(self.store.channels.names[channel], "retire"):
+            self._provisional.end_misdated(channel, END)
         self._watch_silence(channel)
 
     def _watch_silence(self, channel: int) -> None:

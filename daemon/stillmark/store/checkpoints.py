@@ -7,7 +7,7 @@ import numpy as np
 from stillmark.arrays import Floats
 from stillmark.store.database import sealed, unsealed
 from stillmark.store.packing import compress, decompress
-from stillmark.times import BEGINNING
+from stillmark.times import BEGINNING, END
 
 
 class Checkpoints:
@@ -27,9 +27,10 @@ class Checkpoints:
             row = (channel, ordinal, time, sealed(data), self._packs)
             self._db.execute("INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?)", row)
 
-    def latest(self, channel: int) -> tuple[int, Floats | None]:
-        query = "SELECT time, state, packed FROM checkpoints WHERE channel = ? ORDER BY ordinal DESC LIMIT 1"
-        if not (found := self._db.execute(query, (channel,)).fetchone()):
+    def latest(self, channel: int, before: int = END) -> tuple[int, Floats | None]:
+        where = "channel = ? AND time < ? ORDER BY ordinal DESC LIMIT 1"
+        query = f"SELECT time, state, packed FROM checkpoints WHERE {where}"
+        if not (found := self._db.execute(query, (channel, before)).fetchone()):
             return BEGINNING, None
         time, blob, packed = found
         return time, np.frombuffer(decompress(unsealed(blob)) if packed else unsealed(blob)).copy()

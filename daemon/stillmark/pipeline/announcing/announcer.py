@@ -1,7 +1,7 @@
 """Decides what is news, and puts it in the outbox."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 from msgspec import json
@@ -33,6 +33,8 @@ class Announcer(Listener):
         self._store, self._actions, self._follow_ups = store, actions, FollowUps(store, self.send)
         self.alarms: Alarms
         """Set by the monitor, since it sends through this."""
+        self.is_overruled: Callable[[int], bool]
+        """Likewise: the channels whose estimates are not held against the limits."""
         self.blunders = BlunderCounts(lambda: store.estimates.latest)
         self.jumps: Counter[str] = Counter()
         self.sent: Counter[str] = Counter()
@@ -56,16 +58,17 @@ class Announcer(Listener):
         late: set[tuple[int, int | None]] = set()
         for channel in {ids[reject.channel] for reject in run.rejects} & unpublished.keys():
             late.update((channel, time) for time in unpublished[channel].late)
-        fresh = []
+        fresh, checked = [], []
         for channel, start, stop in runs(run.rows["channel"]):
             rows, own = run.rows[start:stop], unpublished.get(channel, Pending())
             old = int(np.searchsorted(rows["time"], own.fresh))
             fresh.append(rows[old:])
+            checked += [] if self.is_overruled(channel) else [rows[old:]]
             self._estimates[LATE] += [rows[np.isin(rows["time"], own.late)]] if own.late else []
             if old:
                 self._revised(channel, rows[:old], own)
         self._estimates[FRESH].append(joined(fresh, ESTIMATE))
-        self.alarms.check(self._estimates[FRESH][-1])
+        self.alarms.check(joined(checked, ESTIMATE))
         for reject in run.rejects:
             pending = unpublished.get(channel := ids[reject.channel])
             if pending and ((reject.time or 0) >= pending.fresh or (channel, reject.time) in late):

@@ -48,13 +48,10 @@ class ProvisionalChecker:
     def arrived(self, readings: Rows) -> None:
         """Live readings, each later than any before it."""
         channels, times = readings["channel"], readings["time"]
-        mended = self._misdated.channels
-        for channel in mended.intersection(channels.tolist()) if mended else ():
-            self._unchecked.pop(channel, None)
-            self.forget(channel)
-            if self._misdated.end(channel) >= (latest := int(times[channels == channel][-1])):
-                self.redate(channel, latest)
-        if self._nodes.scheduler.rebuilding or mended:
+        misdated = self._misdated.channels
+        for channel in misdated.intersection(channels.tolist()) if misdated else ():
+            self.end_misdated(channel, int(times[channels == channel][-1]))
+        if self._nodes.scheduler.rebuilding or misdated:
             feeding = readings.compress(self._nodes.feeds[channels])
             for channel, start, _ in runs(feeding["channel"]):
                 self._touch(channel, int(feeding["time"][start]))
@@ -67,6 +64,14 @@ class ProvisionalChecker:
         count, have_moved = self._unchecked.get(channel, (0, False))
         have_moved |= self._misdated.add(channel, readings, arrivals)
         self._unchecked[channel] = count + len(readings), have_moved
+
+    def end_misdated(self, channel: int, time: int) -> None:
+        """The channel has a true reading at `time`, or is retired."""
+        if channel in self._misdated:
+            self._unchecked.pop(channel, None)
+            self.forget(channel)
+            if self._misdated.end(channel) >= time:
+                self.redate(channel, time)
 
     def redate(self, channel: int, time: int) -> None:
         """The channel's readings that were checked have been given other times, and now end at `time`."""
@@ -128,7 +133,7 @@ class ProvisionalChecker:
     ) -> Rows | None:
         """Returns the rows, unless no rule is served by them."""
         if self._is_guarded([channel, *self._points_of(channel)]):
-            first = max(first, int(self._store.last_known(channel)["time"]) + 1)
+            first = max(first, self.history.known(channel) + 1)
             with suppress(EngineError), contained():
                 rows = self.history.estimates(self._names[channel], first, last)
                 self._alarms.check(rows, source, jumps)
@@ -154,7 +159,8 @@ class ProvisionalChecker:
                     for channel in self._store.outputs.get(str(node), ()):
                         self.trackers.forget(channel)
                 for channel, first in history.derive(node, overdue=overdue).items() if is_wanted else ():
-                    self._check_readings(channel, first, END, self._source(channel))
+                    if history.is_misdated(channel) or history.is_behind(channel):
+                        self._check_readings(channel, first, END, self._source(channel))
         self._touched.clear()
 
     def _is_wanted(self, node: int) -> bool:

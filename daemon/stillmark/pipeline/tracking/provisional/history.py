@@ -16,7 +16,7 @@ from stillmark.engine.events import E
 from stillmark.engine.profile import Profile
 from stillmark.engine.records import ESTIMATE
 from stillmark.pipeline.graph.nodes import Nodes
-from stillmark.pipeline.tracking.provisional.misdated import FIRST, MisdatedRuns, first_and_latest
+from stillmark.pipeline.tracking.provisional.misdated import FIRST, LATEST, MisdatedRuns, first_and_latest
 from stillmark.readings import READING, Batch
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING, END
@@ -33,6 +33,8 @@ class _Made:
     state: Floats
     cursor: int
     readings: dict[int, Rows] = field(default_factory=dict)
+    before: tuple[Floats, int] | None = None
+    """The state and the cursor before its last step, for an input that comes after the wait for it is over."""
     used: dict[int, tuple[int, float]] = field(default_factory=dict)
     """The time and value of the last row from each input that is itself derived."""
 
@@ -50,11 +52,14 @@ class ProvisionalHistory:
     def recent(self, channel: int, start: int, end: int) -> Rows:
         """The channel's rows in a span and a few before it: estimates where it has them, and else provisional."""
         estimates = self._store.estimates
-        done = int(estimates.latest["time"][channel])
+        done = min(int(estimates.latest["time"][channel]), self.known(channel))
         if channel in self._nodes.scheduler.rebuilding and self._nodes.is_outdated(channel):
             done, parts = BEGINNING, []  # its turn to be rewound has not yet come
         else:
-            parts = [estimates.read_back(channel, start - 1, BEFORE), estimates.read(channel, start, end)]
+            parts = [
+                estimates.read_back(channel, min(start - 1, done), BEFORE),
+                estimates.read(channel, start, min(end, done)),
+            ]
         if done < end:
             readings = self.readings(channel, max(start, done + 1), end, BEFORE * (done < start))
             parts.append(self._rows(channel, readings[readings["time"] > done]))
@@ -80,9 +85,13 @@ class ProvisionalHistory:
         readings = joined(parts, READING)
         return readings[max(0, int(np.searchsorted(readings["time"], start)) - before) :]
 
+    def known(self, channel: int) -> int:
+        """The time of the channel's last estimate that counts."""
+        return int(self._last_estimate(channel)["time"])
+
     def last(self, channel: int) -> np.void:
-        """The channel's last estimate. If its clock has never been right, the one that its first readings give."""
-        last: np.void = self._store.last_known(channel)
+        """That estimate. If the channel's clock has never been right, the one that its first readings give."""
+        last = self._last_estimate(channel)
         if last["time"] > BEGINNING or not self.is_misdated(channel):
             return last.copy()
         if channel in self._origins:
@@ -102,7 +111,17 @@ class ProvisionalHistory:
 
     def is_misdated(self, node: int) -> bool:
         """Its latest readings are, or those of a channel that it is made of."""
-        return node in self._misdated or any(map(self.is_misdated, self._made_of(node)))
+        name, sources = self._names[node], self._made_of(node)
+        if self._nodes.plan.is_group_output(
+            name
+        ):  # a group does without a member, bar that member's own result
+            member = self._ids.get(name.removesuffix("/local"), node)
+            sources = [member] * (member != node)
+        return node in self._misdated or any(map(self.is_misdated, sources))
+
+    def is_overruled(self, channel: int) -> bool:
+        """Its estimates take a misdated input for a silent one, so its provisional rows are checked instead."""
+        return self._maker(channel) >= 0 and self.is_misdated(channel)
 
     def is_behind(self, node: int) -> bool:
         """It has readings that wait their turn to be tracked, or is made of such a channel."""
@@ -118,8 +137,11 @@ class ProvisionalHistory:
         start = max(made.cursor + 1 - derivation.lookback, BEGINNING)
         series = {name: self.estimates(name, start, END) for name in derivation.inputs}
         newest = [int(rows["time"].max(initial=made.cursor)) for rows in series.values()]
-        derived = derivation.derive(made.state, series, self, made.cursor, END if overdue else min(newest))
-        made.cursor, batch = min(derived.cursor, max(newest)), Batch.of(derived.readings)
+        state = made.state.copy()
+        derived = derivation.derive(state, series, self, made.cursor, END if overdue else min(newest))
+        if (cursor := max(newest) if derived.cursor >= END else derived.cursor) > made.cursor:
+            made.before, made.state, made.cursor = (made.state, made.cursor), state, cursor
+        batch = Batch.of(derived.readings)
         self._made[node], news = made, {}
         for name, rows in series.items():
             if name in self._nodes.plan.maker and len(rows):
@@ -148,15 +170,29 @@ class ProvisionalHistory:
             self.derive(node, overdue=True)
 
     def forget(self, node: int, time: int = BEGINNING) -> None:
-        """Start the node over, if it has used anything from `time` on."""
-        if node in self._made and self._made[node].cursor >= time:
-            del self._made[node]
+        """Take back what the node has made of anything from `time` on."""
+        if (made := self._made.get(node)) and made.cursor >= time:
+            if made.before and made.before[1] < time:
+                (made.state, made.cursor), made.before = made.before, None
+                kept = {channel: rows[rows["time"] <= made.cursor] for channel, rows in made.readings.items()}
+                made.readings = {channel: rows for channel, rows in kept.items() if len(rows)}
+            else:
+                del self._made[node]
         if time == BEGINNING:
             self._origins.pop(node, None)
 
     def forget_settled(self) -> None:
         for node in [node for node in self._made if not self.is_misdated(node) and not self.is_behind(node)]:
             del self._made[node]
+
+    def _last_estimate(self, channel: int) -> np.void:
+        last: np.void = self._store.last_known(channel)
+        made = self._made.get(self._maker(channel))
+        if made and channel in made.readings and self.is_misdated(channel):
+            first = int(made.readings[channel]["time"][0])
+            if first <= last["time"] and channel not in self._nodes.scheduler.rebuilding:
+                return next(iter(self._store.estimates.read_back(channel, first - 1, 1)), last)
+        return last
 
     def _maker(self, channel: int) -> int:
         return self._ids.get(self._nodes.plan.maker.get(self._names[channel], ""), -1)
@@ -169,10 +205,14 @@ class ProvisionalHistory:
             ]
         return [maker] if (maker := self._maker(node)) >= 0 else []
 
+    def _misdated_since(self, node: int) -> int:
+        own = self._misdated.readings(node)["time"][-LATEST:].min(initial=END)
+        return min([int(own), *map(self._misdated_since, self._made_of(node))])
+
     def _start(self, node: int) -> _Made | None:
         """None for a new derivation, which has no results to carry on from."""
         store, derivation = self._store, self._nodes.plan.derivations[self._names[node]]
-        cursor, state = store.checkpoints.latest(node)
+        cursor, state = store.checkpoints.latest(node, before=self._misdated_since(node))
         if state is not None and node not in self._nodes.scheduler.rebuilding:
             return _Made(state, cursor)
         outputs = [self._ids[name] for name in derivation.outputs if name in self._ids]

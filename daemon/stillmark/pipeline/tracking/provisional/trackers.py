@@ -80,7 +80,7 @@ class ProvisionalTrackers:
     def _follow(self, channel: int) -> tuple[int, list[Jump]]:
         history = self._history
         tracker = self._running.pop(channel, None) or self._start(channel)
-        known = max(int(self._store.last_known(channel)["time"]), tracker.cursor)
+        known = max(history.known(channel), tracker.cursor)
         readings = history.readings(channel, tracker.cursor + 1, END)
         readings["value"] += tracker.shift
         rows, jumps = self._run(tracker, readings, history)

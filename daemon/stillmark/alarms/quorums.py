@@ -19,7 +19,7 @@ KEPT = 64
 
 
 def _level(levels: Mapping[int, int], at_least: int) -> int:
-    return sorted([*levels.values(), *[0] * at_least], reverse=True)[at_least - 1]
+    return sorted(levels.values())[-at_least] if at_least <= len(levels) else 0
 
 
 def _rewind(levels: dict[int, int], kept: Mapping[int, list[Finding]], time: int) -> list[Finding]:

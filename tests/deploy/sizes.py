@@ -19,9 +19,12 @@ def main():
     ):
         daemon.start().stop()
         before = megabytes(broker.process.pid)
-        firehose.send(firehose.prepare(READINGS, qos=1), 100_000)
-        daemon.start()
-        wait_for(lambda: daemon.get("status")["readings"] == READINGS, 300)
+        for _ in range(2):  # The peak is higher the second time.
+            firehose.send(firehose.prepare(READINGS, qos=1), 100_000)
+            daemon.start()
+            wait_for(lambda: daemon.get("status")["readings"] == READINGS, 300)
+            daemon.wait_for_rest()
+            daemon.stop()
         queued = megabytes(broker.process.pid, "VmHWM") - before
     print(f"Mosquitto takes {queued * 1e6 / READINGS:.0f} bytes of memory for each queued message.")
 

@@ -149,3 +149,19 @@ def test_a_trickle_of_back_fill_holds_up_no_estimate_and_costs_one_rebuild(open_
     bench.restart()
     bench.settle()
     assert len(bench.history("a")) == len(bench.estimates) == LONG + 40
+
+
+def test_a_recovery_during_a_rebuild_clears_as_it_would_have_without(open_bench, monkeypatch):
+    site, values = (
+        SITE.partition("[[points]]")[0] + rule(),
+        noise(2010) + np.repeat([0, 35, 0], [1900, 100, 10]),
+    )
+    benches = steady, rebuilt = [open_bench(site.format(0)) for _ in range(2)]
+    for bench in benches:
+        bench.send(series("a", values[:1999]))
+    rebuilt.restart(site.format("0").replace("calibrations", "valid_range = [-99, 99]\ncalibrations"))
+    monkeypatch.setattr("stillmark.pipeline.monitor.LIVE_SLICE", 64)
+    for bench in benches:
+        bench.send(series("a", values[1999:], 1999), size=1)
+    assert rebuilt.sent("alarm") == steady.sent("alarm")
+    assert told(steady) == [("warning", None), ("normal", None)]

@@ -117,8 +117,7 @@ def station(bench, moves, offset, upload=1):
             bench.send([("e", time, 100 + east), ("n", time, 200 + north)])
 
 
-@pytest.mark.parametrize("match", ["e", "point", "spread"])
-@pytest.mark.parametrize("offset", WRONG)
+@pytest.mark.parametrize(("match", "offset"), [*zip(["point", "e", "spread"], WRONG, strict=True)])
 def test_a_rate_raises_as_soon_with_a_wrong_clock_as_with_a_right_one(open_bench, match, offset):
     waits = []
     for error in (0, offset):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from stillmark.alarms.checks import ESTIMATED, EXCEEDANCE, MISDATED
 from stillmark.alarms.clock import TOLERANCE
-from stillmark.alarms.limits import Finding, Limits
+from stillmark.alarms.limits import CONTEXT, Finding, Limits
 from stillmark.alarms.quorums import Quorums
 from stillmark.alarms.rules import Term, limit_of
 from stillmark.alarms.state import AlarmStates, severity
@@ -112,7 +112,7 @@ class Alarms:
                 self._stuck.check(rows)
             for finding in self.limits.check(rows, source, jumps):
                 if finding.level < finding.previous and not finding.cause:
-                    finding = finding._replace(cause=self.unsettled.get(str(finding.channel)))
+                    finding = finding._replace(cause=self._cause_of_drop(finding))
                 if source == MISDATED:
                     finding = finding._replace(cause="misdated", time=self.now)
                 self._announce(finding)
@@ -211,6 +211,15 @@ class Alarms:
     def _recount(self, name: str, cause: str) -> None:
         level = self._quorums.level(name, self._at_least.get(name, 1))
         self._states.set(name, name, LEVELS[level], cause=cause, members=self._quorums.members(name, level))
+
+    def _cause_of_drop(self, drop: Finding) -> str | None:
+        """That of the rebuild in hand; unless the new estimates showed the old level too, and the ground recovered."""
+        if not (cause := self.unsettled.get(str(drop.channel))):
+            return None
+        before = self._store.estimates.read_back(drop.channel, drop.time, CONTEXT)["time"]
+        found = self.limits.try_out(drop.channel, int(before.min(initial=drop.time)), drop.time)[0]
+        earlier = (f for f in found if f.rule.name == drop.rule.name and f.time < drop.time)
+        return None if any(f.level >= drop.previous and f.previous != EXCEEDANCE for f in earlier) else cause
 
     def _announce(self, finding: Finding) -> None:
         rule, channel = finding.rule, self._names[finding.channel]

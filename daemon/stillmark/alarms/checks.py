@@ -219,7 +219,11 @@ def _follow_limits(state: np.void, check: np.void, row: np.void, source: int) ->
         # A drop goes no further than all its readings allow: the last of them may be a dropout.
         state["holds"] = max(lingering, abs(reached), state["holds"] if state["calm"] else 0)
         state["calm"] = state["calm"] + 1 if state["holds"] < level else 0
-        if state["calm"] >= (check["persistence"] or READINGS_TO_CLEAR) and row["time"] >= state["read_at"]:
+        # Provisional readings may have come since this row. They hold up a drop only if one was past a limit.
+        is_current = row["time"] >= state["read_at"] or (
+            row["time"] > state["exceeded_at"] and not np.isnan(reading)
+        )
+        if state["calm"] >= (check["persistence"] or READINGS_TO_CLEAR) and is_current:
             level, state["calm"] = state["holds"], 0
     elif check["quantity"] in (RATE, ACCELERATION) and is_new and not np.isnan(filtered):
         # A provisional tracker's proof counts as a plain reading does: it raises, and holds up a clear.

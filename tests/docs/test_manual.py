@@ -9,7 +9,7 @@ from typer.main import get_command
 
 from stillmark.cli.main import app
 from stillmark.config.settings import Settings
-from stillmark.engine.records import Flag
+from stillmark.flags import Flag
 from stillmark.readings import Reason
 from stillmark.service.http import api
 from tests.docs import settings_reference

@@ -3,7 +3,8 @@ import pytest
 
 from stillmark.engine.blunders import GRACE, BlunderCounts, is_blunder
 from stillmark.engine.events import Jump
-from stillmark.engine.records import Flag, blank_estimates
+from stillmark.engine.records import blank_estimates
+from stillmark.flags import Flag
 from stillmark.times import SECOND
 
 JUMP = Jump("a", 54 * SECOND, onset=50 * SECOND, size=10, sigma=1, before=0, after=10)

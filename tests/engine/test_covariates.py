@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from scipy.signal import lfilter
 
 from stillmark.config.models import ModelSettings
-from stillmark.engine.records import Flag
+from stillmark.flags import Flag
 from stillmark.readings import READING
 from stillmark.times import DAY, SECOND, iso, to_datetime
 from tests.benchmarks.arch_dam import MODELS, PENDULUMS, Dam, rms

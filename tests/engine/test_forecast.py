@@ -3,11 +3,11 @@ import pytest
 
 from stillmark.compiled import kernel
 from stillmark.engine.events import Accelerating, Forecast
-from stillmark.engine.records import Flag
 from stillmark.estimation.forecast.constants import WALKS
 from stillmark.estimation.forecast.history import HISTORY, append
 from stillmark.estimation.forecast.likelihood import WINDOW, open_window
 from stillmark.estimation.forecast.models import steady
+from stillmark.flags import Flag
 from stillmark.times import DAY, SECOND
 from tests.benchmarks import forecast as benchmark
 from tests.benchmarks.arch_dam import Dam

@@ -4,7 +4,7 @@ from scipy.signal import lfilter
 
 from stillmark.config.groups import Group
 from stillmark.engine.groups import GroupWatch
-from stillmark.engine.records import Flag
+from stillmark.flags import Flag
 from stillmark.times import SECOND, iso
 from tests.engine.live_site import HOUR, START, Site, every
 

@@ -4,10 +4,11 @@ from pydantic import ValidationError
 
 from stillmark import Tracker
 from stillmark.config.tracking import TrackingSettings
-from stillmark.engine.records import Flag, blank_estimates
+from stillmark.engine.records import blank_estimates
 from stillmark.engine.stage import Run
 from stillmark.engine.tracking import Tracking
-from stillmark.estimation.tracker.results import COLUMNS, FLAG_NAMES
+from stillmark.estimation.tracker.results import COLUMNS
+from stillmark.flags import FLAG_NAMES, Flag
 from stillmark.times import SECOND, iso
 from tests.benchmarks.accuracy.scenarios import blunders, daily_cycle, quantised
 
@@ -71,8 +72,8 @@ def test_more_events_than_one_call_of_the_kernel_holds():
     assert len({event.id for event in events}) == len(events)
 
 
-def test_the_flags_are_the_engines():
-    assert [Flag(1 << bit).name.lower() for bit in range(len(FLAG_NAMES))] == list(FLAG_NAMES)
+def test_each_pattern_of_flags_has_its_names():
+    assert [tuple(flag.name.lower() for flag in Flag(bits)) for bits in range(2 * max(Flag))] == FLAG_NAMES
 
 
 @pytest.mark.parametrize(

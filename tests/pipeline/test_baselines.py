@@ -5,8 +5,9 @@ import pytest
 
 from stillmark.engine.displacement import reference_at
 from stillmark.engine.edits import Baseline, Edits, Span
-from stillmark.engine.records import Flag, blank_estimates
+from stillmark.engine.records import blank_estimates
 from stillmark.errors import InputError, NeedsConfirmingError
+from stillmark.flags import Flag
 from stillmark.pipeline.output import views
 from stillmark.times import DAY, iso
 from tests.pipeline.bench import START, at, noise, series

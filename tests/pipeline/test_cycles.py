@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from stillmark.engine.records import Flag
+from stillmark.flags import Flag
 from tests.pipeline.bench import START, noise, replayed, settings_from, without_alarms
 from tests.service.rig import stillmark
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from stillmark.engine.records import Flag
+from stillmark.flags import Flag
 from tests.pipeline.bench import noise, replayed, series, without_silences
 
 CONFIG = (

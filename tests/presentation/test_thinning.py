@@ -4,7 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stillmark.engine.events import Jump
-from stillmark.engine.records import Flag, blank_estimates
+from stillmark.engine.records import blank_estimates
+from stillmark.flags import Flag
 from stillmark.presentation.charts.thinning import Thinner, extremes
 from stillmark.presentation.charts.trend import trend
 from stillmark.times import SECOND

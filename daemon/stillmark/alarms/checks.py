@@ -8,7 +8,7 @@ import numpy as np
 
 from stillmark.arrays import Floats, Ints, Rows
 from stillmark.compiled import kernel, piece
-from stillmark.engine.records import Flag
+from stillmark.flags import Flag
 from stillmark.times import BEGINNING, DAY
 
 VALUE, ESTIMATE, DISPLACEMENT, RESIDUAL, RATE, ACCELERATION, CHANGE, TOTAL, JUMP = range(9)

@@ -26,7 +26,7 @@ from stillmark.arrays import Ints, Rows, grown, runs
 from stillmark.config.alarms import LEVELS, AlarmRule
 from stillmark.engine.events import Jump
 from stillmark.engine.profile import Recipe
-from stillmark.engine.records import Flag
+from stillmark.flags import Flag
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING, END, SECOND, micros
 

@@ -8,7 +8,7 @@ from stillmark.alarms.state import AlarmStates
 from stillmark.arrays import Bools, Rows, grown, runs
 from stillmark.config.alarms import STUCK
 from stillmark.engine.events import Alarm
-from stillmark.engine.records import Flag
+from stillmark.flags import Flag
 
 
 class StuckSensors:

@@ -10,7 +10,8 @@ import numpy as np
 from stillmark.arrays import Floats, Ints, Rows
 from stillmark.engine.edits import Span
 from stillmark.engine.events import Jump
-from stillmark.engine.records import Flag, blank_estimates
+from stillmark.engine.records import blank_estimates
+from stillmark.flags import Flag
 from stillmark.times import DAY, END, SECOND
 
 Recent = Callable[[int, int], Rows]

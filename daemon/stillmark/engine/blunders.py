@@ -10,7 +10,8 @@ import numpy as np
 
 from stillmark.arrays import Bools, Ints, Rows, grown, joined
 from stillmark.engine.events import Jump
-from stillmark.engine.records import ESTIMATE, Flag
+from stillmark.engine.records import ESTIMATE
+from stillmark.flags import Flag
 from stillmark.times import SECOND
 
 GRACE = 12

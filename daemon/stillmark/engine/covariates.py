@@ -16,7 +16,7 @@ from stillmark.config.models import ModelSettings
 from stillmark.engine.cadence import PATIENCE
 from stillmark.engine.covariate_feeds import Feeds
 from stillmark.engine.events import Event, Jump, JumpSuspected, JumpWithdrawn, Stuck
-from stillmark.engine.records import ESTIMATE, Flag
+from stillmark.engine.records import ESTIMATE
 from stillmark.engine.stage import Run, Stage, named
 from stillmark.estimation.covariates.effect_error import SUMS, error_share
 from stillmark.estimation.covariates.loads import Record
@@ -28,6 +28,7 @@ from stillmark.estimation.covariates.parameters import (
     SURPRISE,
 )
 from stillmark.estimation.covariates.regression import READING, Regression
+from stillmark.flags import Flag
 from stillmark.times import DAY, micros
 
 _OWN = np.dtype([

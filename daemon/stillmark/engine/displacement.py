@@ -6,9 +6,9 @@ from stillmark.arrays import Floats, Ints, Record, Rows
 from stillmark.compiled import kernel, piece
 from stillmark.engine.edits import Baseline, Edits
 from stillmark.engine.first_readings import JUDGED, NONE_YET, SETTLING, first_sound, keep
-from stillmark.engine.records import Flag
 from stillmark.engine.stage import Run, Stage, named
 from stillmark.estimation.statistics import mad_sigma, small_median
+from stillmark.flags import Flag
 from stillmark.times import BEGINNING, DAY, END
 
 _BASELINE = np.dtype(

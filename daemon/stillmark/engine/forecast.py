@@ -7,11 +7,11 @@ import numpy as np
 from stillmark.arrays import Floats, Ints, Record, Rows
 from stillmark.compiled import in_place, piece
 from stillmark.engine.events import Accelerating, AccelerationEnded, Event, Forecast, ForecastWithdrawn, Jump
-from stillmark.engine.records import Flag
 from stillmark.engine.stage import Run, Stage
 from stillmark.estimation.forecast.history import HISTORY, append, remove_step, speeds
 from stillmark.estimation.forecast.likelihood import WINDOW
 from stillmark.estimation.forecast.watch import CALM, FAILING, WATCH, watch
+from stillmark.flags import Flag
 
 GAUGE = np.dtype(
     [

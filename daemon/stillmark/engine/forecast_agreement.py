@@ -8,8 +8,8 @@ import numpy as np
 from stillmark.arrays import Rows
 from stillmark.engine.epochs import Epochs
 from stillmark.engine.events import Forecast, ForecastWithdrawn, GroupForecast
-from stillmark.engine.records import Flag
 from stillmark.engine.stage import History
+from stillmark.flags import Flag
 
 AGREE = 1.5
 """Forecasts agree if their times left differ by less than this factor. Their intervals would overlap far too easily."""

@@ -11,9 +11,9 @@ from stillmark.engine.epochs import ByEpoch, Epochs
 from stillmark.engine.events import Event, GroupJump, Jump
 from stillmark.engine.forecast_agreement import Agreement
 from stillmark.engine.inference import Inference
-from stillmark.engine.records import Flag
 from stillmark.engine.stage import History, Output, named
 from stillmark.estimation.groups.common_mode import follow_common_mode, new_places
+from stillmark.flags import Flag
 from stillmark.readings import Reading
 
 _NO_JUMP = named(onset=nan, size=nan, told=0.0)

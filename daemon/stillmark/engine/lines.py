@@ -10,9 +10,9 @@ from stillmark.config.lines import RAIL_CENTRES, Line, String, Track
 from stillmark.engine.epochs import ByEpoch, Epochs
 from stillmark.engine.events import Event
 from stillmark.engine.first_readings import JUDGED, SETTLING
-from stillmark.engine.records import Flag
 from stillmark.engine.stage import History, Output
 from stillmark.estimation.groups.neighbours import bridge, new_bridge
+from stillmark.flags import Flag
 from stillmark.readings import MAX_MAGNITUDE, Reading
 
 _MM = 1000.0

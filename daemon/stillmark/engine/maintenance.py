@@ -6,8 +6,8 @@ from stillmark.arrays import Floats, Ints, Record, Rows
 from stillmark.compiled import kernel, piece
 from stillmark.engine.edits import Span
 from stillmark.engine.first_readings import NONE_YET, first_sound, keep
-from stillmark.engine.records import Flag
 from stillmark.engine.stage import Run, Stage, named
+from stillmark.flags import Flag
 
 SAME_LEVEL = 3.0
 """In sigmas of one reading."""

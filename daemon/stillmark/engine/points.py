@@ -11,8 +11,9 @@ from stillmark.arrays import Floats, Ints, Record, Rows, runs
 from stillmark.config.points import Point
 from stillmark.engine.epochs import ByEpoch, Epochs
 from stillmark.engine.events import Event
-from stillmark.engine.records import ESTIMATE, Flag
+from stillmark.engine.records import ESTIMATE
 from stillmark.engine.stage import History, Output, Run, Stage, named
+from stillmark.flags import Flag
 from stillmark.readings import Reading
 from stillmark.times import BEGINNING
 

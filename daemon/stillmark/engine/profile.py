@@ -16,9 +16,10 @@ from stillmark.engine.edits import Baseline, Editing, Edits
 from stillmark.engine.forecast import Forecasting
 from stillmark.engine.maintenance import Maintenance
 from stillmark.engine.points import PointMotion
-from stillmark.engine.records import Flag, blank_estimates
+from stillmark.engine.records import blank_estimates
 from stillmark.engine.stage import History, Output, Run, Stage, as_floats, signature
 from stillmark.engine.tracking import Tracking
+from stillmark.flags import Flag
 from stillmark.times import BEGINNING, micros
 
 

@@ -1,7 +1,5 @@
 """What the engine gives out: one estimate for each reading."""
 
-from enum import IntFlag
-
 import numpy as np
 
 from stillmark.arrays import Rows
@@ -37,18 +35,3 @@ def blank_estimates(count: int) -> Rows:
     rows = np.full((count, ESTIMATE.itemsize // 8), np.nan).view(ESTIMATE).reshape(count)
     rows["channel"] = rows["flags"] = rows["time"] = 0
     return rows
-
-
-class Flag(IntFlag):
-    """Published by name, in lower case."""
-
-    WARMING_UP = 1
-    BLUNDER = 2
-    JUMP_SUSPECTED = 4
-    JUMP = 8
-    STUCK = 16
-    COVARIATE_MISSING = 32
-    EXTRAPOLATED = 64
-    INFERRED = 128
-    MAINTENANCE = 256
-    ACCELERATING = 512

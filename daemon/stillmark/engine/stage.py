@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from stillmark.arrays import Bools, Floats, Ints, Rows
 from stillmark.engine.events import E, Event, Jump
-from stillmark.engine.records import ESTIMATE, Flag
+from stillmark.engine.records import ESTIMATE
+from stillmark.flags import Flag
 from stillmark.readings import Reading, Reason, Reject
 
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import NamedTuple, Self
 
 from stillmark.arrays import Floats, Ints
+from stillmark.flags import Flag
 from stillmark.times import to_datetime
 
 COLUMNS = (
@@ -12,8 +13,8 @@ COLUMNS = (
 )  # fmt: skip
 ALL_COLUMNS = (*COLUMNS, "cycle", "proven_rate", "proven_acceleration")
 """With those that only the daemon reads."""
-WARMING_UP, BLUNDER, JUMP_SUSPECTED, JUMP, STUCK = 1, 2, 4, 8, 16
-FLAG_NAMES = ("warming_up", "blunder", "jump_suspected", "jump", "stuck")
+WARMING_UP, BLUNDER, STUCK = Flag.WARMING_UP.value, Flag.BLUNDER.value, Flag.STUCK.value
+JUMP_SUSPECTED, JUMP = Flag.JUMP_SUSPECTED.value, Flag.JUMP.value
 
 EVENT_FIELDS = {
     "jump_suspected": ("size",),
@@ -71,7 +72,7 @@ class Estimates(NamedTuple):
     acceleration_sigma: Floats
     noise: Floats
     flags: Ints
-    """Bits, in the order of `FLAG_NAMES`."""
+    """The bits of `stillmark.flags.Flag`."""
     events: tuple[TrackerEvent, ...]
 
 

@@ -15,21 +15,17 @@ from stillmark.estimation.tracker.results import (
     ALL_COLUMNS,
     COLUMNS,
     EVENT_COLUMNS,
-    FLAG_NAMES,
     Estimate,
     Estimates,
     Finding,
 )
 from stillmark.estimation.tracker.runner import Runner
 from stillmark.estimation.tracker.state import MAX_EVENTS, WORK
+from stillmark.flags import FLAG_NAMES
 from stillmark.readings import MAX_MAGNITUDE
 from stillmark.times import BEGINNING, SECOND, iso, micros
 
 _EARLIEST, _LATEST = micros(datetime.min), micros(datetime.max)  # noqa: DTZ901
-_FLAG_SETS = [
-    tuple(name for bit, name in enumerate(FLAG_NAMES) if flags >> bit & 1)
-    for flags in range(2 ** len(FLAG_NAMES))
-]
 _BAD_TIME = "{!r} is no time: give a datetime, or Unix seconds (not milliseconds)"
 _BAD_ORDER = "times must increase, but {} follows {}: sort the readings and drop repeats"
 _BAD_VALUE = f"{{!r}} is no reading: give a number within ±{MAX_MAGNITUDE:g}, or NaN for a missing one"
@@ -111,7 +107,7 @@ class Tracker:
         )  # fmt: skip
         events = tuple(Finding.of(row).event(now) for row in self._events[:found].tolist()) if found else ()
         return tuple.__new__(
-            Estimate, (*self._numbers[: len(COLUMNS), 0].tolist(), _FLAG_SETS[self._flags.item()], events)
+            Estimate, (*self._numbers[: len(COLUMNS), 0].tolist(), FLAG_NAMES[self._flags.item()], events)
         )
 
     def update_many(self, times: ArrayLike, values: ArrayLike, sigmas: ArrayLike | None = None) -> Estimates:

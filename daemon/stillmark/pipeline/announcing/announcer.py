@@ -10,8 +10,9 @@ from stillmark.alarms.alarms import Alarms
 from stillmark.arrays import Rows, joined, runs
 from stillmark.engine.blunders import BlunderCounts
 from stillmark.engine.events import Alarm, Event, Fault, Jump
-from stillmark.engine.records import ESTIMATE, Flag
+from stillmark.engine.records import ESTIMATE
 from stillmark.engine.stage import Run
+from stillmark.flags import Flag
 from stillmark.pipeline.announcing.follow_ups import FollowUps
 from stillmark.pipeline.announcing.records import pack
 from stillmark.pipeline.audit.actions import Actions

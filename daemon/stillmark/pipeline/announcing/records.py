@@ -9,10 +9,11 @@ from msgspec import defstruct, msgpack
 
 from stillmark.arrays import Rows
 from stillmark.config.settings import SiteSettings
-from stillmark.engine.records import ESTIMATE, Flag
+from stillmark.engine.records import ESTIMATE
+from stillmark.flags import FLAG_NAMES
 
 LEADING = ("value", "estimate", "sigma", "rate", "rate_sigma", "weight")
-FLAG_WORDS = ["|".join(str(flag.name).lower() for flag in Flag(bits)) for bits in range(2 * max(Flag))]
+FLAG_WORDS = ["|".join(names) for names in FLAG_NAMES]
 _LAYOUT = ESTIMATE.descr
 
 

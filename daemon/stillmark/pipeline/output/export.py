@@ -15,8 +15,9 @@ from msgspec import json
 from stillmark.arrays import Rows, gathered, joined
 from stillmark.engine.blunders import is_blunder
 from stillmark.engine.events import Alarm, Event, Forecast, Jump
-from stillmark.engine.records import ESTIMATE, Flag
+from stillmark.engine.records import ESTIMATE
 from stillmark.errors import InputError
+from stillmark.flags import Flag
 from stillmark.formats.writing import moments, write_csv
 from stillmark.pipeline.announcing.records import FLAG_WORDS, LEADING, further_fields
 from stillmark.pipeline.results import Results

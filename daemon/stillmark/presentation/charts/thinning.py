@@ -14,8 +14,8 @@ from stillmark.arrays import Bools, Floats, Ints, Rows
 from stillmark.engine.blunders import is_blunder
 from stillmark.engine.cadence import PATIENCE
 from stillmark.engine.events import Jump
-from stillmark.engine.records import Flag
 from stillmark.estimation.statistics import usual_interval
+from stillmark.flags import Flag
 
 BAND = 2.0
 """Sigmas on either side."""

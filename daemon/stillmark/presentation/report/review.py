@@ -10,7 +10,7 @@ from stillmark.arrays import Floats, Rows
 from stillmark.digits import telling, unit_of
 from stillmark.engine.blunders import is_blunder
 from stillmark.engine.events import Jump
-from stillmark.engine.records import Flag
+from stillmark.flags import Flag
 from stillmark.pipeline.output.views import Condition
 from stillmark.presentation import gauges, wording
 from stillmark.presentation.charts.thinning import BAND

@@ -99,12 +99,12 @@ def _on_files(site, daemon):
 
 def _live(site, daemon, port):
     def rest(readings=0):
+        """Until all is stored and tracked. The outbox is cleared only some time after delivery."""
+
         def at_rest():
             time.sleep(0.02)  # Asking costs the daemon time too.
             status = daemon.get("status")
-            return status["readings"] >= readings and not (
-                status["backlog"] or status["behind"] or status["outbox"]
-            )
+            return status["readings"] >= readings and not (status["backlog"] or status["behind"])
 
         wait_for(at_rest, 300)
 

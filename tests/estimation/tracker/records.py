@@ -1,8 +1,12 @@
 """Shorthand for feeding records to the tracker."""
 
+from datetime import timedelta
+
 import numpy as np
 
 from stillmark import Tracker
+from stillmark.estimation.tracker.results import ALL_COLUMNS
+from stillmark.estimation.tracker.runner import Runner
 
 START, INTERVAL = 1_700_000_000, 600
 TICKS_A_DAY = 86_400 / INTERVAL
@@ -19,6 +23,25 @@ def plateaus(*pieces):
 
 def follow(values, sigmas=None, interval=INTERVAL, **options):
     return Tracker(**options).update_many(START + interval * np.arange(len(values)), values, sigmas)
+
+
+def proven_rate(values, interval):
+    """What a rate alarm tests, with default settings."""
+    runner, n = (
+        Runner(
+            readings_per_false_jump=1e6,
+            periods=(),
+            weights="auto",
+            smallest_jump=0,
+            stuck_after=timedelta(days=7),
+        ),
+        len(values),
+    )
+    times = 1_000_000 * (START + interval * np.arange(n))
+    numbers = runner.advance(
+        runner.initial[None].copy(), np.zeros(n, int), times, values, np.full(n, np.nan)
+    )[0]
+    return numbers[ALL_COLUMNS.index("proven_rate")]
 
 
 def index(moment, interval=INTERVAL):

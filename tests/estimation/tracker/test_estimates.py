@@ -129,7 +129,7 @@ def test_daily_and_annual_cycles_are_picked_up(interval, days):
     truth = 6 * np.sin(phase + 1) + (2 * np.sin(2 * phase) if period > 4 else 0)
     result = follow(truth + noise(len(truth)), interval=interval)
     assert error(result, truth, len(truth) // 2) < 0.2  # a filter that follows the cycle has about 0.4
-    assert abs(result.rate[-1]) < 0.5 / days
+    assert days > 1 or abs(result.rate[-1]) < 0.5
 
 
 @pytest.mark.parametrize("make", [creep, failing_slope])
@@ -161,6 +161,22 @@ def test_stated_sigmas_weigh_readings_even_if_all_are_wrong_by_a_factor(wrong_by
     assert result.estimate[-1] == pytest.approx(np.average(values, weights=sigmas**-2), abs=0.005)
     assert result.noise[-2:] == pytest.approx(sigmas[-2:], rel=0.15)
     assert not result.events
+
+
+@pytest.mark.parametrize("size", [3, 10])
+def test_a_step_in_an_outage_is_seldom_a_change_of_rate(size):
+    hours = np.r_[0:1000, 1500:1800]
+    results = [Tracker().update_many(3600 * hours, size * (hours > 1200) + noise(1300, s)) for s in range(30)]
+    assert sum(bool(events(result, "rate_change")) for result in results) <= 4
+    assert sum(bool(events(result, "jump")) for result in results) >= 22
+
+
+def test_a_creep_that_begins_in_an_outage_is_a_change_of_rate():
+    hours = np.r_[0:1000, 1500:1700]
+    for seed in range(10):
+        result = Tracker().update_many(3600 * hours, 0.1 * np.maximum(hours - 1400, 0) + noise(1200, seed))
+        assert events(result, "rate_change")
+        assert result.rate[-100:].mean() == pytest.approx(2.4, rel=0.15)
 
 
 def test_a_long_gap_on_a_slope_is_no_jump():

@@ -48,6 +48,11 @@ def test_a_lone_step_is_not_in_the_rate():
         assert not events(result, "rate_change")
 
 
+def test_a_small_step_soon_leaves_the_rate():
+    records = (plateaus((600, 0), (300, 2.5)) + noise(900, seed) for seed in range(60))
+    assert np.mean([np.sum(np.abs(follow(values, interval=HOUR).rate[600:]) > 1) for values in records]) < 4
+
+
 def test_setting_a_sensor_back_does_not_cancel_its_rate():
     result = follow(0.2 * (np.arange(2000) % 150) + noise(2000), interval=HOUR)
     assert np.median(result.rate[1000:]) == pytest.approx(4.8, rel=0.05)

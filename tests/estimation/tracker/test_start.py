@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from stillmark.estimation.tracker.results import BLUNDER
-from tests.estimation.tracker.records import events, follow, noise
+from tests.estimation.tracker.records import events, follow, noise, onsets, plateaus, proven_rate
 
 
 @pytest.mark.parametrize(("value", "digit"), [(20.1, 0.1), (-0.0035, 1e-4), (8123.25, 0.01), (20, 1), (0, 1)])
@@ -25,6 +25,32 @@ def test_a_first_change_is_no_blunder():
     assert not (result.flags & BLUNDER).any()
     assert result.sigma.min() > 0.02
     assert follow([20.0, 20.1, 500.0]).flags[2] & BLUNDER
+
+
+@pytest.mark.parametrize(
+    "values", [(0, 10, 20, 30, 40), (0, -6, -11, -14, -16, -17.3, -18, -18.5), (0, 10, 40, 150, 700, 900)]
+)
+def test_movement_from_the_first_reading_is_shown_whole(values):
+    assert follow(values, interval=30 * 86_400).estimate == pytest.approx(values)
+
+
+def test_a_blunder_on_a_young_slope_is_seldom_followed():
+    truth = 8.0 * np.arange(10)
+    estimates = [follow(truth + noise(10, seed) + 30 * (truth == 72)).estimate[-1] for seed in range(100)]
+    assert np.mean(np.abs(np.subtract(estimates, 72)) < 5) > 0.9
+
+
+@pytest.mark.parametrize("onset", range(2, 9))
+def test_a_step_among_the_first_readings_is_reported(onset):
+    records = (plateaus((onset, 0), (40, 10)) + noise(onset + 40, seed) for seed in range(50))
+    assert sum(onsets(follow(values)) == [onset] for values in records) >= 45
+
+
+@pytest.mark.parametrize(("still", "hours"), [(0, 13), (0.5, 2)])
+def test_a_creep_of_twice_the_limit_is_proven_on_the_first_day(still, hours):
+    days = np.arange(144) / 144
+    rates = [proven_rate(100 * np.maximum(days - still, 0) + noise(144, seed), 600) for seed in range(9)]
+    assert np.median(np.array(rates)[:, days <= still + hours / 24].max(axis=1)) > 50
 
 
 def test_sigmas_assume_no_unit_once_readings_have_differed():

@@ -21,22 +21,19 @@ def watch_rate(channel: Record, work: Record) -> None:
         watch.onset = work.time
     # The evidence adds up, as in a CUSUM. A large change that is also proven needs two readings.
     watch.streak = max(watch.streak + (1 if abs(change) > p.RATE_SIGMAS * sigma else -1), 0)
-    proven, speed = (
-        (work.proven_rate - watch.reference) * math.copysign(1.0, change),
-        max(abs(rate), abs(watch.reference)),
-    )
+    proven = (work.proven_rate - watch.reference) * math.copysign(1.0, change)
+    speed = max(abs(rate), abs(watch.reference))
     urgent = p.FAR_OUT * work.noise / (p.RATE_PROOF * channel.sensor.tick)  # too fast to wait for
     if min(abs(change), proven) > p.PROVEN_RATE_SHARE * speed and abs(change) > max(2 * sigma, urgent):
         watch.streak += p.RATE_PROOF / 2 + 1
-    if abs(change) <= p.RATE_SHARE * speed or work.number <= p.SETTLING:
+    may_be_a_step = channel.jump.number and work.age < channel.trends.outage_until
+    if abs(change) <= p.RATE_SHARE * speed or work.number <= p.SETTLING or may_be_a_step:
         watch.streak = 0
     if watch.streak >= p.RATE_PROOF:
         # A bend in the leader's past dates the change better than the moment when the rate began to stray.
         bend = channel.bank.bend_time[int(channel.leader)]
-        recent = bend > max(watch.onset - p.MEMORY * channel.sensor.tick * DAY, watch.reported)
-        report(
-            work, RATE_CHANGED, bend if bend and recent else watch.onset, watch.reference, rate, sigma, 0.0
-        )
+        recent = bend != 0 and bend > max(watch.onset - p.MEMORY * channel.sensor.tick * DAY, watch.reported)
+        report(work, RATE_CHANGED, bend if recent else watch.onset, watch.reference, rate, sigma, 0.0)
         watch.reference, watch.sigma, watch.streak = rate, max(work.rate_sigma, p.RATE_SHARE * abs(change)), 0
         watch.onset = watch.reported = work.time + 1
 
@@ -61,15 +58,12 @@ def watch_noise(channel: Record, work: Record) -> None:
     watch.sigma = math.sqrt(watch.sigma**2 + (min(abs(change), 2 * bar) ** 2 - watch.sigma**2) / count)
     if abs(change) < bar:
         watch.streak = max(watch.streak - 2, 0)
-        watch.reference *= math.exp(
-            change / min(work.number - watch.reported + p.SETTLING / 2, p.LONG_MEMORY)
-        )
+        memory = min(work.number - watch.reported + p.SETTLING / 2, p.LONG_MEMORY)
+        watch.reference *= math.exp(change / memory)
     else:
         if not watch.streak:
             watch.onset = work.time
         watch.streak += 1
         if watch.streak == p.NOISE_PROOF:
             report(work, NOISE_CHANGED, watch.onset, watch.reference, noise, 0.0, 0.0)
-            channel.shifts.scatter *= min(noise / watch.reference, 1.0)  # it grows soon enough by itself
-            channel.shifts.count = p.NOISE_PROOF
             watch.reference, watch.streak, watch.reported = noise, 0, work.number

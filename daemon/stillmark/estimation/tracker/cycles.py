@@ -1,4 +1,4 @@
-"""Daily, annual and configured cycles. They are taken off the readings before the bank sees them.
+"""Daily, annual, named and found cycles. They are taken off the readings before the bank sees them.
 
 A harmonic is Re(θ·u), with the phasor u = exp(iωt). What is wrong with θ shows in the leader's innovations,
 scaled and shifted by the filter's response H at ω. So θ is learned by recursive least squares of the
@@ -7,32 +7,33 @@ innovations on H·u. They are white whatever the colour of the noise, so wander 
 
 import math
 
+import numpy as np
+
 from stillmark.arrays import Rows
 from stillmark.compiled import piece
 from stillmark.estimation.tracker import parameters as p
-from stillmark.estimation.tracker.day import forget_oscillation
 from stillmark.estimation.tracker.filters import transition
-from stillmark.estimation.tracker.harmonic_regression import (
-    add_to_regression,
-    fit_harmonic,
-    forget_regression,
-    squared,
-)
+from stillmark.estimation.tracker.harmonic_regression import add_to_regression, fit_harmonic, squared
 from stillmark.estimation.tracker.hyperparameters import has_clear_step
 from stillmark.estimation.tracker.models import DECAY
+from stillmark.estimation.tracker.period_search import is_steady, watch_peaks
 from stillmark.estimation.tracker.state import HOURS, HYPOTHESES, KEPT, WINDOWS, Record
 from stillmark.times import DAY
 
 
 @piece
-def sum_cycles(harmonics: Rows, options: Record, days: float) -> float:
-    """Turn the phasors to this many days after the first reading."""
-    total, fundamental = 0.0, 0j
+def sum_cycles(channel: Record, harmonics: Rows, options: Record, work: Record) -> float:
+    """Turn the phasors to the reading in hand. The last harmonic has the period that was found, if any."""
+    total, fundamental, search = 0.0, 0j, channel.search
     for k in range(len(harmonics)):
-        if k == 0 or options.periods[k] != options.periods[k - 1]:
-            turns = days / options.periods[k]
+        harmonic, period, days = harmonics[k], options.periods[k], work.age
+        if not period:
+            period, days = search.period if search.count >= p.PEAKS_NEEDED else math.inf, days - search.origin
+        work.frequency[k] = options.orders[k] / period
+        work.turns[k] = days * work.frequency[k]
+        if (k == 0 or options.periods[k] != options.periods[k - 1]) and period < math.inf:
+            turns = days / period
             fundamental = _unit(2 * math.pi * (turns - math.floor(turns)))
-        harmonic = harmonics[k]
         harmonic.phasor = fundamental
         for _ in range(int(options.orders[k]) - 1):
             harmonic.phasor *= fundamental
@@ -41,90 +42,95 @@ def sum_cycles(harmonics: Rows, options: Record, days: float) -> float:
 
 
 @piece
+def add_season(harmonics: Rows, options: Record, work: Record) -> None:
+    """The annual cycle is too slow to be sunshine, and may be a reservoir's drawdown. So it is in the rate."""
+    speed = variance = 0.0
+    for k in range(options.first_seasonal, len(harmonics) - 1):
+        if harmonics[k].applied:
+            omega = 2 * math.pi * work.frequency[k]
+            speed -= omega * (harmonics[k].applied * harmonics[k].phasor).imag
+            variance += omega * omega / harmonics[k].information
+    if speed:
+        work.rate, work.rate_sigma = work.rate + speed, math.sqrt(work.rate_sigma**2 + variance)
+        # This year may differ, so the season proves no more than the whole rate shows.
+        sign = math.copysign(1.0, speed)
+        shown = max(sign * work.rate - work.rate_sigma, sign * work.proven_rate, 0.0)
+        work.proven_rate = sign * min(sign * (work.proven_rate + speed), shown)
+
+
+@piece
 def learn_cycles(channel: Record, harmonics: Rows, options: Record, work: Record) -> None:
     """Also widens the estimate's sigma by the amplitudes' own."""
-    bank, leader, began = channel.bank, int(channel.leader), channel.sensor.first_time
-    inlier = work.inlier[leader] * work.informative
-    precision = inlier / work.innovation_variance[leader]
-    stepped = has_clear_step(bank, leader)
-    days, step_days = work.age, (bank.step_time[leader] - began) / DAY if stepped else 0.0
-    variance, least = work.sigma**2, p.LEAST_NEWS * precision
+    bank, leader = channel.bank, int(channel.leader)
+    inlier, largest = work.inlier[leader] * work.informative, work.innovation_variance[leader]
+    precision, stepped = inlier / largest, has_clear_step(bank, leader)
+    since_step = (work.time - bank.step_time[leader]) / DAY
+    variance, least, unexplained = work.sigma**2, p.LEAST_NEWS * precision, work.estimate
     for k in range(len(harmonics)):
         harmonic = harmonics[k]
         regressor = harmonic.response * harmonic.phasor
         news = precision * squared(regressor) / 2
         if news > 0:
-            frequency = options.orders[k] / options.periods[k]
-            if days * frequency > p.FIRST_TURN:
-                residual = (
-                    work.innovation[leader] - ((harmonic.amplitude - harmonic.applied) * regressor).real
-                )
-                score = precision * residual * regressor.conjugate()
-                harmonic.information += news
-                harmonic.amplitude += score * (1 / max(harmonic.information, max(4 * news, least)))
-                harmonic.recent += score
-                harmonic.recent_information += news
+            residual = work.innovation[leader] - ((harmonic.amplitude - harmonic.applied) * regressor).real
+            score, turns = precision * residual * regressor.conjugate(), work.turns[k]
+            harmonic.information += news
+            harmonic.amplitude += score * (1 / max(harmonic.information, max(4 * news, least)))
+            harmonic.recent += score
+            harmonic.recent_information += news
             value = work.value + (harmonic.applied * harmonic.phasor).real
-            add_to_regression(
-                harmonic.regression, days * frequency, value, harmonic.phasor, inlier, step_days * frequency
-            )
+            step_turns = max(turns - since_step * work.frequency[k], 0.0) if stepped else 0.0
+            add_to_regression(harmonic.regression, turns, value, harmonic.phasor, inlier, step_turns)
         if harmonic.applied:
-            variance += min(
-                squared(harmonic.response) / harmonic.information, work.innovation_variance[leader]
-            )
+            if options.periods[k] and options.orders[k] == 1:
+                unexplained -= (harmonic.applied * harmonic.phasor).real
+            variance += min(squared(harmonic.response) / harmonic.information, largest)
     work.sigma = math.sqrt(variance)
+    watch_peaks(channel.search, work.age, unexplained, work.noise, harmonics[-1].applied != 0)
 
 
 @piece
 def review_cycles(channel: Record, harmonics: Rows, options: Record, work: Record) -> None:
     """Apply each harmonic as far as the evidence for it goes."""
     bank, sensor, leader = channel.bank, channel.sensor, int(channel.leader)
-    days = work.age
     for k in range(len(harmonics)):
-        harmonic, period, overtone = harmonics[k], options.periods[k], options.orders[k] > 1
-        turn = 2 * math.pi * sensor.tick * options.orders[k] / period
-        if turn > (0.9 if overtone else 1.05) * math.pi:  # too fast for these readings
+        harmonic, order = harmonics[k], options.orders[k]
+        turn = 2 * math.pi * sensor.tick * work.frequency[k]
+        if not turn:  # no period has been found
+            harmonics[k : k + 1].view(np.float64)[:] = 0.0
+        if not 0 < turn < (0.9 if order > 1 else 1.05) * math.pi:  # or it is too fast for these readings
             harmonic.response = 0j
             continue
         harmonic.response = _respond(bank, work, leader, _unit(turn), sensor.tick)[0]
-        _reconsider(harmonic, p.REVIEW_EVERY * sensor.tick / period)
-        if days < p.RESOLVED * period:
+        _reconsider(harmonic, p.REVIEW_EVERY * sensor.tick * work.frequency[k] / order)
+        if work.turns[k] < p.RESOLVED * order:
             continue
 
-        share = _share(harmonics, options, k, days)
+        share = _share(channel, harmonics, options, work, k)
         change = share * harmonic.amplitude - harmonic.applied
         if squared(change) * harmonic.information > 0.02 or (harmonic.applied and not share):
             harmonic.applied = share * harmonic.amplitude
             _hand_over(channel, work, change * harmonic.phasor, turn)
             if share and squared(change) > 0.1 * squared(harmonic.amplitude):
-                # What counted against the stiff models and the other harmonics was this cycle.
+                # What counted against the stiff models was this cycle.
                 channel.cycle_found = 1
-                first = period <= 2 and days < p.WEATHER and not channel.trends.born
-                if first and squared(change) > (p.CLIP * work.noise) ** 2:
-                    forget_oscillation(channel, work)
-                if squared(change) > channel.shifts.scatter**2:
-                    channel.shifts.count = min(channel.shifts.count, 5)
-                for other in range(len(harmonics)):
-                    if (
-                        not harmonics[other].applied
-                        and squared(change) > bank.noise[leader] * work.usual_variance
-                    ):
-                        forget_regression(harmonics[other].regression)
 
 
 @piece
-def _share(harmonics: Rows, options: Record, k: int, days: float) -> float:
+def _share(channel: Record, harmonics: Rows, options: Record, work: Record, k: int) -> float:
+    order, is_found = int(options.orders[k]), k == len(harmonics) - 1
+    if is_found and not is_steady(channel.search, work.age):
+        return 0.0
+    # Without the daily cycle itself, its overtones would only chase a tide.
+    if order > 1 and options.periods[k + 1 - order] == 1 and not harmonics[k + 1 - order].applied:
+        return 0.0
     for other in range(k):  # until two harmonics can be told apart, the first speaks for both
-        apart = abs(options.orders[k] / options.periods[k] - options.orders[other] / options.periods[other])
-        if harmonics[other].applied and apart * days < p.RESOLVED:
+        apart = abs(1 - work.frequency[other] / work.frequency[k])
+        if harmonics[other].applied and apart * (p.PEAK_MEMORY if is_found else work.turns[k]) < p.RESOLVED:
             return 0.0
-    needed = p.OVERTONE_EVIDENCE if options.orders[k] > 1 and harmonics[k - 1].applied else p.CYCLE_EVIDENCE
+    needed = p.OVERTONE_EVIDENCE if order > 1 and harmonics[k - 1].applied else p.CYCLE_EVIDENCE
     # One bend or step can pass for a cycle that has come round only a few times, so it must show in the regression too.
     amplitude, information = fit_harmonic(harmonics[k].regression)
-    if (
-        squared(amplitude) * information < p.OVERTONE_EVIDENCE
-        and days * options.orders[k] < 5 * options.periods[k]
-    ):
+    if squared(amplitude) * information < p.OVERTONE_EVIDENCE and work.turns[k] < 5:
         return 0.0
     return min(max((squared(harmonics[k].amplitude) * harmonics[k].information - needed) / 4 + 0.5, 0.0), 1.0)
 
@@ -141,9 +147,8 @@ def _reconsider(harmonic: Record, cycles: float) -> None:
 
     amplitude, information = fit_harmonic(harmonic.regression)
     disagrees = squared(amplitude - harmonic.amplitude) * information > 4
-    if squared(amplitude) * information > p.OVERTONE_EVIDENCE and (
-        disagrees or information > harmonic.information
-    ):
+    is_clear = squared(amplitude) * information > p.OVERTONE_EVIDENCE
+    if is_clear and (disagrees or information > harmonic.information):
         harmonic.amplitude, harmonic.information = amplitude, information
         harmonic.recent, harmonic.recent_information = 0j, 0.0
 
@@ -153,17 +158,9 @@ def _hand_over(channel: Record, work: Record, change: complex, turn: float) -> N
     """More of a harmonic is applied from now on. Whatever has been following it as signal must give it up."""
     bank, kept, day, trends = channel.bank, channel.kept, channel.day, channel.trends
     z, per_day = _unit(turn), turn / channel.sensor.tick
-    for k in range(WINDOWS):  # a window's mean is a first-order filter, and its slope the same twice over
-        memory = min(p.WINDOW_MEMORIES[k], work.number / 2)
-        smoothing = _inverse(1 + memory * (1 - z.conjugate()))
-        mean, slope = (
-            (change * smoothing).real,
-            (change * smoothing * smoothing * (1 - z.conjugate())).real / channel.sensor.tick,
-        )
-        trends.sums.position[k] -= mean
-        trends.saved.position[k] -= mean
-        trends.sums.tp[k] -= slope * trends.sums.tt[k]
-        trends.saved.tp[k] -= slope * trends.saved.tt[k]
+    for k in range(WINDOWS):
+        trends.sums.position[k] -= change.real
+        trends.saved.position[k] -= change.real
     channel.cleaned.position -= change.real
     trends.saved_position -= change.real
     day.position -= (change * _unit(per_day * (day.time - work.age))).real

@@ -27,13 +27,6 @@ def extend_day(channel: Record, work: Record, now: float, position: float) -> fl
         day.positions[h % HOURS] = position + slope * (h / 24 - now)
     if hour > day.hour or 0 < now < 2:
         _measure_oscillation(channel, work, now, hour, position)
-    if 0 < now < 1:
-        # Movement from the very start keeps near its own running mean, and one that starts later outruns it.
-        distance = abs(position - day.positions[(hour + 1) % HOURS])
-        share = min(2 * (now - day.time) / now, 1.0) if work.number > p.WARM_UP else 1.0
-        day.distance += share * (distance - day.distance)
-        day.began_still = day.began_still or distance > max(p.OUTRUN * day.distance, p.FAR_OUT * work.noise)
-        day.oscillation = max(day.oscillation, 0.0 if day.began_still else day.distance / p.FIRST_FLANK)
     day.time, day.position, day.hour = now, position, hour
     before, after = day.positions[(hour - 24) % HOURS], day.positions[(hour - 23) % HOURS]
     return position - before - (24 * now - hour) * (after - before)
@@ -46,14 +39,10 @@ def _measure_oscillation(channel: Record, work: Record, now: float, hour: int, p
         past = day.positions[h % HOURS] if h <= hour + HOURS else position
         low, high = min(low, past), max(high, past)
         rise, fall = max(rise, past - low), max(fall, high - past)
-    oscillation, days = min(rise, fall), (hour - day.hour) / 24
+    day.distance, oscillation, days = high - low, min(rise, fall), (hour - day.hour) / 24
     # One excursion must not blind the channel for weeks, so the usual oscillation grows slowly, and fades.
-    known = (work.number - channel.trends.born) * channel.sensor.tick > 2
-    most = (
-        max(day.usual_oscillation, work.noise) * (1 + min(days, 2.0) * p.OSCILLATION_GROWTH)
-        if known
-        else oscillation
-    )
+    most = max(day.usual_oscillation, work.noise) * (1 + min(days, 2.0) * p.OSCILLATION_GROWTH)
+    most = most if work.number * channel.sensor.tick > 2 else oscillation
     if day.usual_oscillation > max(oscillation, work.noise):
         fading = min(days / min(p.WEATHER, now / 2), 1.0)
         day.usual_oscillation *= (max(oscillation, work.noise) / day.usual_oscillation) ** fading
@@ -67,24 +56,14 @@ def clear_change(channel: Record, work: Record, change: float) -> float:
     day, noise = channel.day, math.sqrt(channel.bank.noise[int(channel.leader)] * work.usual_variance)
     # Noise goes both ways, and past surges only one: so it is held against the changes the other way.
     scatter = max(math.sqrt(2 * (day.falls if change > 0 else day.rises)), noise * math.sqrt(2 / p.SETTLED))
-    count = min(work.number - channel.trends.born + 1, max(p.LONG_MEMORY, p.WEATHER / channel.sensor.tick))
+    count = min(work.number + 1, max(p.LONG_MEMORY, p.WEATHER / channel.sensor.tick))
     square = min(change * change, (p.CLIP * max(scatter, noise)) ** 2)
     day.rises += (square * (change > 0) - day.rises) / count
     day.falls += (square * (change < 0) - day.falls) / count
-    few, oscillation = (
-        1 + p.FEW_WINDOWS / min(work.number, max(work.age, 1.0)),
-        p.OSCILLATION_MARGIN * day.oscillation,
-    )
+    few = 1 + p.FEW_WINDOWS / min(work.number, max(work.age, 1.0))
+    oscillation = p.OSCILLATION_MARGIN * day.oscillation
     bar = min(p.DAY_SIGMAS * few * scatter, p.WIDEST_WANDER * noise + oscillation)
     if channel.leader == LURCH:  # a run of moves one way is no scatter, however large that has been
         bar = p.FAR_OUT * noise
-    return (
-        change - math.copysign(work.sigma, change) if abs(change) > max(bar, oscillation, work.sigma) else 0.0
-    )
-
-
-@piece
-def forget_oscillation(channel: Record, work: Record) -> None:
-    """The first strong daily cycle has been found. Until now it passed for oscillation and for scatter."""
-    channel.day.usual_oscillation = channel.day.rises = channel.day.falls = 0.0
-    channel.trends.born = work.number
+    is_clear = abs(change) > max(bar, oscillation, work.sigma)
+    return change - math.copysign(work.sigma, change) if is_clear else 0.0

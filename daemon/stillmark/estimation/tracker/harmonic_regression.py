@@ -63,9 +63,3 @@ def fit_harmonic(sums: Record) -> tuple[complex, float]:
     if left <= 0:
         return 0j, 0.0
     return amplitude, (sums.count - p.SPARE_SECTORS) * sums.norm / (2 * left)
-
-
-@piece
-def forget_regression(sums: Record) -> None:
-    sums.last_began = sums.inliers = sums.count = sums.ss = sums.norm = 0.0
-    sums.su = sums.uu = 0j

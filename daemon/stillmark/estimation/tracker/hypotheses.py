@@ -12,7 +12,7 @@ from stillmark.compiled import piece
 from stillmark.estimation.tracker import parameters as p
 from stillmark.estimation.tracker.filters import innovation_variance
 from stillmark.estimation.tracker.models import LINE, LURCH
-from stillmark.estimation.tracker.state import BANK_ROWS, BENDS, FALLBACK, KEPT, NOISES, STEPS, Record
+from stillmark.estimation.tracker.state import BANK_ROWS, BENDS, FALLBACK, NOISES, STEPS, Record
 
 
 @piece
@@ -32,11 +32,7 @@ def propose_changes(channel: Record, work: Record) -> None:
 
     if away and (lurching or bank.noise[leader] > p.FAR_OUT**2 * bank.noise[FALLBACK]):
         # A step with a ragged edge looks at first like a lurch, or like wild noise.
-        i = spawn(channel, work, FALLBACK, STEPS, BENDS)
-        change = work.value - channel.kept.values[(number - 1) % KEPT]
-        if change * change > 2 * bank.noise[i] * work.variance and not lurching:
-            bank.noise[i], bank.noise_count[i] = change * change / (2 * work.variance), 2.0
-        _step(bank, work, i, p.AFTERSHOCK_HAZARD)
+        _step(bank, work, spawn(channel, work, FALLBACK, STEPS, BENDS), p.AFTERSHOCK_HAZARD)
     elif not lurching:
         hazard = p.AFTERSHOCK_HAZARD if far_out and away else channel.learned.step_hazard * exposure
         _step(bank, work, spawn(channel, work, leader, STEPS, BENDS), hazard)
@@ -80,11 +76,7 @@ def _step(bank: Record, work: Record, i: int, hazard: float) -> None:
     bank.p00[i] += variance
     goes_on = work.number - bank.step_number[i] <= p.ONE_JUMP and abs(e) < p.GROWTH * abs(bank.size[i])
     if not goes_on:
-        bank.earlier_step[i], bank.step_number[i], bank.step_time[i] = (
-            bank.step_number[i],
-            work.number,
-            work.time,
-        )
+        bank.step_number[i], bank.step_time[i] = work.number, work.time
         bank.size[i] = bank.size_variance[i] = bank.c0[i] = bank.c1[i] = bank.c2[i] = 0.0
     bank.size[i] += e - left
     bank.size_variance[i] += variance

@@ -25,13 +25,12 @@ from stillmark.estimation.tracker.suspicions import (
 @piece
 def judge_jump(channel: Record, options: Record, work: Record) -> None:
     bank, jump = channel.bank, channel.jump
-    work.threshold = options.threshold * (1 + p.SETTLING / ((jump.number or work.number) + p.SETTLING / 2))
-    jump.settled = max(jump.settled, p.FIRST_ONSET - 1)
-    jump.withdrawn *= 1 - 1 / p.LONG_MEMORY
+    work.threshold = options.threshold * (1 + p.SETTLING / (work.number + p.SETTLING / 2))
+    jump.settled = max(jump.settled, p.FIRST_ONSET - 2)
     work.step_probability = 0.0
     if jump.number or bank.step_number[int(channel.leader)] > jump.settled:
         work.step_probability = probability_of_step(bank, work, jump.settled)
-    if not work.held:
+    if work.number > p.FIRST_ONSET and not work.held:
         _suspect(channel, options, work)
         if jump.number:
             _decide(channel, options, work)
@@ -44,8 +43,8 @@ def judge_jump(channel: Record, options: Record, work: Record) -> None:
 def _suspect(channel: Record, options: Record, work: Record) -> None:
     jump, end = channel.jump, int(work.number) + 1
     onset, size = step_in_bank(channel, work)
-    by_bank, time = onset > 0, channel.bank.step_time[int(channel.leader)]
-    if not by_bank:
+    time = channel.bank.step_time[int(channel.leader)]
+    if not onset:
         onset, size = step_in_departure(channel, work)
         if not onset:
             onset, size = step_in_medians(channel, work)
@@ -61,15 +60,14 @@ def _suspect(channel: Record, options: Record, work: Record) -> None:
         _close(channel, options, work, earlier, sigma, work.estimate - size)
     jump.number = jump.suspected_number = onset
     jump.onset = jump.suspected_onset = time
-    jump.suspected_size, jump.by_bank = size, by_bank
+    jump.suspected_size = size
 
 
 @piece
 def _decide(channel: Record, options: Record, work: Record) -> None:
     jump, end = channel.jump, int(work.number) + 1
     # An early warning is no use if it is of a size that this channel often shows, and takes back.
-    usual = max(p.PRECEDENT_MARGIN * jump.withdrawn, p.TURN * channel.day.usual_oscillation)
-    if abs(jump.suspected_size) > max(usual, options.smallest_jump):
+    if abs(jump.suspected_size) > max(p.TURN * channel.day.usual_oscillation, options.smallest_jump):
         _announce(jump, work)
     age = end - jump.number
     if age > p.LATEST and _is_back(channel, work, end - p.LATEST, end):
@@ -88,10 +86,8 @@ def _is_back(channel: Record, work: Record, first: int, end: int) -> bool:
     if end - onset > KEPT - p.SHIFT_WINDOW // 2:
         return False
     before = level(channel, work, max(onset - p.SHIFT_WINDOW // 2, 1), onset)
-    shift, scatter = (
-        abs(level(channel, work, first, end) - before),
-        max(channel.shifts.scatter, p.TRACE * size),
-    )
+    shift = abs(level(channel, work, first, end) - before)
+    scatter = max(channel.shifts.scatter, p.TRACE * size)
     undone = size - shift > p.UNDONE * scatter or work.step_probability < p.UNLIKELY
     return undone and shift < min(p.LEFT_OVER * size, 2 * p.FAR_OUT * scatter)
 
@@ -157,10 +153,6 @@ def _close(channel: Record, options: Record, work: Record, size: float, sigma: f
         channel.trends.jumped = 1
         if jump.onset > channel.day.serviced_until:
             note_slip(channel.slips, jump.onset, size)
-    elif not channel.learned.lurch_hazard * jump.suspected_size > p.LURCH_HAZARD * abs(jump.suspected_size):
-        # It did not go on as a lurch. One wild excursion counts for no more than an ordinary one.
-        taken_back = min(abs(jump.suspected_size), p.WIDEST_BLUNDERS * max(jump.withdrawn, work.noise))
-        jump.withdrawn += max(taken_back - jump.withdrawn, 0.0) / p.WITHDRAWN_MEMORY
     if size and abs(size) >= options.smallest_jump:
         _announce(jump, work)
         report(work, JUMPED, jump.onset, size, sigma, after - size, after)

@@ -6,7 +6,7 @@ from stillmark.arrays import Floats, Ints, Rows
 from stillmark.compiled import in_place, piece
 from stillmark.estimation.tracker import parameters as p
 from stillmark.estimation.tracker.changes import watch_noise, watch_rate
-from stillmark.estimation.tracker.cycles import learn_cycles, review_cycles, sum_cycles
+from stillmark.estimation.tracker.cycles import add_season, learn_cycles, review_cycles, sum_cycles
 from stillmark.estimation.tracker.departures import note_departure
 from stillmark.estimation.tracker.filters import named_weight, predict, reweigh_by_name, update, weigh
 from stillmark.estimation.tracker.hyperparameters import learn_hyperparameters
@@ -19,6 +19,7 @@ from stillmark.estimation.tracker.quantisation import undo_rounding
 from stillmark.estimation.tracker.rates import settle_rate
 from stillmark.estimation.tracker.results import BLUNDER, EVENT_COLUMNS, WARMING_UP
 from stillmark.estimation.tracker.sensor import note_reading
+from stillmark.estimation.tracker.short_history import follow_first_run
 from stillmark.estimation.tracker.small_sample import widen_sigmas
 from stillmark.estimation.tracker.start import start, start_again
 from stillmark.estimation.tracker.state import CHANNEL, CHANNEL_SIZE, HARMONIC, KEPT, MAX_EVENTS, Record
@@ -50,7 +51,7 @@ def track(
         work.serviced = readings[2, i] > channel.sensor.time
         note_reading(channel, options, work, float(times[i]), readings[0, i], readings[1, i])
         count = int(channel.sensor.count)
-        work.cycle = sum_cycles(harmonics, options, work.age)
+        work.cycle = sum_cycles(channel, harmonics, options, work)
         work.value -= work.cycle
         kept.times[count % KEPT], kept.values[count % KEPT] = work.time, work.value
         warming_up = count <= p.WARM_UP
@@ -78,10 +79,12 @@ def track(
         summarise(channel, work)
         learn_cycles(channel, harmonics, options, work)
         undo_rounding(channel, work)
+        follow_first_run(channel, work)
         judge_jump(channel, options, work)
         learn_scatter(channel, work)
         settle_rate(channel, work)
         watch_rate(channel, work)
+        add_season(harmonics, options, work)
         watch_noise(channel, work)
         flags[i] = work.flags | WARMING_UP * warming_up
         widen_sigmas(channel, work)

@@ -36,9 +36,8 @@ def propose_lurch(channel: Record, work: Record) -> None:
         bank.model[LURCH], bank.bend_time[LURCH], bank.x2[LURCH] = LURCH, work.time, 0.0
         bank.noise[LURCH] = max(bank.noise[LURCH], (p.PRECISION * work.value) ** 2)
         _follow(bank, work, bank.rate[leader] + move / work.days, density)
-        work.posterior[LURCH] = (
-            again > p.LURCH_HAZARD and abs(move) < p.WIDEST_BLUNDERS * channel.learned.lurch_size
-        )
+        is_alike = abs(move) < p.WIDEST_BLUNDERS * channel.learned.lurch_size
+        work.posterior[LURCH] = again > p.LURCH_HAZARD and is_alike
 
 
 @piece

@@ -3,18 +3,10 @@
 import math
 
 from stillmark.compiled import piece
+from stillmark.estimation.tracker import models as m
 from stillmark.estimation.tracker import parameters as p
 from stillmark.estimation.tracker.departures import is_likely_burst
 from stillmark.estimation.tracker.filters import slope_variance
-from stillmark.estimation.tracker.models import (
-    ACCELERATES,
-    ALPHA,
-    DECAY,
-    FIRST_CURVE,
-    LINE,
-    SIGNAL_NOISE,
-    STILL,
-)
 from stillmark.estimation.tracker.state import FALLBACK, HYPOTHESES, Record
 
 
@@ -33,7 +25,7 @@ def summarise(channel: Record, work: Record) -> None:
 @piece
 def _signal(bank: Record, i: int) -> tuple[float, float]:
     """Its mean and variance. Wander that lasts only a few readings is more likely the sensor's than the ground's."""
-    if DECAY[int(bank.model[i])] < 1 / p.BRIEFEST_WANDER:
+    if m.DECAY[int(bank.model[i])] < 1 / p.BRIEFEST_WANDER:
         return bank.signal[i], bank.p00[i]
     variance = max(bank.p00[i] - 2 * bank.p02[i] + bank.p22[i], 0.0)
     return bank.signal[i] - bank.x2[i], variance + p.WANDER_DOUBT * bank.x2[i] ** 2
@@ -56,12 +48,11 @@ def _summarise_signal(bank: Record, work: Record, leader: int) -> None:
     for i in range(HYPOTHESES):
         if work.posterior[i] > p.NEGLIGIBLE:
             # An unlikely one is no part of a 95% interval, and must not swamp a long record's tiny variance.
-            limit = (
-                farthest if work.posterior[i] > p.UNLIKELY / 2 else min(farthest, p.WIDEST * bank.p00[leader])
-            )
+            is_likely = work.posterior[i] > p.UNLIKELY / 2
+            limit = farthest if is_likely else min(farthest, p.WIDEST * bank.p00[leader])
             mean, own = _signal(bank, i)
             variance += work.posterior[i] * min(own + (mean - signal) ** 2, limit)
-    if ALPHA[int(bank.model[leader])]:
+    if m.ALPHA[int(bank.model[leader])]:
         variance *= p.CREEP_MARGIN
     work.estimate, work.sigma = signal + work.cycle, math.sqrt(variance / total)
     work.weight, work.noise = min(inlier / total, 1.0), math.sqrt(noise / total * work.stated_variance)
@@ -76,7 +67,7 @@ def _summarise_motion(bank: Record, work: Record, leader: int) -> None:
     """
     work.rate, work.acceleration = bank.rate[leader], 0.0
     own, hidden = _mean_squares(bank, work, leader)[0], _hidden_rate(bank, work, leader)
-    if bank.model[leader] == STILL:  # its twin may have lost the past to a bend that came to nothing
+    if bank.model[leader] == m.STILL:  # its twin may have lost the past to a bend that came to nothing
         own = min(own, p.FAR_OUT**2 * slope_variance(work, bank.p00[leader], bank.noise[leader]))
     own = max(own, hidden, p.TINY)
 
@@ -87,7 +78,7 @@ def _summarise_motion(bank: Record, work: Record, leader: int) -> None:
             if distance * distance > p.FAR_OUT**2 * own:
                 say *= p.FAR_OUT * math.sqrt(own) / abs(distance)
             total, rate = total + say, rate + say * bank.rate[i]
-            acceleration += say * bank.x2[i] if ACCELERATES[int(bank.model[i])] else 0.0
+            acceleration += say * bank.x2[i] if m.ACCELERATES[int(bank.model[i])] else 0.0
     work.rate, work.acceleration = rate / total, acceleration / total
 
     rate_limit = own + (bank.rate[leader] - work.rate) ** 2
@@ -105,7 +96,7 @@ def _summarise_motion(bank: Record, work: Record, leader: int) -> None:
 @piece
 def _hidden_rate(bank: Record, work: Record, i: int) -> float:
     """A variance. However sure a model began, its random walk hides any rate that has moved the signal less."""
-    walk = SIGNAL_NOISE[int(bank.model[i])] * bank.noise[i] * work.usual_variance
+    walk = m.SIGNAL_NOISE[int(bank.model[i])] * bank.noise[i] * work.usual_variance
     return walk * work.number / work.age**2 if work.age else 0.0
 
 
@@ -113,7 +104,7 @@ def _hidden_rate(bank: Record, work: Record, i: int) -> float:
 def _mean_squares(bank: Record, work: Record, i: int) -> tuple[float, float]:
     """About the estimates. A model that takes a state for zero asks one that estimates it."""
     model = int(bank.model[i])
-    moving, curving = model + LINE if model < LINE else i, i if ACCELERATES[model] else FIRST_CURVE
+    moving, curving = model + m.LINE if model < m.LINE else i, i if m.ACCELERATES[model] else m.FIRST_CURVE
     return (
         bank.p11[moving] + (bank.rate[moving] - work.rate) ** 2,
         bank.p22[curving] + (bank.x2[curving] - work.acceleration) ** 2,

@@ -99,12 +99,16 @@ OVERTONE_EVIDENCE = 14.0  # D  once in 1,100: for a harmonic above one that is a
 CHANGE_EVIDENCE = 9.0  # D  once in 90: for the last cycles to differ from those before
 CYCLE_MEMORY = 100.0  # C  cycles
 RECENT_CYCLES = 1.5  # S
-FIRST_TURN = 0.1  # S  turns; before that any amplitude fits, and a wild one would be remembered
-LEAST_NEWS = 0.1  # S  readings; likewise for a filter that hardly lets the harmonic through
+LEAST_NEWS = 0.1  # S  readings: the least information, where a filter hardly lets the harmonic through
 RESOLVED = 0.8  # D  turns that a cycle must be seen for, and two must drift apart: Rayleigh's limit, nearly
 SECTORS = 8  # C  to a period, in the harmonic regression
 SECTOR_MEMORY = 60.0  # S
 SPARE_SECTORS = 5.0  # S  a smooth path looks like a sine for so many
+PEAK_SIGMAS = 3.0  # S  by which the signal must fall from a peak, in the search for a period
+ON_TIME = 0.2  # S  periods: within which a peak is on time
+PEAKS_NEEDED, PEAK_MEMORY = 4.0, 60.0  # S  peaks on time that make a period, and that it rests on
+PEAK_CREDIT = 8.0  # S  the most peaks out of time that a period outlasts
+LONGEST_PERIOD = 2.0  # C  days: what is slower is movement, unless it is named
 REVIEW_EVERY = 8  # C  readings
 
 # Jumps
@@ -120,7 +124,6 @@ ABRUPT = 0.06  # R  of the shift: by which two levels must fit better than a ram
 MAIN_MOVE = 0.7  # R  an onset's move is at least this share of those beside it
 LEVEL_MOVE = 1.5  # R  and the level has moved by this many times the least such move
 LEFT_OVER, UNDONE = 0.3, 5.0  # S  readings are back with this share left, and so many scatters undone
-WITHDRAWN_MEMORY = 3.0  # C  suspicions
 ONE_DIGIT, COARSE = 1.2, 0.3  # C  a step of so many digits is one, under a noise of so many digits²
 ALWAYS_ROUGH = 3.0  # R  a channel that is rough for one reading in so many is taken as always so
 STRAYS = 0.16  # R  the share of readings that may lie on the wrong side of a step
@@ -149,7 +152,7 @@ DAY_SIGMAS = 5.5  # D  a day's change passes this by chance once in 26 million
 WIDEST_WANDER = 20.0  # C  a day's change this many times the noise is clear, however usual
 OSCILLATION_MARGIN = 2.0  # R  factor on the daily oscillation
 FIRST_FLANK = 4.0  # R  on the first day, movement from the start may be sunshine, and counts this much less
-OUTRUN = 2.5  # D  times its running mean: a straight line from the start has 1.5, and a parabola 2
+OUTRUN = 2.0  # D  times the mean speed so far: the most that a sine shows, when it starts at a trough
 WEATHER = 15.0  # C  days: a spell of weather
 OSCILLATION_GROWTH = 0.4  # D  a day: an excursion is in view for two, and so at most doubles the usual
 

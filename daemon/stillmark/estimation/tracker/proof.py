@@ -3,28 +3,25 @@
 import math
 
 from stillmark.compiled import piece
-from stillmark.estimation.statistics import small_median
 from stillmark.estimation.tracker import parameters as p
-from stillmark.estimation.tracker.state import KEPT, Record
+from stillmark.estimation.tracker.state import Record
 from stillmark.estimation.tracker.trends import longer
-from stillmark.times import DAY
 
 
 @piece
 def prove_rate(work: Record, current: int) -> float:
     """A trend that clears a longer one by its bar shows a new speed. One that clears zero vouches for the rate."""
-    proven = vouched = 0.0
+    proven, vouched = 0.0, False
     for k in range(current):
         slope, change = work.slope[k], work.slope[k] - work.slope[longer(k)]
-        if slope * math.copysign(1.0, work.rate) > work.bar[k]:
-            vouched = max(vouched, abs(slope))
+        vouched |= slope * math.copysign(1.0, work.rate) > work.bar[k]
         # The fastest of many slopes owes some of that to chance.
         least = abs(slope) - p.SELECTION * work.error[k]
         if slope * change > 0 and min(abs(slope), abs(change)) > work.bar[k] and least > abs(proven):
             proven = math.copysign(least, slope)
-    vouched = min(vouched, abs(work.rate) - work.rate_sigma)
-    if abs(work.rate) > p.SUSPECT_SIGMAS * work.rate_sigma and vouched > abs(proven):
-        return math.copysign(vouched, work.rate)
+    least = abs(work.rate) - work.rate_sigma
+    if vouched and abs(work.rate) > p.SUSPECT_SIGMAS * work.rate_sigma and least > abs(proven):
+        return math.copysign(least, work.rate)
     return proven
 
 
@@ -46,26 +43,3 @@ def prove_acceleration(channel: Record, work: Record, current: int) -> float:
     now, sigma = sign * work.acceleration, work.acceleration_sigma
     size = max(abs(proven), now - sigma, sign * motion.proven_acceleration * (1 - 1 / p.SETTLING))
     return sign * max(min(size, now + 2 * sigma), 0.0)
-
-
-@piece
-def prove_first_run(channel: Record, work: Record) -> float:
-    """The median speed of a run of moves one way that dwarfs all before it, in a young and slow record.
-
-    A sensor is often put on ground because it moves, and the bank would learn such moves as its noise.
-    """
-    values, times, last = channel.kept.values, channel.kept.times, int(work.number)
-    if last >= KEPT or channel.sensor.tick < p.SLOW_READINGS:
-        return 0.0
-    first, low, high = last, math.inf, -math.inf
-    while first > 1 and (values[first] - values[first - 1]) * (values[last] - values[last - 1]) > 0:
-        first -= 1
-    for number in range(1, first + 1):
-        low, high = min(low, values[number]), max(high, values[number])
-    dwarfs = abs(values[last] - values[first]) > p.WIDEST_WANDER * (high - low)
-    if last - first < (3 if first > 2 else 4) or not dwarfs:
-        return 0.0
-    for k in range(3):
-        i = last - k
-        work.sample[k] = (values[i] - values[i - 1]) * DAY / (times[i] - times[i - 1])
-    return small_median(work.sample, 3)

@@ -12,7 +12,7 @@ import math
 
 from stillmark.compiled import piece
 from stillmark.estimation.tracker import parameters as p
-from stillmark.estimation.tracker.state import HYPOTHESES, Record
+from stillmark.estimation.tracker.state import Record
 
 
 @piece
@@ -26,9 +26,6 @@ def note_change(channel: Record, work: Record, change: float) -> None:
         quantisation.sightings += 1
     if quantisation.sightings == p.DIGIT_SIGHTINGS and quantisation.digit != smallest:
         work.found_digit = not quantisation.digit and sensor.changes <= p.FEW_CHANGES
-        if not quantisation.digit:
-            for i in range(HYPOTHESES):  # they took the equal readings so far for exact
-                channel.bank.p00[i] += p.DIGIT_VARIANCE * smallest * smallest / sensor.count
         quantisation.digit, quantisation.dither, quantisation.count = smallest, p.DIGIT_VARIANCE, 5
     if smallest < quantisation.digit and sensor.run == 1 and sensor.usual_run < 1.1:
         quantisation.digit = 0.0  # the readings no longer repeat

@@ -14,7 +14,8 @@ from stillmark.estimation.tracker import parameters as p
 from stillmark.estimation.tracker.day import clear_change, extend_day
 from stillmark.estimation.tracker.departures import is_settled
 from stillmark.estimation.tracker.models import LURCH
-from stillmark.estimation.tracker.proof import prove_acceleration, prove_first_run, prove_rate
+from stillmark.estimation.tracker.proof import prove_acceleration, prove_rate
+from stillmark.estimation.tracker.short_history import allow_for_sunshine
 from stillmark.estimation.tracker.slips import slip_speed
 from stillmark.estimation.tracker.state import KEPT, Record
 from stillmark.estimation.tracker.suspicions import probability_of_step
@@ -37,10 +38,15 @@ def settle_rate(channel: Record, work: Record) -> None:
     day.serviced_until = work.time if work.serviced else day.serviced_until
     if is_settled(channel, work):
         _update_motion(channel, work)
-    work.rate, work.rate_sigma, work.proven_rate = motion.rate, motion.rate_sigma, motion.proven_rate
+    work.rate, work.rate_sigma = motion.rate, motion.rate_sigma
+    work.proven_rate = _faster(work.run_speed, motion.proven_rate)
     work.acceleration, work.acceleration_sigma = motion.acceleration, motion.acceleration_sigma
-    work.proven_acceleration, run = motion.proven_acceleration, prove_first_run(channel, work)
-    work.proven_rate = run if abs(run) > abs(work.proven_rate) and not day.serviced else work.proven_rate
+    work.proven_acceleration = motion.proven_acceleration
+
+
+@piece
+def _faster(one: float, other: float) -> float:
+    return one if abs(one) > abs(other) else other
 
 
 @piece
@@ -57,7 +63,7 @@ def _update_motion(channel: Record, work: Record) -> None:
         speed, variance = slip_speed(channel, work)
         motion.rate, motion.rate_sigma = work.rate + speed, math.sqrt(work.rate_sigma**2 + variance)
         work.proven_rate += speed
-    motion.proven_rate = change if abs(change) > abs(work.proven_rate) else work.proven_rate
+    motion.proven_rate = _faster(change, work.proven_rate)
     motion.acceleration, motion.acceleration_sigma = work.acceleration, work.acceleration_sigma
     motion.proven_acceleration = work.proven_acceleration
 
@@ -71,7 +77,7 @@ def _keep_jumps_out(channel: Record, work: Record) -> None:
     # A small step is suspected some readings late, and those must not be in the trends that are gone back to.
     lately = max(work.number - p.LONGEST_DEPARTURE, 0.0)
     away = channel.jump.number or channel.departure.age
-    if first or not (away or probability_of_step(channel.bank, work, lately) > p.UNLIKELY):
+    if first or not (away or probability_of_step(channel.bank, work, lately) > p.RULED_OUT):
         save_trends(trends, channel.cleaned.position)
 
 
@@ -87,10 +93,8 @@ def _consult_trends(channel: Record, work: Record, usable: int) -> None:
     current = count_current(work, usable)
     # The longest current trend is at the edge of lagging, unless there is no longer one.
     _overrule_bank(channel, work, max(current - (3 if current < usable else 1), 0))
-    work.proven_rate = prove_rate(work, current)
+    work.proven_rate = allow_for_sunshine(channel, work, prove_rate(work, current))
     work.proven_acceleration = prove_acceleration(channel, work, current)
-    if work.age < 1 and not channel.day.began_still:
-        work.proven_rate /= p.FIRST_FLANK
 
 
 @piece
@@ -108,8 +112,7 @@ def _take_readings(channel: Record, work: Record) -> float:
         if number == last:
             smooth, reading = position, position + work.weight * (work.value - position)
         extend_trends(channel.trends, work, now, reading)
-        change = extend_day(channel, work, now, smooth)
-        largest = change if abs(change) > abs(largest) else largest
+        largest = _faster(extend_day(channel, work, now, smooth), largest)
     cleaned.number, cleaned.position = last, position
     return largest
 
@@ -123,9 +126,15 @@ def _overrule_bank(channel: Record, work: Record, k: int) -> None:
     trends.below += share * (max(traced - work.rate, 0.0) - trends.below)
     oscillates = tick < p.SLOW_READINGS and channel.day.usual_oscillation > p.CLIP * work.noise
     wobbles = oscillates and min(trends.above, trends.below) > p.WOBBLE * error
-    lags = abs(slope - traced) > p.CLIP * error and channel.leader != LURCH
+    # A step too small to have been taken out as a jump adds to the slope, and is no movement that the bank missed.
+    bank, leader = channel.bank, int(channel.leader)
+    step = abs(bank.size[leader]) * (bank.step_number[leader] != channel.jump.last)
+    leak = step / (math.e * trends.sums.lag[k]) if step > p.ONE_DIGIT * channel.quantisation.digit else 0.0
+    lags = abs(slope - traced) > p.CLIP * error + leak and leader != LURCH
     trends.overruled = wobbles or lags
     if trends.overruled:
-        work.rate, work.rate_sigma = slope, p.TREND_MARGIN * error
+        # What moved in an outage may have been one step, until the readings have gone on for as long again.
+        doubt = abs(slope - work.rate) / 2 if work.age < trends.outage_until else 0.0
+        work.rate, work.rate_sigma = slope, max(p.TREND_MARGIN * error, doubt)
     else:  # no model fits real wander, so on a rough channel the trend is the better judge
         work.rate_sigma = max(work.rate_sigma, channel.learned.roughness * error)

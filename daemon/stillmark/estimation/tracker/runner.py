@@ -13,8 +13,8 @@ from stillmark.estimation.tracker.results import ALL_COLUMNS, EVENT_COLUMNS, Fin
 from stillmark.estimation.tracker.state import CHANNEL_SIZE, HARMONIC, OPTIONS, WORK
 from stillmark.estimation.weight_names import weight_function
 
-USUAL_CYCLES = ((1.0, 4), (365.25, 2))
-"""Periods in days, and how many harmonics each gets."""
+DAILY, ANNUAL, SEARCHED = (1.0, 4), (365.25, 2), (0.0, 1)
+"""Periods in days, and how many harmonics each gets. The last is found in the readings."""
 MAX_PERIODS, ORDERS = 6, 3
 """Of the cycles that users add."""
 
@@ -34,15 +34,14 @@ class Runner:
         if not smallest_jump >= 0 or stuck_after <= timedelta(0):
             raise InputError("smallest_jump must not be negative, and stuck_after must be longer than zero")
         if not 100 <= readings_per_false_jump <= 1e12:
-            raise InputError(
-                f"readings_per_false_jump must be from 100 to 1e12, not {readings_per_false_jump}"
-            )
-        harmonics = _harmonics([period / timedelta(days=1) for period in periods])
+            raise InputError(f"readings_per_false_jump must be from 100 to 1e12: {readings_per_false_jump}")
+        named = [period / timedelta(days=1) for period in periods]
+        harmonics = [*_harmonics(named, DAILY, ANNUAL), SEARCHED]
         self.initial = np.zeros(CHANNEL_SIZE + len(harmonics) * HARMONIC.itemsize // 8)
         self.options = options = np.zeros(1, OPTIONS)
-        options["periods"][0, : len(harmonics)], options["orders"][0, : len(harmonics)] = np.transpose(
-            harmonics
-        )
+        for k, (period, order) in enumerate(harmonics):
+            options["periods"][0, k], options["orders"][0, k] = period, order
+        options["first_seasonal"] = len(_harmonics(named, DAILY))
         # As if each reading were a separate two-sided test for a step.
         options["threshold"] = -NormalDist().inv_cdf(0.05 / readings_per_false_jump)
         options["smallest_jump"], options["stuck_after"] = smallest_jump, stuck_after / timedelta(days=1)
@@ -88,12 +87,12 @@ class Runner:
         return numbers, flags, findings
 
 
-def _harmonics(periods: list[float]) -> list[tuple[float, int]]:
+def _harmonics(periods: list[float], *usual: tuple[float, int]) -> list[tuple[float, int]]:
     """Period and order of each harmonic. None comes twice, or both would claim the same cycle."""
     if len(periods) > MAX_PERIODS or min(periods, default=1) <= 0:
         raise InputError(f"periods must be at most {MAX_PERIODS} durations, each longer than zero")
     found: list[tuple[float, int]] = []
-    for period, orders in (*((period, ORDERS) for period in periods), *USUAL_CYCLES):
+    for period, orders in (*((period, ORDERS) for period in periods), *usual):
         for order in range(1, orders + 1):
             if all(abs(period / order * k / other - 1) > 1e-3 for other, k in found):
                 found.append((period, order))

@@ -73,9 +73,8 @@ def _note_repeats(channel: Record, options: Record, work: Record, value: float) 
         frozen = sensor.run >= p.STUCK_RUN + p.STUCK_FACTOR * (sensor.usual_run - 1)
     else:  # too few changes to know what is usual: it must have stood for far longer than it varied
         varied, stood = sensor.run_start - sensor.first_time, work.time - sensor.run_start
-        frozen = sensor.run >= p.STUCK_RUN and stood >= max(
-            options.stuck_after * DAY, p.STUCK_FACTOR * varied
-        )
+        longest = max(options.stuck_after * DAY, p.STUCK_FACTOR * varied)
+        frozen = sensor.run >= p.STUCK_RUN and stood >= longest
     if frozen and not sensor.stuck:
         sensor.stuck = 1
         report(work, GOT_STUCK, sensor.run_start, value, 0.0, 0.0, 0.0)

@@ -1,4 +1,4 @@
-"""Honest sigmas while the noise is hardly known. The estimates themselves are left alone."""
+"""Honest sigmas while the noise is hardly known."""
 
 import math
 

@@ -7,19 +7,9 @@ import math
 
 from stillmark.compiled import piece
 from stillmark.estimation.statistics import small_median
+from stillmark.estimation.tracker import models as m
 from stillmark.estimation.tracker import parameters as p
 from stillmark.estimation.tracker.hyperparameters import start_learning
-from stillmark.estimation.tracker.models import (
-    ACCELERATES,
-    ALPHA,
-    DECAY,
-    LINE,
-    PRIOR,
-    RATE_NOISE,
-    SIGNAL_NOISE,
-    STILL,
-    X2_NOISE,
-)
 from stillmark.estimation.tracker.state import BANK_ROWS, BASE, HYPOTHESES, KEPT, Record
 from stillmark.times import DAY
 
@@ -35,10 +25,8 @@ def start(channel: Record, work: Record) -> None:
 def start_again(channel: Record, work: Record) -> None:
     """Readings that seemed exact have turned out to be rounded. The steps seen in them were only flickers."""
     count = int(channel.sensor.count)
-    equal, latest = (
-        min(count - channel.jump.last - channel.sensor.changes, KEPT),
-        min(count, 2 * p.LATEST + 1),
-    )
+    equal = min(count - channel.jump.last - channel.sensor.changes, KEPT)
+    latest = min(count, 2 * p.LATEST + 1)
     for age in range(latest):
         work.sample[age] = channel.kept.values[(count - age) % KEPT]
     _fill_bank(channel, work, small_median(work.sample, latest), 0.0, 0.0, 2 / max(equal, 2.0))
@@ -55,24 +43,21 @@ def _fill_bank(
     for i in range(HYPOTHESES):
         for field in range(BANK_ROWS):
             bank.table[field, i] = 0.0
-        model = i if i < BASE else STILL
-        bank.model[i], bank.weight[i] = model, PRIOR[i] if i < BASE else 0.0
+        model = i if i < BASE else m.STILL
+        bank.model[i], bank.weight[i] = model, m.PRIOR[i] if i < BASE else 0.0
         # The guess came from successive differences, and a rough model puts part of those down to movement.
-        moved = SIGNAL_NOISE[model] / 2 + X2_NOISE[model] * (1 - math.exp(-DECAY[model]))
+        moved = m.SIGNAL_NOISE[model] / 2 + m.X2_NOISE[model] * (1 - math.exp(-m.DECAY[model]))
         bank.noise[i], bank.noise_count[i] = noise / (1 + moved), 2 + min(channel.sensor.count, KEPT) / 2
         bank.signal[i], bank.p00[i] = level, vagueness * r
         # A state with process noise starts with about the variance that it would settle at.
-        if model >= LINE:
+        if model >= m.LINE:
             bank.signal[i], bank.rate[i] = level - slope * tick, slope
-            settled = p.FIRST_RATE**2 + RATE_NOISE[model] ** (3 / 4)
+            settled = p.FIRST_RATE**2 + m.RATE_NOISE[model] ** (3 / 4)
             bank.p11[i] = r * settled / tick**2 + min(slope**2, r / tick**2)
-        if ACCELERATES[model]:
-            settled = p.FIRST_ACCELERATION**2 if ALPHA[model] else X2_NOISE[model] ** (5 / 6)
+        if m.ACCELERATES[model]:
+            settled = p.FIRST_ACCELERATION**2 if m.ALPHA[model] else m.X2_NOISE[model] ** (5 / 6)
             bank.p22[i] = r * settled / tick**4
-        elif DECAY[model]:
-            bank.p22[i] = bank.p02[i] = r * X2_NOISE[model]
-            bank.p00[i] += bank.p22[i]
-    channel.leader = LINE if slope else STILL
+    channel.leader = m.LINE if slope else m.STILL
     start_learning(channel.learned)
     channel.departure.age = channel.departure.largest = channel.departure.returns[:] = 0.0
 

@@ -30,7 +30,7 @@ HOURS = 49
 WINDOWS = len(p.WINDOW_MEMORIES)
 MAX_EVENTS = 8
 """That one reading can decide."""
-MAX_HARMONICS = 24
+MAX_HARMONICS = 25
 
 
 def _floats(names: str, *shape: int) -> list[Any]:
@@ -55,7 +55,7 @@ BANK = _columns(
     "weight model"
     " signal rate x2 p00 p01 p02 p11 p12 p22"  # the states and their covariance
     " noise noise_count"  # a reading's variance, and how many readings that rests on
-    " step_number step_time earlier_step bend_time"
+    " step_number step_time bend_time"
     " size size_variance c0 c1 c2",  # of the last step; c is its covariance with the states
     HYPOTHESES,
 )
@@ -75,13 +75,14 @@ CHANNEL = np.dtype([
     ("quantisation", _floats("smallest sightings digit dither count")),
     ("kept", _floats("times values", KEPT) + _floats("variances", p.WARM_UP + 1)),
     ("shifts", _floats("drift scatter count peak")),
-    ("jump", _floats("number onset suspected_number suspected_onset suspected_size by_bank announced")
-             + _floats("rate_before settled last withdrawn")),
+    ("jump", _floats("number onset suspected_number suspected_onset suspected_size announced")
+             + _floats("rate_before settled last")),
     ("slips", _floats("count time size interval lately scatter odd")),
     ("trends", [("sums", _SUMS), ("saved", _SUMS), *_floats("scatter rising", WINDOWS),
-                *_floats("time path saved_position saved_path jumped born above below overruled")]),
+                *_floats("time path saved_position saved_path jumped outage_until above below overruled")]),
     ("day", _floats("time position hour") + _floats("positions", HOURS) + _floats("offset serviced serviced_until")
-            + _floats("oscillation usual_oscillation rises falls distance began_still")),
+            + _floats("oscillation usual_oscillation rises falls distance")),
+    ("search", _floats("extreme extreme_at falling last_peak peak period origin count credit")),
     ("cleaned", _floats("number position")),
     ("motion", _floats("rate rate_sigma acceleration acceleration_sigma proven_rate proven_acceleration window")),
     ("rate_watch", _WATCH),
@@ -106,11 +107,12 @@ WORK = np.dtype([
     *_floats("days ticks age"),  # since the last reading, and days since the first
     *_floats("variance stated_variance usual_variance"),  # as multiples of a hypothesis's noise
     *_floats("floor informative"),  # the least noise, and whether the reading may teach the noise
-    *_floats("threshold step_probability serviced held lurched"),
+    *_floats("threshold step_probability serviced held lurched run_speed"),
     *_floats("signal_noise rate_noise x2_noise decay", HYPOTHESES),
     *_floats("innovation innovation_variance inlier pull posterior", HYPOTHESES),
     *_floats("slope change error reach bar curve_bar", WINDOWS),
     *_floats("sample", KEPT),
+    *_floats("frequency turns", MAX_HARMONICS),
     *_floats(" ".join(ALL_COLUMNS)),
     *_floats("events", MAX_EVENTS, EVENT_COLUMNS),
     *((name, "i8") for name in ("found_digit", "flags", "event_count")),
@@ -122,4 +124,5 @@ OPTIONS = np.dtype([
     *_floats("weight_constants", 3),
     *_floats("periods orders", MAX_HARMONICS),
     ("weight_code", "i8"),
+    ("first_seasonal", "i8"),
 ])  # fmt: skip

@@ -41,20 +41,14 @@ def _outgrows(jump: Record, size: float) -> bool:
 
 @piece
 def step_in_bank(channel: Record, work: Record) -> tuple[int, float]:
-    """A clear new step in the leader. One that is already suspected may get a better date."""
+    """A clear new step in the leader."""
     bank, jump, leader = channel.bank, channel.jump, int(channel.leader)
     step, size = int(bank.step_number[leader]), bank.size[leader]
     recent = step > max(jump.settled, work.number - p.SHORT_MEMORY)
-    if recent and is_probable(work) and size * size > _sigmas(work) ** 2 * bank.size_variance[leader]:
-        instead = (
-            bank.earlier_step[leader] < jump.number - p.ONE_JUMP and 0.4 < size / jump.suspected_size < 2
-        )
-        if jump.number and jump.by_bank and instead:
-            jump.number, jump.onset = step, bank.step_time[leader]
-        elif _is_new(jump, step) or (
-            step > max(jump.number, jump.suspected_number) and _outgrows(jump, size)
-        ):
-            return step, size
+    is_clear = is_probable(work) and size * size > _sigmas(work) ** 2 * bank.size_variance[leader]
+    is_later = step > max(jump.number, jump.suspected_number)
+    if recent and is_clear and (_is_new(jump, step) or (is_later and _outgrows(jump, size))):
+        return step, size
     return 0, 0.0
 
 
@@ -84,9 +78,8 @@ def step_in_medians(channel: Record, work: Record) -> tuple[int, float]:
         move = edge(channel, work, end - age, least) if _is_new(channel.jump, end - age) else 0.0
         if move:  # else it is not worth measuring
             shift, sigma = measure(channel, work, end - age, end)
-            back = (
-                age < p.SHIFT_WINDOW and (work.value - channel.kept.values[(end - age) % KEPT]) / shift < -0.5
-            )
+            undone = (channel.kept.values[(end - age) % KEPT] - work.value) / shift
+            back = age < p.SHIFT_WINDOW and undone > 0.5
             if abs(shift) > p.SHIFT_FACTOR * work.threshold * sigma and move / shift > abrupt and not back:
                 return end - age, shift
     return 0, 0.0

@@ -86,16 +86,10 @@ def _restart(bank: Record, work: Record, i: int, leader: int, stiffer: float) ->
     bank.noise_count[i] = min(bank.noise_count[i], p.SETTLING)
     bank.rate[i], bank.c1[i] = moves * bank.rate[i], moves * bank.c1[i]
     bank.x2[i], bank.c2[i] = shared * bank.x2[i], shared * bank.c2[i]
-    bank.p00[i], bank.p01[i], bank.p02[i] = (
-        p00 + bank.p00[i],
-        p01 + moves * bank.p01[i],
-        p02 + shared * bank.p02[i],
-    )
-    bank.p11[i], bank.p12[i] = p11 + moves * bank.p11[i], p12 + shared * bank.p12[i]
-    bank.p22[i] = p22 + shared * bank.p22[i]
+    bank.p00[i], bank.p01[i] = p00 + bank.p00[i], p01 + moves * bank.p01[i]
+    bank.p02[i], bank.p11[i] = p02 + shared * bank.p02[i], p11 + moves * bank.p11[i]
+    bank.p12[i], bank.p22[i] = p12 + shared * bank.p12[i], p22 + shared * bank.p22[i]
     if moves and led < LINE:  # it is no surer of the rate than a line through all the readings would be
         bank.p11[i] = max(bank.p11[i], slope_variance(work, bank.p00[leader], noise))
     if ACCELERATES[i] and not shared:
-        settled = noise * work.usual_variance * X2_NOISE[i] ** (5 / 6) / tick**4
-        creeping = (bank.rate[leader] ** 2 + bank.p11[leader]) / (p.LONG_MEMORY * max(tick, work.days)) ** 2
-        bank.p22[i] = max(bank.p22[i], settled, creeping if ALPHA[i] else 0.0)
+        bank.p22[i] = max(bank.p22[i], noise * work.usual_variance * X2_NOISE[i] ** (5 / 6) / tick**4)

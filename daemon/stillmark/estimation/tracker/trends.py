@@ -53,6 +53,8 @@ def extend_trends(trends: Record, work: Record, now: float, position: float) -> 
         sums.table[:], trends.path = 0.0, 0.0
     else:
         trends.path += work.rate * days
+    if days > p.LONGEST_GAP * work.days / work.ticks:
+        trends.outage_until = max(trends.outage_until, now + days)
     trends.time, path = now, trends.path
     for k in range(WINDOWS):  # West's (1979) update of weighted means and sums of products
         keep = 1 - 1 / (p.WINDOW_MEMORIES[k] + 1)
@@ -83,7 +85,7 @@ def measure_trends(channel: Record, work: Record, learn: bool) -> int:
     # The main loop vectorises only if it reads no other window, and no single field.
     for k in range(WINDOWS):
         work.change[k] = work.slope[k] - work.slope[longer(k)]
-    age, digit = work.number - max(trends.born, p.FIRST_ONSET), channel.quantisation.digit
+    age, digit = work.number - p.FIRST_ONSET, channel.quantisation.digit
     oscillation, usual_oscillation = channel.day.oscillation, channel.day.usual_oscillation
     for k in range(WINDOWS):
         memory, tt, lag = p.WINDOW_MEMORIES[k], sums.tt[k], sums.lag[k] + _TINY

@@ -24,7 +24,7 @@ class TrackingSettings(Section):
     report_changes: bool = True
     """If false, jumps and changes of rate or noise give no events. Limits still apply."""
     periods: tuple[Annotated[Duration, Field(gt=timedelta(0))], ...] = Field((), max_length=6)
-    """Cycles to look for beside the daily and the annual one, such as `["12.42h"]` for the tide."""
+    """Cycles to look for and leave out of the rate, such as `["12.42h", "25.82h"]` for a tide."""
     weight_function: Annotated[str, AfterValidator(_check_weight_function)] = "auto"
     """`auto` weighs a reading by the probability that it is no blunder. Or name a [classical
     function](methods.md#robust-estimation)."""

@@ -40,7 +40,7 @@ class Tracker:
 
     Args:
         readings_per_false_jump: On steady noise, expect at most one false jump in this many readings.
-        periods: Cycles to look for beside the daily and the annual one; timedeltas or seconds.
+        periods: Cycles to look for and leave out of the rate; timedeltas or seconds.
         weight_function: "auto", or a classical function such as "huber" or "igg3".
         smallest_jump: Smaller jumps give no events. It is in the readings' unit.
         stuck_after: How long a sensor that has never varied may stay so; a timedelta or seconds.

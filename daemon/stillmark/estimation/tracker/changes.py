@@ -66,4 +66,6 @@ def watch_noise(channel: Record, work: Record) -> None:
         watch.streak += 1
         if watch.streak == p.NOISE_PROOF:
             report(work, NOISE_CHANGED, watch.onset, watch.reference, noise, 0.0, 0.0)
+            channel.shifts.scatter *= min(noise / watch.reference, 1.0)  # it grows soon enough by itself
+            channel.shifts.count = p.NOISE_PROOF
             watch.reference, watch.streak, watch.reported = noise, 0, work.number

@@ -24,7 +24,7 @@ from stillmark.times import BEGINNING, END, SECOND
 
 RUN_UP = 1024
 """Readings from which a tracker that starts afresh learns the channel's noise and cycle."""
-NETWORK_RUN_UP = 32
+NETWORK_RUN_UP = 16
 """Each epoch of a network is an adjustment."""
 _VISIT = 64
 """What a tracker's turn costs, in readings."""
@@ -45,6 +45,8 @@ class ProvisionalTrackers:
         self._store, self._nodes, self._misdated, self._history = store, nodes, misdated, history
         self._running: dict[int, _Tracker] = {}
         self._due: dict[int, float] = {}
+        self._run_ups: dict[str, ProvisionalHistory] = {}
+        """By derivation, while trackers wait to start: its outputs share one."""
 
     def ask(self, channel: int, surprise: float) -> None:
         """The channel has new readings. Of those that wait for a turn, the most surprising gets the first."""
@@ -55,6 +57,8 @@ class ProvisionalTrackers:
         for channel in [channel for channel in (*self._running, *self._due) if not self.is_needed(channel)]:
             self.forget(channel)
             self._due.pop(channel, None)
+        if not self._due:
+            self._run_ups.clear()
         left = LIVE_SLICE
         for channel in sorted(self._due, key=self._due.__getitem__, reverse=True):
             if left <= 0:
@@ -76,6 +80,7 @@ class ProvisionalTrackers:
     def forget(self, channel: int) -> None:
         self._running.pop(channel, None)
         self._history.motion.pop(channel, None)
+        self._run_ups.pop(self._nodes.plan.maker.get(self._store.channels.names[channel], ""), None)
 
     def _follow(self, channel: int) -> tuple[int, list[Jump]]:
         history = self._history
@@ -116,6 +121,8 @@ class ProvisionalTrackers:
             known = int(self._nodes.source(channel).latest["time"][channel])
         since = known - round(count * np.nan_to_num(last["interval"]) * SECOND)
         history = ProvisionalHistory(self._store, self._nodes, self._misdated, since)
+        if maker:
+            history = self._run_ups.setdefault(plan.maker[name], history)
         for source in (name, *plan.inputs(name)):
             if source in self._store.channels.ids:
                 history.derive_all(self._store.channels.ids[source])

@@ -13,6 +13,7 @@ from stillmark.engine.records import ESTIMATE
 from stillmark.survey.adjustment import adjust
 from stillmark.survey.network import DEGREE, GON
 from stillmark.times import BEGINNING, END, SECOND, iso
+from tests.pipeline import bench as pipeline
 from tests.service.rig import START, Daemon, Embedded, Peer, stillmark, wait_for
 from tests.survey.simulation import SITE, grid, site
 
@@ -221,3 +222,18 @@ def test_a_kill_in_the_middle_of_an_epoch_changes_nothing(tmp_path):
         daemon.stop()
     stillmark("export", "--data", daemon.data, "--out", tmp_path / "live")
     assert results(tmp_path / "live") == replayed(tmp_path, epochs)
+
+
+def test_a_networks_rebuild_takes_few_epochs_in_each_commit(tmp_path):
+    (tmp_path / "site.gkf").write_text(site().xml())
+    config = CONFIG.replace("site.gkf", str(tmp_path / "site.gkf")).format("10m")
+    bench, counts = pipeline.Bench(tmp_path, config), [0]
+    readings = [(name, *reading) for i in range(50) for name, reading in observed(i).items()]
+    bench.send(readings, settle=False)
+    while bench.monitor.has_work:
+        counts.append(len(bench.history("wall/P1/x")))
+        bench.commit()
+    bench.settle()
+    assert 0 < np.diff(counts).max() <= 2 * NetworkEpochs.epochs_at_once < 50, "at first it is in two queues"
+    assert bench.exported()[0] == pipeline.replayed(tmp_path / "replay", readings, config)[0]
+    bench.close()

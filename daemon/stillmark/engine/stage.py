@@ -150,6 +150,8 @@ class Derivation:
     """How far before `after` it needs to see its inputs."""
     wait: float = 2.0
     """Seconds to wait for an input that lags behind the others."""
+    epochs_at_once: int | None = None
+    """Set if each is so costly that more would hold up an alarm."""
     tracks_inputs: bool = True
     """False if the inputs mean nothing by themselves, as with a total station's directions."""
 

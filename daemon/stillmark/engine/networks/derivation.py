@@ -43,6 +43,7 @@ def observation_channels(name: str, network: Network) -> list[str]:
 
 class NetworkEpochs(Derivation):
     tracks_inputs = False
+    epochs_at_once = 16
 
     def __init__(self, settings: NetworkSettings, network: Network) -> None:
         self._title, self._network, self._analysis = settings.name, network, StabilityAnalysis(network)

@@ -1,5 +1,7 @@
 """Feeds a derivation the estimates that it has not yet used, and stores the readings that it makes."""
 
+from math import inf
+
 import numpy as np
 
 from stillmark.arrays import runs
@@ -31,6 +33,9 @@ class Deriver:
         settled, complete = nodes.horizon(node, newest, now)
         share = max(size // len(sources), _LEAST_SHARE)
         end = min(settled, *(store.estimates.end_of(source, after + 1, share) for source in sources))
+        if (most := derivation.epochs_at_once) and now < inf:
+            firsts = (store.estimates.read(source, after + 1, limit=most)["time"] for source in sources)
+            end = min([end, *(int(times[-1]) for times in firsts if len(times) == most)])
         complete = min(complete, end) if end < newest else complete
         start = max(after - derivation.lookback, BEGINNING) if derivation.lookback else after + 1
         series = {name: history.estimates(name, start, end) for name in derivation.inputs}

@@ -49,7 +49,7 @@ class ProvisionalChecker:
         """Live readings, each later than any before it."""
         channels, times = readings["channel"], readings["time"]
         misdated = self._misdated.channels
-        for channel in misdated.intersection(channels.tolist()) if misdated else ():
+        for channel in misdated & set(channels.tolist()) if misdated else ():
             self.end_misdated(channel, int(times[channels == channel][-1]))
         if self._nodes.scheduler.rebuilding or misdated:
             feeding = readings.compress(self._nodes.feeds[channels])
@@ -67,7 +67,7 @@ class ProvisionalChecker:
 
     def end_misdated(self, channel: int, time: int) -> None:
         """The channel has a true reading at `time`, or is retired."""
-        if channel in self._misdated:
+        if channel in self._misdated.channels:
             self._unchecked.pop(channel, None)
             self.forget(channel)
             if self._misdated.end(channel) >= time:

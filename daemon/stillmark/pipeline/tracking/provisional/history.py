@@ -111,13 +111,17 @@ class ProvisionalHistory:
 
     def is_misdated(self, node: int) -> bool:
         """Its latest readings are, or those of a channel that it is made of."""
-        name, sources = self._names[node], self._made_of(node)
-        if self._nodes.plan.is_group_output(
-            name
-        ):  # a group does without a member, bar that member's own result
-            member = self._ids.get(name.removesuffix("/local"), node)
-            sources = [member] * (member != node)
-        return node in self._misdated or any(map(self.is_misdated, sources))
+        if not self._misdated.channels or node in self._misdated.channels:
+            return node in self._misdated.channels
+        if node not in (affects := self._misdated.affects):
+            name, sources = self._names[node], self._made_of(node)
+            if self._nodes.plan.is_group_output(
+                name
+            ):  # a group does without a member, bar for its own result
+                member = self._ids.get(name.removesuffix("/local"), node)
+                sources = [member] * (member != node)
+            affects[node] = any(map(self.is_misdated, sources))
+        return affects[node]
 
     def is_overruled(self, channel: int) -> bool:
         """Its estimates take a misdated input for a silent one, so its provisional rows are checked instead."""
@@ -182,6 +186,7 @@ class ProvisionalHistory:
             self._origins.pop(node, None)
 
     def forget_settled(self) -> None:
+        self._misdated.affects.clear()  # the plan may have changed
         for node in [node for node in self._made if not self.is_misdated(node) and not self.is_behind(node)]:
             del self._made[node]
 

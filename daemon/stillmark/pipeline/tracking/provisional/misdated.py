@@ -1,6 +1,6 @@
 """Each channel's misdated readings since its last true one, at the times when they were probably taken."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, KeysView
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,6 +48,8 @@ class MisdatedRuns:
         """`channels` are those whose clocks were wrong when the daemon stopped."""
         self._store = store
         self._runs: dict[int, _Run] = {}
+        self.affects: dict[int, bool] = {}
+        """By node, for whoever has worked it out. It is emptied whenever a run begins or ends."""
         self._restored: set[int] = set()
         for channel in channels:
             name, after = store.channels.names[channel], int(store.readings.latest["time"][channel])
@@ -57,11 +59,8 @@ class MisdatedRuns:
                 self._restored.add(channel)
 
     @property
-    def channels(self) -> set[int]:
-        return set(self._runs)
-
-    def __contains__(self, channel: object) -> bool:
-        return channel in self._runs
+    def channels(self) -> KeysView[int]:
+        return self._runs.keys()
 
     def readings(self, channel: int) -> Rows:
         return self._runs[channel].readings if channel in self._runs else np.empty(0, READING)
@@ -69,6 +68,8 @@ class MisdatedRuns:
     def add(self, channel: int, readings: Rows, arrivals: Ints) -> bool:
         """True if the likely times of the earlier ones have changed."""
         before = self._runs.get(channel) or _Run(readings[:0], arrivals[:0], arrivals[:0])
+        if channel not in self._runs:
+            self.affects.clear()
         count, after = len(before.readings), int(self._store.readings.latest["time"][channel])
         stated, arrivals = np.append(before.stated, readings["time"]), np.append(before.arrivals, arrivals)
         interval = self._interval(channel, stated)
@@ -90,6 +91,7 @@ class MisdatedRuns:
     def end(self, channel: int) -> int:
         """A true reading has come. Returns the time of the last misdated one."""
         self._restored.discard(channel)
+        self.affects.clear()
         return int(self._runs.pop(channel).readings["time"][-1])
 
     def _interval(self, channel: int, stated: Ints) -> int:

@@ -24,8 +24,6 @@ from stillmark.times import BEGINNING, END, SECOND
 
 RUN_UP = 1024
 """Readings from which a tracker that starts afresh learns the channel's noise and cycle."""
-NETWORK_RUN_UP = 16
-"""Each epoch of a network is an adjustment."""
 _VISIT = 64
 """What a tracker's turn costs, in readings."""
 
@@ -116,7 +114,7 @@ class ProvisionalTrackers:
         plan, name, last = self._nodes.plan, self._store.channels.names[channel], self._history.last(channel)
         known, count = int(last["time"]), RUN_UP
         if maker := plan.derivations.get(plan.maker.get(name, "")):
-            count = min(RUN_UP, LIVE_SLICE // len(maker.inputs)) if maker.tracks_inputs else NETWORK_RUN_UP
+            count = maker.epochs_at_once or min(RUN_UP, LIVE_SLICE // len(maker.inputs))
         if known == BEGINNING:
             known = int(self._nodes.source(channel).latest["time"][channel])
         since = known - round(count * np.nan_to_num(last["interval"]) * SECOND)

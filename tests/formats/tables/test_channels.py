@@ -119,3 +119,25 @@ def test_a_second_sensor_far_down_the_file_needs_the_setting(tmp_path, monkeypat
 def test_a_row_without_a_time_is_no_second_station(tmp_path, last):
     text = "station,time,x\n" + "".join(f"W7,{t:%F %T},{x}\n" for t, x, _ in ROWS)
     assert read(saved(tmp_path, f"{text}{last}\n")).names == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("header", "words"),
+    [
+        ("Technician", ["J Smith", "A Brown"]),
+        ("Conditions", ["windy", "drizzle"]),
+        ("Construction stage", ["piling", "excavation"]),
+        ("Kommentar", ["Nullmessung", ""]),
+        ("RAG", ["Green", "Amber"]),
+    ],
+)
+def test_who_read_and_in_what_weather_names_no_sensor(tmp_path, header, words):
+    rows = [f"{t:%F %T},{gap},{words[i // 4 % 2]}\n" for i, (t, gap, _) in enumerate(ROWS)]
+    result = read(saved(tmp_path, f"time,gap,{header}\n" + "".join(rows)))
+    assert (result.names, len(result.values)) == (["gap"], len(ROWS))
+
+
+def test_beside_a_channel_any_text_that_leaves_its_readings_alike_is_passed_over(tmp_path):
+    rows = [f"{t:%F %T},a,{gap},{'xy'[i // 4 % 2]}\n" for i, (t, gap, _) in enumerate(ROWS)]
+    result = read(saved(tmp_path, "time,channel,value,Campaign\n" + "".join(rows)))
+    assert (result.names, len(result.values)) == (["a"], len(ROWS))

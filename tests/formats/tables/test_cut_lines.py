@@ -51,7 +51,15 @@ def test_a_cut_among_scattered_numbers_loses_no_digit_before_the_point(tmp_path,
 
 
 @pytest.mark.parametrize(
-    "cells", ["98 101 100 97 99", "0 0 0.2 12 0 0", "8450.1 12.25 730 7.5", "1 2 3 4 5 6"]
+    "cells",
+    [
+        "98 101 100 97 99",
+        "0 0 0.2 12 0 0",
+        "8450.1 12.25 730 7.5",
+        "1 2 3 4 5 6",
+        "11.2 11.5 11.7 11.9 12",
+        "0 0.5 1.2 2.5 4.1 30",
+    ],
 )
 def test_a_last_number_that_shows_itself_whole_needs_no_line_end(tmp_path, cells):
     text = "time,x" + "".join(f"\n2024-05-{10 + i},{cell}" for i, cell in enumerate(cells.split()))

@@ -174,8 +174,10 @@ def test_a_twelve_hour_clock_without_am_and_pm_is_refused(tmp_path, text):
         ([24 * day + 7 + day % 6 for day in range(20)], "%F %H:%M"),
         ([24 * day + 1 + day % 9 for day in range(20)], "%FT%H:%MZ"),
         ([24 * day + 1 + day % 11 for day in range(20)], "%F %I:%M %p"),
+        ([24 * day + hour for day in range(5) for hour in range(4, 13)], "%F %H:%M"),
+        ([24 * day + hour for day in range(5) for hour in range(1, 11, 2)], "%F %H:%M"),
     ],
-    ids=["one morning", "backwards", "shuffled", "every morning", "working hours in Asia", "AM"],
+    ids=["one morning", "backwards", "shuffled", "every morning", "Asia", "AM", "early shift", "nights"],
 )
 def test_mornings_need_no_setting(tmp_path, hours, spelling):
     result = read(saved(tmp_path, at_hours(hours, spelling, "time,sensor", ("A,", "B,"))))
@@ -194,7 +196,9 @@ def test_a_part_of_the_time_after_the_readings_needs_the_setting(tmp_path, heade
     assert first == ("x", at("2024-05-01T10:00") + seconds * 1e6, 1.5)
 
 
-@pytest.mark.parametrize(("header", "cell"), [("mS", 25), ("m/s", 25), ("ms", 2.5), ("Delay (ms)", 25)])
+@pytest.mark.parametrize(
+    ("header", "cell"), [("mS", 25), ("m/s", 25), ("US", 25), ("ms", 2.5), ("Delay (ms)", 25)]
+)
 def test_readings_that_are_no_milliseconds(tmp_path, header, cell):
     assert read(saved(tmp_path, f"time,x,{header}\n2024-05-01 10:00,1.5,{cell}\n")).names == sorted(
         [header, "x"]

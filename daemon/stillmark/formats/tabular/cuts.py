@@ -42,7 +42,7 @@ def cut_lines(block: str, separator: str, width: int, split: Callable[[str], lis
             column = [cell for cell in column if kind_of(cell) != "empty"]
             is_open = index == len(lines) - 1
             is_short = 2 * sum(len(row) > len(cells) for row in above) > len(above)
-            if is_open + is_short + _has_lost_its_end(cells[-1], column) > 1 or (
+            if is_open + is_short + _has_lost_its_end(cells[-1], column, is_short=is_short) > 1 or (
                 is_open and _may_go_on(cells[-1], column)
             ):
                 yield index
@@ -55,8 +55,6 @@ def _may_go_on(cell: str, above: list[str]) -> bool:
         return False
     if above.count(cell) >= max(1, sum(other.startswith(cell) and other != cell for other in above)):
         return False  # as the zeros of a rain gauge
-    if 2 * np.count_nonzero(numbers % 1) > len(numbers):
-        return True
     sizes = -numbers if cell.startswith("-") else numbers
     start, spread = abs(float(cell)), np.ptp(sizes) / 2
     return start > 0 and any(
@@ -65,7 +63,7 @@ def _may_go_on(cell: str, above: list[str]) -> bool:
     )
 
 
-def _has_lost_its_end(cell: str, above: list[str]) -> bool:
+def _has_lost_its_end(cell: str, above: list[str], *, is_short: bool) -> bool:
     if not above or cell in above:
         return False
     if (kind := kind_of(above[-1])) == "text":
@@ -73,9 +71,9 @@ def _has_lost_its_end(cell: str, above: list[str]) -> bool:
     if kind == "date" or all("e" in other.lower() for other in above):
         return len(cell.lstrip("+-")) < min(len(other.lstrip("+-")) for other in above)
     whole, decimals = _digits(cell)
-    if cell.endswith((".", ",")) or (
-        len(above) >= 3 and decimals < min(_digits(other)[1] for other in above)
-    ):
+    lacking = min(_digits(other)[1] for other in above) - decimals
+    # A spreadsheet drops a last zero, so in a full row and a short column, one decimal too few is no sign.
+    if cell.endswith((".", ",")) or (lacking > 0 and len(above) >= (3 if is_short or lacking > 1 else 10)):
         return True
     if any(other.startswith(cell) for other in above[-3:]) and _is_a_leap(cell, above):
         return True

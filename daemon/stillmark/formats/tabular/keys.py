@@ -19,14 +19,18 @@ from stillmark.formats.vocabulary import CHANNEL, POSITION, SERIAL, STATION, VAL
 _PLACE = re.compile("point|prism|target|punkt|messpunkt|benchmark|marker|monument|pillar")
 _ADDRESS = re.compile("(bus|modbus|slave)?(add?r(esse?)?|slave|port|ch|chan)")
 _REMARK = re.compile(
-    "stat(e|us)|qual|flag|note|comment|rem(ark|arque)|[bo][ep]merk|bijzonder|observ|operator|surveyor|initials"
-    "|weather|wetter|method|event|alarm|error|approv|valid|unit|einheit|^q[ac]$|by$|cd$"
+    "stat(e|us)|qual|flag|method|event|alarm|alert|trigger|error|approv|valid|unit|einheit|^q[ac]$|cd$"
+    "|not(e|as?$|iz)|[ck]omm?ent|rem(ark|arque)|(be|op|an)merk|bijzonder|observ|^info$"
+    "|op[eé]rat(or|eur)|surveyor|technici|engineer|inspector|beobachter|bearbeiter|initials|by$|^(reader|user|crew)$"
+    "|weather|wetter|witterung|m[eé]t[eé]o$|condition|^wind(dir|direction)?$|^tide$"
+    "|activity|^(construction|works?)?(phase|stage)$|battery|firmware|^trend$"
     "|^(week)?day(ofweek|name)?$|^wochentag$|^month$|^monat$|^shift$|^season$"
 )
 """Headers of text that says how or when a reading was taken, and not of what."""
 _STATE = re.compile(
     "(?i)ok(ay)?|good|fair|poor|bad|pass(ed)?|fail(ed)?|(in)?valid|suspect|normal|warning|error|yes|no|true|false"
     "|on|off|open|closed|auto(matic)?|manual|wet|dry|sun(ny)?|rain(y|ing)?|cloudy|overcast|clear|snow|fog|ja|nein"
+    "|green|amber|red|fix(ed)?|float|initial|baseline|routine|logger"
     r"|.*\d\.\d{3}.*"  # a measurement in words, such as a latitude
 )
 """Cells that name no sensor, whatever their header."""
@@ -165,6 +169,8 @@ class Keys:
         labels = stripped(self._frame[name]).replace("", None)
         if all(map(_STATE.fullmatch, self._samples[name])):
             return False
+        if "channel" in map(plain, self.columns):  # Beside a channel's own name, only the readings can tell.
+            return any(self._sorts(name, other) for other in self._measured[:10] if other not in self.columns)
         if labels.drop_nulls().n_unique() == 1:
             return not self.columns and labels[0] is not None and self._only_label(name) is None
         if labels.null_count() > len(labels) / 10:  # Merged cells name only the first row of each block.
@@ -187,9 +193,8 @@ class Keys:
         """Whether the readings step further where the label changes than where it stays, beyond chance."""
         values = parse_numbers(self._frame[readings].cast(pl.String).str.replace(",", "."), Style())
         sensor, step = self.columns or pl.lit(0), pl.col(readings).diff().abs()
-        steps = self._frame.with_columns(
-            stripped(self._frame[name]).forward_fill(), values.alias(readings)
-        ).select(
+        labels = stripped(self._frame[name]).replace("", None).forward_fill()
+        steps = self._frame.with_columns(labels, values.alias(readings)).select(
             across=pl.when(pl.col(name) != pl.col(name).shift()).then(step).over(sensor),
             within=step.over([*self.columns, name]),
         )

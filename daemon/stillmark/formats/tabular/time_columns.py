@@ -63,6 +63,8 @@ _STRAY_WORDS = {
     "microsecond": "(time(stamp)?|t)?[uμ]s",
 }
 """Anywhere else in a table, these leave it open whether they are part of the time."""
+_NO_TIME = re.compile("/|[muµμU]S")
+"""Only letter case or a slash tells these from parts of a second: m/s, siemens, and upstream."""
 _CLOCK_NAME = re.compile(
     r"(utc|local)?(time|timeofday|hour|hhmm(ss)?|hourminute|hrmi?n|zeit|uhrzeit|heure|hora|ora|tijd)([a-z]{1,3}t|utc|local)?"
 )
@@ -236,9 +238,9 @@ def find_subdivision(part: str, samples: Samples, parts: Parts) -> Parts:
 
 def stray_subdivisions(samples: Samples, parts: Parts) -> Iterator[tuple[str, str]]:
     """Columns that are not in use, and whose header and numbers fit a part of the time; each after that part."""
-    for name in (
-        name for name in samples if name not in parts.values() and not re.search("/|mS|[uµμ]S", name)
-    ):
+    for name in samples:
+        if name in parts.values() or _NO_TIME.search(name):
+            continue
         word = plain(name) + unit_in(name) * names_clock(name)
         for part, words in _STRAY_WORDS.items():
             if (is_spelt := re.fullmatch(_WORDS[part], word)) or re.fullmatch(words, word):

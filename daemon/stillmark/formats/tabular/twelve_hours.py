@@ -29,8 +29,11 @@ def seem_twelve_hour(times: Ints, series: Ints, *, zoned: bool) -> bool:
     hours = times % DAY // HOUR
     if hours.min() < 1 or hours.max() > 12:
         return False
-    is_varied = len(np.unique(hours)) >= (12 if zoned else _FEWEST_HOURS) and hours.min() < 5
-    if is_varied and len(np.unique(times // DAY)) >= _FEWEST_DAYS:
+    shown = np.unique(hours)
+    # On the dial, a working day runs on from 12 to 1 and pauses elsewhere. A morning's longest pause is there.
+    goes_round = np.diff(shown).max() >= shown[0] + 12 - shown[-1]
+    is_varied = len(shown) >= (12 if zoned else _FEWEST_HOURS)
+    if goes_round and is_varied and len(np.unique(times // DAY)) >= _FEWEST_DAYS:
         return True
     order = np.argsort(series, kind="stable")
     times, same_series = times[order], np.diff(series[order]) == 0

@@ -187,3 +187,32 @@ def test_late_readings_that_complete_a_standing_quorum_raise_it_once(open_bench)
     bench.send(series("pit/0", [*noise(40, 1), *[60] * 14]) + second[:50] + second[-1:])
     bench.send(second[50:-1])
     assert bench.levels("evacuate") == ["critical"]
+
+
+@pytest.mark.parametrize("between", ["restart", "reload"])
+@pytest.mark.parametrize(
+    ("spans", "levels"), [([(20, 40), (30, 50)], ["critical", "normal"]), ([(60, 99), (20, 30)], [])]
+)
+def test_members_are_compared_at_the_same_times_across_a_restart(open_bench, between, spans, levels):
+    bench, ticks = open_bench(QUORUM), np.arange(80)
+    for k, (start, stop) in enumerate(spans):
+        bench.send(series(f"pit/{k}", 60 * ((ticks >= start) & (ticks < stop)) + noise(80, k)))
+        bench.restart() if between == "restart" else reload(bench, QUORUM + rule(match="pit/+", name="other"))
+        bench.settle()
+    assert bench.levels("evacuate") == levels
+
+
+def test_a_late_reading_does_not_date_a_members_level_back(open_bench):
+    bench, first = open_bench(QUORUM), series("pit/0", [*noise(60), 60, 60, 60])
+    bench.send(first[:5] + first[6:])
+    bench.send(first[5:6])
+    bench.send(series("pit/1", 60 * (np.arange(63) // 10 == 2) + noise(63, 1)))
+    assert bench.levels("evacuate") == []
+
+
+def test_an_edited_rule_forgets_what_members_held_under_the_old_one(open_bench):
+    bench, values = open_bench(QUORUM), 60 * (np.arange(80) // 20 == 1) + noise(80)
+    bench.send(series("pit/0", values))
+    reload(bench, QUORUM.replace("25", "70").replace("50", "80"))
+    bench.send(series("pit/1", 2 * values))
+    assert bench.levels("evacuate") == []

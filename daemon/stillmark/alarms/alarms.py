@@ -43,7 +43,8 @@ class Alarms:
         self._store, self._states, self._send, self._describe = store, states, send, describe
         self._met = 0
         self._names = store.channels.names
-        self.limits, self._quorums = Limits(store, recent), Quorums(self._names)
+        self.limits, self._saved_quorums = Limits(store, recent), Memory(store.db, "quorums")
+        self._quorums = Quorums(self._names, self._saved_quorums)
         self._member_changes: list[Finding] = []
         self._revealed: set[str] = set()
         """Quorums at a level that late readings showed. It may be over, once the members have been judged."""
@@ -59,8 +60,9 @@ class Alarms:
     def configure(self, rules: Collection[AlarmRule], cause: str) -> None:
         """Take up the site's rules, which apply from now on. `cause` is given for the changes that follow."""
         self.limits.forget_rules()
-        self._quorums, self._at_least, self._met = Quorums(self._names), {}, 0
+        self._quorums, self._at_least, self._met = Quorums(self._names, self._saved_quorums), {}, 0
         self.meet_new_channels(cause)
+        self._quorums.drop_unused()
         kept = {rule.name for rule in rules if rule.at_least}
         for _, name, state in self._states:
             if state.change.members is not None:
@@ -94,7 +96,7 @@ class Alarms:
         left = self._quorums.leave(channel) if retired else ()
         for rule, state in self.limits.standing(channel, last):
             if rule.at_least:
-                self._quorums.hold(rule.name, channel, int(state["level"]))
+                self._quorums.join(rule, channel, int(state["level"]))
                 self._at_least[rule.name] = rule.at_least
         for quorum in left:
             self._recount(quorum, "retired")

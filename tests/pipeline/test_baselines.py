@@ -52,6 +52,21 @@ def test_first_blunders_of_any_size_and_sign_are_shrugged_off(open_bench):
     )
     assert max(abs(references(bench.history(f"c{k}"))[-1]) for k in range(100)) < 4
     assert bench.sent("alarm") == []
+    bench.send([reading for k in range(100) for reading in series(f"c{k}", noise(16, k)[6:], 6)])
+    assert len(bench.sent("baseline_in_doubt")) == 100
+
+
+@pytest.mark.parametrize("size", [1, 100])
+def test_a_first_step_that_stops_dead_is_told_and_can_be_counted(open_bench, size):
+    bench, values = open_bench(ALARM.format("a", 10)), 5 + step(30, 1, 30) + 0.1 * noise(30)
+    bench.send(series("a", values), size)
+    (doubt,) = bench.sent("baseline_in_doubt")
+    assert (doubt["onset"], doubt["time"], doubt["value"]) == (at(1), at(4), values[0])
+    assert doubt["size"] == pytest.approx(30, abs=0.5)
+    bench.act("baseline", channel="a", value=doubt["value"])
+    assert bench.history("a")["displacement"][-1] == pytest.approx(30, abs=0.5)
+    bench.send(series("a", [35] * 3, 30))
+    assert bench.levels("moved") == ["warning"]
 
 
 def test_noise_is_seldom_taken_for_a_first_blunder(open_bench):
@@ -61,6 +76,7 @@ def test_noise_is_seldom_taken_for_a_first_blunder(open_bench):
         references(bench.history(f"c{k}"))[-1] != pytest.approx(noise(1, k)[0]) for k in range(200)
     ]
     assert sum(passed_over) <= 6
+    assert len(bench.sent("baseline_in_doubt")) <= 2
 
 
 def test_monthly_settlement_is_all_counted(open_bench):

@@ -13,7 +13,7 @@ from stillmark.config.connections import read_secret
 from stillmark.errors import InputError
 
 _FOR_PEOPLE = (
-    *("alarm", "reminder", "exceedance", "fault", "session_lost"),
+    *("alarm", "reminder", "exceedance", "baseline_in_doubt", "fault", "session_lost"),
     *("accelerating", "forecast", "group_forecast", "forecast_withdrawn"),
 )
 

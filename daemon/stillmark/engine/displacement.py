@@ -5,7 +5,8 @@ import numpy as np
 from stillmark.arrays import Floats, Ints, Record, Rows
 from stillmark.compiled import kernel, piece
 from stillmark.engine.edits import Baseline, Edits
-from stillmark.engine.first_readings import JUDGED, NONE_YET, SETTLING, first_sound, keep
+from stillmark.engine.events import BaselineInDoubt
+from stillmark.engine.first_readings import JUDGED, NONE_YET, SETTLING, first_sound, is_passed_over, keep
 from stillmark.engine.stage import Run, Stage, named
 from stillmark.estimation.statistics import mad_sigma, small_median
 from stillmark.flags import Flag
@@ -14,6 +15,7 @@ from stillmark.times import BEGINNING, DAY, END
 _BASELINE = np.dtype(
     [(name, "f8") for name in ("start", "period", "value", "reading", "afresh", "next_work")]
 )
+_DOUBT = np.dtype([(name, "f8") for name in ("onset", "value", "size")])
 WILD = 5.0
 """A reading this many sigmas from the others at the start of a mean counts as if it were no further."""
 _BLUNDER, _MAINTENANCE = Flag.BLUNDER.value, Flag.MAINTENANCE.value
@@ -33,6 +35,7 @@ class Displacement(Stage):
         mean_until=-np.inf,
         mean_count=0.0,
         first=NONE_YET,
+        in_doubt=0.0,  # 1 once the first reading has been passed over
     )
 
     def __init__(self, edits: Edits) -> None:
@@ -54,7 +57,11 @@ class Displacement(Stage):
         return state
 
     def run(self, states: Rows, run: Run) -> None:
-        _displace(states, run.slots, run.rows, self._baselines)
+        doubts = np.zeros(len(run.rows), _DOUBT)
+        _displace(states, run.slots, run.rows, self._baselines, doubts)
+        for i in np.flatnonzero(doubts["size"]).tolist():
+            onset, value, size = doubts[i].item()
+            run.events.append(BaselineInDoubt(*run.at(i), onset=int(onset), value=value, size=size))
 
 
 def reference_at(last: np.void, edits: Edits, time: int) -> float:
@@ -110,11 +117,11 @@ def _begin(state: Record, baseline: Record, row: Record, position: float, error:
         afresh = afresh or np.isnan(state.position)
     state.base_error = 0.0 if is_stated else error if time == start else state.error
     state.mean_until, state.mean_count = (time if start == BEGINNING else start) + baseline.period, 0
-    state.first.count = 0 if afresh or time < state.mean_until else SETTLING
+    state.first.count, state.in_doubt = 0 if afresh or time < state.mean_until else SETTLING, 0
 
 
 @kernel
-def _displace(states: Rows, slots: Ints, rows: Rows, baselines: Rows) -> None:
+def _displace(states: Rows, slots: Ints, rows: Rows, baselines: Rows, doubts: Rows) -> None:
     for i in range(len(rows)):
         state, row = states[slots[i]], rows[i]
         time, reading = row.time, row.value - row.offset
@@ -138,6 +145,10 @@ def _displace(states: Rows, slots: Ints, rows: Rows, baselines: Rows) -> None:
                 state.base += (sound - state.base) / state.mean_count
         elif is_settling and not state.mean_count:
             state.base, state.base_error = first_sound(state.first, row.noise), 1.0
+            if not state.in_doubt and is_passed_over(state.first, state.base, row.noise):
+                doubt, state.in_doubt = doubts[i], 1
+                doubt["onset"], doubt["value"] = state.first.times[1], state.first.values[0] + row.offset
+                doubt["size"] = state.base - state.first.values[0]
 
         row.displacement, row.baseline_error = position - state.base, state.base_error
         state.last_time = max(state.last_time, time)

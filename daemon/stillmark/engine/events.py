@@ -159,6 +159,18 @@ class ForecastWithdrawn(Event, kind="forecast_withdrawn"):
     failure_time: Time
 
 
+# The baseline's
+
+
+class BaselineInDoubt(Change, kind="baseline_in_doubt"):
+    """The first reading was taken for a blunder. Movement that stopped dead would look the same."""
+
+    value: float
+    """The first reading."""
+    size: float
+    """The step from it, which the displacement leaves out."""
+
+
 # The alarms'
 
 

@@ -17,6 +17,8 @@ CARRIES_ON, COMES_BACK = 0.25, -0.5
 """Shares of the step from the first reading to the second, by which the later readings go on from the second."""
 WITHIN_NOISE = 4.0
 """A step of fewer sigmas of one reading is no sign of a blunder."""
+BEYOND_CHANCE, BEYOND_CHANCE_AT_FIRST = 6.0, 30.0
+"""Noise hardly makes a step of so many sigmas. Until it has settled, it may be far understated."""
 
 
 @piece
@@ -57,3 +59,11 @@ def first_sound(first: Record, noise: float) -> float:
             break
         sound = second
     return values[sound]
+
+
+@piece
+def is_passed_over(first: Record, sound: float, noise: float) -> bool:
+    """Whether `sound` lies further from the first reading than noise explains."""
+    sigmas = BEYOND_CHANCE if first.count == SETTLING else BEYOND_CHANCE_AT_FIRST
+    least = sigmas * np.fmax(noise, _scatter(first))
+    return bool(first.count >= JUDGED and abs(sound - first.values[0]) > least)

@@ -208,6 +208,13 @@ def _change(quantity: str) -> Callable[[Record, str, tzinfo], str]:
     return wording
 
 
+def _baseline_in_doubt(event: Record, unit: str, zone: tzinfo) -> str:
+    return (
+        f"the displacement leaves out a step of {amount(event['size'], unit, signed=True)} after the first reading,"
+        f" as a blunder. If it was movement, set the baseline to {as_precise_as(event['value'], None, unit)}"
+    )
+
+
 def _silence(event: Record, unit: str, zone: tzinfo) -> str:
     return _SILENCES.get(event["cause"]) or f"no reading since {when(event['last_reading'], zone)}"
 
@@ -249,6 +256,7 @@ _WORDINGS: dict[str, Callable[[Record, str, tzinfo], str]] = {
     "stuck": lambda e, unit, zone: (
         f"reads {as_precise_as(e['value'], None, unit)} since {when(e['onset'], zone)}"
     ),
+    "baseline_in_doubt": _baseline_in_doubt,
     "stale": _silence,
     "gap": _gap,
     "epoch_failed": lambda event, unit, zone: f"no result: {event['reason']}",

@@ -6,7 +6,7 @@ from math import floor
 from typing import NamedTuple
 
 from stillmark.config.alarms import LEVELS
-from stillmark.engine.events import Exceedance, Jump
+from stillmark.engine.events import BaselineInDoubt, Exceedance, Jump
 from stillmark.pipeline.output.views import STATES
 from stillmark.presentation import wording
 from stillmark.presentation.report.episodes import Episode
@@ -103,7 +103,11 @@ def _nearest(period: Period) -> Iterator[Finding]:
 
 
 def _changes(period: Period) -> Iterator[Finding]:
-    for kind, noun in ((Jump, "jump"), (Exceedance, "unconfirmed exceedance")):
+    for kind, noun in (
+        (Jump, "jump"),
+        (Exceedance, "unconfirmed exceedance"),
+        (BaselineInDoubt, "doubtful baseline"),
+    ):
         if names := [event.channel for event in period.events if isinstance(event, kind)]:
             yield Finding("normal", f"{wording.counted(len(names), noun)}, on {_some(names)}.")
 

@@ -12,7 +12,7 @@ _TIMEOUT = aiohttp.ClientTimeout(total=15)
 _ABOUT_THE_EVENT = (400, 413, 422)
 """Answers that blame one event, and not the receiver."""
 _WORTH_A_CALL = (
-    *("alarm", "reminder", "exceedance", "fault", "session_lost", "jump", "group_jump"),
+    *("alarm", "reminder", "exceedance", "baseline_in_doubt", "fault", "session_lost", "jump", "group_jump"),
     *("accelerating", "forecast", "group_forecast", "forecast_withdrawn"),
 )
 

@@ -11,3 +11,13 @@ def test_a_late_reading_that_moves_a_raise_earlier_does_not_raise_it_again(open_
     bench.send(readings[:101] + readings[102:])
     bench.send([readings[101]])
     assert bench.levels("limit") == ["warning", "normal"]
+
+
+def test_the_baselines_of_an_upgraded_store_are_in_use_from_the_start(open_bench):
+    bench = open_bench()
+    bench.send(series("a", noise(50)))
+    bench.commit(lambda: bench.store.memory.pop("baselines in use"))  # the release kept no such list
+    bench.restart()
+    before = bench.history("a")["displacement"][-1]
+    bench.send(series("a", [60] * 3, -9))
+    assert abs(bench.history("a")["displacement"][-1] - before) < 2

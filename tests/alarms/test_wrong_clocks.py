@@ -217,3 +217,17 @@ def test_what_is_made_of_two_stations_is_watched_while_one_has_a_wrong_clock(
         bench.settle()
         if i < 5 or i >= (7 if quantity == "displacement" else 15):
             assert told(bench) == [("critical", "misdated")] * (i > 5), i
+
+
+def test_a_misdated_row_in_every_upload_neither_hides_a_points_alarm_nor_holds_it(open_bench):
+    bench = open_bench(SITE + rule("displacement", match="point") + "persistence = 3")
+    for i, moved in enumerate([0] * 20 + [60] * 3 + [0] * 9):
+        bench.wait(HOUR)
+        time = bench.now // SECOND - 30
+        bench.send(
+            [("e", time, moved + 0.1 * (i % 3)), ("n", time, 0.1 * (i % 2)), ("e", 1000 + i, 0.0)][
+                : 2 + (i > 9)
+            ]
+        )
+        assert i != 22 or bench.levels("limit") == ["critical"]
+    assert bench.levels("limit") == ["critical", "normal"]

@@ -87,7 +87,7 @@ class Monitor:
         self.nodes = self._intake.nodes
         self.nodes.add_channels([name for name in plan.expected() if name not in store.channels.ids])
         self._provisional = ProvisionalChecker(store, self.nodes, self.alarms, self._misdated)
-        self.announcer.is_overruled = self._provisional.history.is_overruled
+        self.announcer.overruled_from = self._provisional.history.overruled_from
         self._amendments = Amendments(store, self.nodes, self._provisional.redate)
         self._wrong_clocks = WrongClocks(
             store, plan, self.actions, self.alarm_states, self._clocks, self._provisional

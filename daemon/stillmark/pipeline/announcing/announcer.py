@@ -34,8 +34,8 @@ class Announcer(Listener):
         self._store, self._actions, self._follow_ups = store, actions, FollowUps(store, self.send)
         self.alarms: Alarms
         """Set by the monitor, since it sends through this."""
-        self.is_overruled: Callable[[int], bool]
-        """Likewise: the channels whose estimates are not held against the limits."""
+        self.overruled_from: Callable[[int], int]
+        """Likewise: the time from which a channel's estimates are not held against the limits."""
         self.blunders = BlunderCounts(lambda: store.estimates.latest)
         self.jumps: Counter[str] = Counter()
         self.sent: Counter[str] = Counter()
@@ -64,7 +64,7 @@ class Announcer(Listener):
             rows, own = run.rows[start:stop], unpublished.get(channel, Pending())
             old = int(np.searchsorted(rows["time"], own.fresh))
             fresh.append(rows[old:])
-            checked += [] if self.is_overruled(channel) else [rows[old:]]
+            checked.append(rows[old : np.searchsorted(rows["time"], self.overruled_from(channel))])
             self._estimates[LATE] += [rows[np.isin(rows["time"], own.late)]] if own.late else []
             if old:
                 self._revised(channel, rows[:old], own)

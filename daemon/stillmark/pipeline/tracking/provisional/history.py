@@ -115,17 +115,17 @@ class ProvisionalHistory:
             return node in self._misdated.channels
         if node not in (affects := self._misdated.affects):
             name, sources = self._names[node], self._made_of(node)
-            if self._nodes.plan.is_group_output(
-                name
-            ):  # a group does without a member, bar for its own result
+            # A group does without a member, bar for that member's own result.
+            if self._nodes.plan.is_group_output(name):
                 member = self._ids.get(name.removesuffix("/local"), node)
                 sources = [member] * (member != node)
             affects[node] = any(map(self.is_misdated, sources))
         return affects[node]
 
-    def is_overruled(self, channel: int) -> bool:
-        """Its estimates take a misdated input for a silent one, so its provisional rows are checked instead."""
-        return self._maker(channel) >= 0 and self.is_misdated(channel)
+    def overruled_from(self, channel: int) -> int:
+        """From then on, its estimates take a misdated input for a silent one: provisional rows count instead."""
+        is_affected = self.is_misdated(channel) and self._maker(channel) >= 0
+        return self._misdated_since(channel) if is_affected else END
 
     def is_behind(self, node: int) -> bool:
         """It has readings that wait their turn to be tracked, or is made of such a channel."""

@@ -33,10 +33,8 @@ _SIZES = 5
 CADENCE = np.dtype(
     [
         ("pace", "f8", PACE_SIZE),
-        (
-            "elapsed",
-            "f8",
-        ),  # the sum of all gaps. It is the clock of the rest, which is kept for each size of gap:
+        ("elapsed", "f8"),  # the sum of all gaps, which is the clock of the fields below
+        # For each size of gap:
         ("length", "f8", _SIZES),  # of the latest one
         ("ended", "f8", _SIZES),
         ("period", "f8", _SIZES),  # from the end of the one before

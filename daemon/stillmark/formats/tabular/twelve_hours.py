@@ -19,7 +19,8 @@ def some_hours(times: Ints) -> Ints:
 def seem_twelve_hour(times: Ints, series: Ints, *, zoned: bool) -> bool:
     """`times` are in the order of their rows.
 
-    Readings that are only taken in the morning show neither sign. A `zoned` time was written by a program, and its
+    The signs are hours from all round the dial, or rows that pass noon. Readings that are only taken in the morning
+    show neither. A `zoned` time was written by a program, and its
     working hours may lie anywhere in the day.
     """
     hours = some_hours(times)

@@ -80,14 +80,18 @@ def instruments(
         if place := places.get(each.channel):
             together[place[:2]].append(each)
     axes: dict[str, int] = {}
+    units: dict[str, str] = {}
     for point in site.points:
         level = [name for name in point.components if _last_word(name) not in _VERTICAL]
         axes |= {name: axis for axis, name in enumerate(level[:2])}
+        # An instrument table may give the unit on the point's row alone.
+        if not (own := site.channel(point.name)).calibrations:
+            units |= dict.fromkeys(level, own.unit)
     found = [Instrument(*places[some[0].channel], some) for some in together.values()]
     for instrument in found:
         parts = {_AXES.get(_last_word(s.channel), axes.get(s.channel)): s for s in instrument.channels}
         if 0 in parts and 1 in parts:
-            unit = parts[0].unit
+            unit = parts[0].unit or units.get(parts[0].channel, "")
             in_mm = conversion(unit, "mm")
             factor, instrument.unit = (in_mm[0], "mm") if in_mm else (1.0, unit)
             instrument.vector = factor * complex(parts[0].displacement, parts[1].displacement)

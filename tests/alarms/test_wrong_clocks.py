@@ -231,3 +231,14 @@ def test_a_misdated_row_in_every_upload_neither_hides_a_points_alarm_nor_holds_i
         )
         assert i != 22 or bench.levels("limit") == ["critical"]
     assert bench.levels("limit") == ["critical", "normal"]
+
+
+def test_a_clock_that_stays_behind_stays_raised_once_its_times_pass_the_record(open_bench):
+    bench = settled(open_bench(), 600)
+    for _ in range(2):
+        live(bench, noise(15), interval=600, offset=-HOUR)
+        bench.restart()
+    assert bench.history("a")["time"][-1] == bench.now - HOUR * SECOND
+    assert bench.levels("clock") == ["warning"]
+    live(bench, noise(1), interval=600)
+    assert bench.levels("clock") == ["warning", "normal"]

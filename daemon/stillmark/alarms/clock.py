@@ -66,6 +66,8 @@ class Clocks:
     def __init__(self, store: Store, states: AlarmStates) -> None:
         self._names, self._states, self._memory = store.channels.names, states, store.memory
         self._lags = Memory(store.db, "lags")
+        self._set_back_by = Memory(store.db, "set back by")
+        """By channel whose clock is still behind, though its times have passed the end of its record."""
         self._conflicts: Counter[int] = Counter()
         self._raised = Memory(store.db, "clocks")
         """By channel with the alarm raised: the time from which a true reading clears it."""
@@ -124,11 +126,16 @@ class Clocks:
         self._raised[str(channel)] = now + (DAY if returned or self._raised.get(str(channel), 0) > now else 0)
         self._states.set(name, CLOCK, "warning", cause=cause)
 
-    def on_time(self, channels: Iterable[int]) -> None:
-        for channel in channels:
-            self._lags.pop(str(channel), None)
-            self._conflicts.pop(channel, None)
-            if self._raised.get(str(channel), self._states.now) < self._states.now:
+    def moved_on(self, channel: int, time: int) -> None:
+        """The channel's record now ends at this time. A clock that is as far behind as before has not been mended."""
+        key, now, lag = str(channel), self._states.now, self._lag(channel)
+        if lag and lag.is_set_back:
+            self._set_back_by[key] = lag.arrival - lag.time
+        self._lags.pop(key, None)
+        self._conflicts.pop(channel, None)
+        if now - time <= TOLERANCE or abs(now - time - self._set_back_by.get(key, 0)) > TOLERANCE:
+            self._set_back_by.pop(key, None)
+            if self._raised.get(key, now) < now:
                 self.clear([channel])
 
     def clear(self, channels: Iterable[int]) -> None:

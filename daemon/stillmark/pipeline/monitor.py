@@ -138,7 +138,8 @@ class Monitor:
         if live:
             self._provisional.arrived(fresh)
             if in_doubt := self._clocks.in_doubt:
-                self._clocks.on_time(set(fresh["channel"].tolist()).intersection(in_doubt))
+                for channel in set(fresh["channel"].tolist()).intersection(in_doubt):
+                    self._clocks.moved_on(channel, int(self.store.readings.latest["time"][channel]))
         self.readings += len(admitted.rows)
         self.late += len(admitted.rows) - len(fresh)
         self.repeats += admitted.repeats

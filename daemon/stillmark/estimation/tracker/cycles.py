@@ -24,20 +24,19 @@ from stillmark.times import DAY
 @piece
 def sum_cycles(channel: Record, harmonics: Rows, options: Record, work: Record) -> float:
     """Turn the phasors to the reading in hand. The last harmonic has the period that was found, if any."""
-    total, fundamental, search = 0.0, 0j, channel.search
+    total, fundamental, frequency, turns, search = 0.0, 0j, 0.0, 0.0, channel.search
     for k in range(len(harmonics)):
-        harmonic, period, days = harmonics[k], options.periods[k], work.age
-        if not period:
-            period, days = search.period if search.count >= p.PEAKS_NEEDED else math.inf, days - search.origin
-        work.frequency[k] = options.orders[k] / period
-        work.turns[k] = days * work.frequency[k]
-        if (k == 0 or options.periods[k] != options.periods[k - 1]) and period < math.inf:
-            turns = days / period
-            fundamental = _unit(2 * math.pi * (turns - math.floor(turns)))
-        harmonic.phasor = fundamental
-        for _ in range(int(options.orders[k]) - 1):
-            harmonic.phasor *= fundamental
-        total += (harmonic.applied * harmonic.phasor).real
+        period, days = options.periods[k], work.age
+        if k == 0 or period != options.periods[k - 1]:
+            if not period and search.count >= p.PEAKS_NEEDED:
+                period, days = search.period, days - search.origin
+            frequency, turns = (1 / period, days / period) if period else (0.0, 0.0)
+            fundamental = _unit(2 * math.pi * (turns - math.floor(turns))) if period else 0j
+        phasor, order = fundamental, options.orders[k]
+        for _ in range(int(order) - 1):
+            phasor *= fundamental
+        work.phasor[k], work.frequency[k], work.turns[k] = phasor, order * frequency, order * turns
+        total += (harmonics[k].applied * phasor).real
     return total
 
 
@@ -48,7 +47,7 @@ def add_season(harmonics: Rows, options: Record, work: Record) -> None:
     for k in range(options.first_seasonal, len(harmonics) - 1):
         if harmonics[k].applied:
             omega = 2 * math.pi * work.frequency[k]
-            speed -= omega * (harmonics[k].applied * harmonics[k].phasor).imag
+            speed -= omega * (harmonics[k].applied * work.phasor[k]).imag
             variance += omega * omega / harmonics[k].information
     if speed:
         work.rate, work.rate_sigma = work.rate + speed, math.sqrt(work.rate_sigma**2 + variance)
@@ -67,8 +66,8 @@ def learn_cycles(channel: Record, harmonics: Rows, options: Record, work: Record
     since_step = (work.time - bank.step_time[leader]) / DAY
     variance, least, unexplained = work.sigma**2, p.LEAST_NEWS * precision, work.estimate
     for k in range(len(harmonics)):
-        harmonic = harmonics[k]
-        regressor = harmonic.response * harmonic.phasor
+        harmonic, phasor = harmonics[k], work.phasor[k]
+        regressor = harmonic.response * phasor
         news = precision * squared(regressor) / 2
         if news > 0:
             residual = work.innovation[leader] - ((harmonic.amplitude - harmonic.applied) * regressor).real
@@ -77,12 +76,12 @@ def learn_cycles(channel: Record, harmonics: Rows, options: Record, work: Record
             harmonic.amplitude += score * (1 / max(harmonic.information, max(4 * news, least)))
             harmonic.recent += score
             harmonic.recent_information += news
-            value = work.value + (harmonic.applied * harmonic.phasor).real
+            value = work.value + (harmonic.applied * phasor).real
             step_turns = max(turns - since_step * work.frequency[k], 0.0) if stepped else 0.0
-            add_to_regression(harmonic.regression, turns, value, harmonic.phasor, inlier, step_turns)
+            add_to_regression(harmonic.regression, turns, value, phasor, inlier, step_turns)
         if harmonic.applied:
             if options.periods[k] and options.orders[k] == 1:
-                unexplained -= (harmonic.applied * harmonic.phasor).real
+                unexplained -= (harmonic.applied * phasor).real
             variance += min(squared(harmonic.response) / harmonic.information, largest)
     work.sigma = math.sqrt(variance)
     watch_peaks(channel.search, work.age, unexplained, work.noise, harmonics[-1].applied != 0)
@@ -95,7 +94,7 @@ def review_cycles(channel: Record, harmonics: Rows, options: Record, work: Recor
     for k in range(len(harmonics)):
         harmonic, order = harmonics[k], options.orders[k]
         turn = 2 * math.pi * sensor.tick * work.frequency[k]
-        if not turn:  # no period has been found
+        if not turn and harmonic.information:  # the period that was found has been given up
             harmonics[k : k + 1].view(np.float64)[:] = 0.0
         if not 0 < turn < (0.9 if order > 1 else 1.05) * math.pi:  # or it is too fast for these readings
             harmonic.response = 0j
@@ -109,7 +108,7 @@ def review_cycles(channel: Record, harmonics: Rows, options: Record, work: Recor
         change = share * harmonic.amplitude - harmonic.applied
         if squared(change) * harmonic.information > 0.02 or (harmonic.applied and not share):
             harmonic.applied = share * harmonic.amplitude
-            _hand_over(channel, work, change * harmonic.phasor, turn)
+            _hand_over(channel, work, change * work.phasor[k], turn)
             if share and squared(change) > 0.1 * squared(harmonic.amplitude):
                 # What counted against the stiff models was this cycle.
                 channel.cycle_found = 1

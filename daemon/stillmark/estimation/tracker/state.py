@@ -97,7 +97,7 @@ _REGRESSION = [
     *_complexes("mean_u su uu"),
 ]
 HARMONIC = np.dtype([
-    *_complexes("phasor amplitude applied response recent"),
+    *_complexes("amplitude applied response recent"),
     *_floats("information recent_information"),
     ("regression", _REGRESSION),
 ])  # fmt: skip
@@ -113,6 +113,7 @@ WORK = np.dtype([
     *_floats("slope change error reach bar curve_bar", WINDOWS),
     *_floats("sample", KEPT),
     *_floats("frequency turns", MAX_HARMONICS),
+    ("phasor", "c16", MAX_HARMONICS),
     *_floats(" ".join(ALL_COLUMNS)),
     *_floats("events", MAX_EVENTS, EVENT_COLUMNS),
     *((name, "i8") for name in ("found_digit", "flags", "event_count")),

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.benchmarks.accuracy import field, rates
-from tests.benchmarks.accuracy.grounds import GROUNDS
+from tests.benchmarks.accuracy.grounds import GROUNDS, HARD_GROUNDS
 from tests.outside import outside
 from tests.pipeline.bench import at, noise, series
 from tests.service.rig import wait_for
@@ -61,26 +61,34 @@ def test_an_acceleration_limit_raises_on_a_collapse_in_noise_of_one(open_bench, 
 @pytest.mark.slow
 def test_simulated_grounds():
     totals = rates.score(GROUNDS, seed=0)
-    assert totals.gain > 2.9
-    assert totals.worst_gain > 1
-    assert totals.worst_cover > 0.85
+    assert totals.gain > 3.05
+    assert totals.worst_gain > 1.05
+    assert totals.worst_cover > 0.88
     assert totals.late < 1
-    assert totals.worst_late < 1.5
+    assert totals.worst_late < 1.4
     assert totals.missed == totals.false == 0
+
+
+@pytest.mark.slow
+def test_harder_grounds():
+    totals = rates.score(HARD_GROUNDS, seed=0)
+    assert (totals.gain, totals.worst_cover, totals.late) == pytest.approx((3.33, 0.87, 0.93), rel=0.03)
+    assert totals.missed == 0
+    assert totals.false <= 2
 
 
 def test_real_surges():
     surges = field.surges(field.read(outside("field/surges.csv")))
     assert (surges.found, surges.false) == (surges.of, 0)
-    assert surges.mean_delay < 2
-    assert surges.hidden < 0.05
+    assert surges.mean_delay < 1.4
+    assert surges.hidden < 0.031
 
 
 def test_real_cracks_in_sunshine():
     cracks = field.cracks(field.read(outside("field/cracks.csv")))
     assert cracks.false_alarms == 0
-    assert cracks.events_a_year < 40
-    assert cracks.days_to_find_creep < 1
+    assert cracks.events_a_year < 20
+    assert cracks.days_to_find_creep < 0.9
 
 
 @pytest.mark.parametrize("broker", ["mosquitto"], indirect=True)

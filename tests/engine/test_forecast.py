@@ -70,8 +70,9 @@ def test_the_real_slope():
 def test_the_real_ruptures():
     outside("field")
     found = scores(benchmark.real_failures("ruptures"))
-    assert found["Answered"] >= 0.6
-    assert found["Before `earliest`"] <= 0.15
+    assert found["Answered"] >= 0.64
+    assert found["Error"] < 3.1
+    assert found["Before `earliest`"] <= 0.125
     assert found["Warning"] >= 0.2
 
 

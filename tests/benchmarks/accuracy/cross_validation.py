@@ -3,7 +3,7 @@
 python -m tests.benchmarks.accuracy.cross_validation
 
 Each of 12 random settings is compiled and run on all stations. Each station is then scored with the setting that
-is best on the other 35.
+is best on the other 35. It takes about three minutes.
 """
 
 import os

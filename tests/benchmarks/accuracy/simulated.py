@@ -90,14 +90,16 @@ def report(scenarios, seed, with_libraries):
             f"| {name.replace('_', ' ')} | {' | '.join(f'{e:.3f}' for e in errors)} | {gains[-1]:.2f}"
             f" | {covers[-1]:.3f} | {len(found)} of {count['true']} | {count['reported'] - len(found)} |"
         )
+    gain = np.exp(np.log(gains).mean())
     print(
-        f"\nGain {np.exp(np.log(gains).mean()):.2f} (geometric mean), worst {min(gains):.2f}."
+        f"\nGain {gain:.2f} (geometric mean), worst {min(gains):.2f}."
         f" Cover {np.mean(covers):.3f} on average, worst {min(covers):.3f}."
         f" Jump F1 {f1(counts):.3f}, median delay {np.median(delays):.0f} readings."
     )
     for name in names[2:]:
         best = max(f1(count) for setting, count in detectors.items() if setting[0] == name)
         print(f"Jump F1 of {name}, at its best single setting: {best:.2f}.")
+    return gain, min(gains), min(covers), f1(counts)
 
 
 def report_false_jumps(seed, channels=1000, length=3000):

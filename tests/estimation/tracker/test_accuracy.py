@@ -3,9 +3,18 @@
 import numpy as np
 import pytest
 
-from tests.benchmarks.accuracy import gnss
+from tests.benchmarks.accuracy import gnss, simulated
 from tests.benchmarks.accuracy.baselines import classic_filters
-from tests.benchmarks.accuracy.scenarios import blunders, creep, daily_cycle, failing_slope, markov, quantised
+from tests.benchmarks.accuracy.hard import HARD
+from tests.benchmarks.accuracy.scenarios import (
+    SCENARIOS,
+    blunders,
+    creep,
+    daily_cycle,
+    failing_slope,
+    markov,
+    quantised,
+)
 from tests.estimation.tracker.records import follow
 from tests.outside import outside
 
@@ -25,6 +34,14 @@ def test_gain_over_the_best_classic_filter(make, gain):
     assert (misses < 1.96 * np.transpose([result.sigma for result in results])[30:]).mean() > 0.9
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("records", "published"), [(SCENARIOS, (2.40, 0.95, 0.93, 0.992)), (HARD, (2.42, 0.76, 0.90, 0.992))]
+)
+def test_the_published_gain_worst_gain_worst_cover_and_f1(records, published):
+    assert simulated.report(records, 0, with_libraries=False) == pytest.approx(published, rel=0.01)
+
+
 def test_the_ridgecrest_earthquake_at_p094():
     days, (north, _) = gnss.read_csv(outside("gnss/pbo/position.P094.cwu.nam14.csv"), 2)
     ((onset, reported),) = gnss.ours(days, north)
@@ -35,6 +52,6 @@ def test_the_ridgecrest_earthquake_at_p094():
 def test_real_gnss_steps():
     folder = outside("gnss")
     recall, _, f1, delay = gnss.score(gnss.main_stations(folder), gnss.catalogue(folder), gnss.ours)
-    assert recall >= 0.9
-    assert f1 >= 0.88
-    assert delay <= 12
+    assert recall >= 0.95
+    assert f1 >= 0.925
+    assert delay <= 9

@@ -31,9 +31,9 @@ def is_steady(search: Record, days: float) -> bool:
 
 @piece
 def _note_peak(search: Record, peak: float, days: float, in_use: bool) -> None:
-    cycles = max(round((peak - search.peak) / search.period), 1) if search.count else 1
+    cycles = max(round((peak - search.peak) / search.period), 1) if search.period else 1
     late = peak - search.peak - cycles * search.period
-    if search.count and abs(late) < p.ON_TIME * search.period:
+    if abs(late) < p.ON_TIME * search.period:
         # The gains of a least-squares line through n evenly spaced points.
         n = search.count = min(search.count + 1, p.PEAK_MEMORY)
         period = search.period + late / cycles * 6 / (n * (n + 1))

@@ -79,6 +79,7 @@ def write_as_they_come(
             doubted[channel].append(_doubted(rows))
             yield rows
 
+    (folder / ESTIMATES).unlink(missing_ok=True)  # ext4 would flush a file that is written over
     with (folder / ESTIMATES).open("wb") as file:
         further = further_fields(results.plan.site)
         write_estimates(counted(), store.channels.names, further, file, header=header)

@@ -118,7 +118,8 @@ def _run_part(
 
 def _append(part: Path, whole: Path, *, first: bool) -> None:
     if first:
-        part.replace(whole)
+        whole.unlink(missing_ok=True)  # ext4 would flush a file that replaces another
+        part.rename(whole)
         return
     with part.open("rb") as source, whole.open("ab") as target:
         shutil.copyfileobj(source, target, 1 << 20)

@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +20,8 @@ OLDEST_SQLITE = (3, 35)
 """The first with RETURNING."""
 _CHECKED_UP_TO = 200_000_000
 """Bytes. A larger file would delay the start; its damage is found when the pages are read."""
+_FREED_AT_A_STOP = 16_384
+"""Pages that go back to the disk, such as those that the queues took in a burst. More would delay the stop."""
 _KEEPS_A_LOG = b"\x02\x02"
 """Bytes 18 and 19 of a file in WAL mode. A backup is not in that mode."""
 _SEALED = "SELECT rows FROM chunks UNION ALL SELECT rows FROM journal UNION ALL SELECT state FROM checkpoints"
@@ -55,8 +57,7 @@ def writing(folder: Path, *, durable: bool = True) -> Iterator[sqlite3.Connectio
             ) from None
         _check_log(path)
         if not path.exists():
-            # Small commits suit small pages; a scratch store is written in bulk.
-            _create(path, page_size=4096 if durable else 65_536)
+            _create(path, durable=durable)
         # Only a connection that cannot write looks at a file of unknown health.
         with _snapshot(folder) as db:
             if path.stat().st_size < _CHECKED_UP_TO:
@@ -68,6 +69,9 @@ def writing(folder: Path, *, durable: bool = True) -> Iterator[sqlite3.Connectio
             db.execute("PRAGMA secure_delete = OFF")
             _migrate(db)
             yield db
+            db.rollback()  # A script would commit what was left unfinished, and `execute` frees only one page.
+            with suppress(sqlite3.OperationalError):  # On a full disk, or behind a lock, it can wait.
+                db.executescript(f"PRAGMA busy_timeout = 0; PRAGMA incremental_vacuum({_FREED_AT_A_STOP})")
 
 
 @contextmanager
@@ -226,12 +230,14 @@ def _check_log(path: Path) -> None:
     raise DamageError(f"it is missing or was replaced, and {log.name} beside it is an earlier store's")
 
 
-def _create(path: Path, page_size: int) -> None:
+def _create(path: Path, *, durable: bool) -> None:
     """Made aside and renamed, so that a kill leaves a whole store or none."""
     draft = path.with_suffix(".new")
     draft.unlink(missing_ok=True)
     with closing(sqlite3.connect(draft, isolation_level=None)) as db:
-        db.execute(f"PRAGMA page_size = {page_size}")
+        # Small commits suit small pages; a scratch store is written in bulk.
+        db.execute(f"PRAGMA page_size = {4096 if durable else 65_536}")
+        db.execute(f"PRAGMA auto_vacuum = {'INCREMENTAL' if durable else 'NONE'}")
         db.execute("PRAGMA journal_mode = OFF")
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         _migrate(db)

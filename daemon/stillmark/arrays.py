@@ -27,6 +27,11 @@ def runs(labels: NDArray[Any]) -> list[tuple[int, int, int]]:
     return list(zip(labels[starts].tolist(), starts, [*starts[1:], len(labels)], strict=True))
 
 
+def or_zero(numbers: Floats) -> Floats:
+    """0 in place of NaN. On a few numbers, `np.nan_to_num` takes five times as long."""
+    return np.where(np.isnan(numbers), 0.0, numbers)
+
+
 def grown(table: NDArray[Any], length: int, blank: Any) -> NDArray[Any]:
     """The table with at least `length` rows. It doubles, so growing row by row takes linear time."""
     if length <= len(table):

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from stillmark.arrays import Floats, Ints, Rows
+from stillmark.arrays import Floats, Ints, Rows, joined, or_zero
 from stillmark.engine.edits import Span
 from stillmark.engine.events import Jump
-from stillmark.engine.records import blank_estimates
+from stillmark.engine.records import ESTIMATE, blank_estimates
 from stillmark.flags import Flag
 from stillmark.times import DAY, END, SECOND
 
@@ -43,7 +43,7 @@ class Window:
         self._start = first - self._length
         start, stop, later = np.searchsorted(self._kept["time"], (self._start, first, last + 1))
         before = self._kept[max(0, start - _SPARE) : stop]
-        self._kept = np.concatenate([before, self._readings(rows), self._kept[later:]])
+        self._kept = joined([before, self._readings(rows), self._kept[later:]], before.dtype)
         return self._kept[: len(before) + len(rows)]
 
     def _readings(self, rows: Rows) -> Rows:
@@ -51,20 +51,20 @@ class Window:
         kept["time"] = times = rows["time"]
         parts = [as_of(times, recent) for recent in self._components if len(rows)] or [rows]
         for k, part in enumerate(parts):
-            kept["value"][:, k] = part["value"] - np.nan_to_num(part["offset"])
+            kept["value"][:, k] = part["value"] - or_zero(part["offset"])
             kept["doubted"] |= (part["flags"] & _DOUBTED != 0) | np.isnan(part["noise"])
         return kept
 
 
 def as_of(times: Ints, recent: Recent) -> Rows:
     """A channel's latest row at each time; a blank one if it has none yet."""
-    rows = np.concatenate([blank_estimates(1), recent(int(times[0]), int(times[-1]))])
-    return rows[np.searchsorted(rows["time"][1:], times, side="right")]
+    rows = joined([blank_estimates(1), recent(int(times[0]), int(times[-1]))], ESTIMATE)
+    return rows.take(rows["time"][1:].searchsorted(times, side="right"))
 
 
 def _size(vectors: Floats) -> Floats:
     """A single number keeps its sign."""
-    return vectors[:, 0] if vectors.shape[1] == 1 else np.hypot.reduce(np.nan_to_num(vectors), axis=1)
+    return vectors[:, 0] if vectors.shape[1] == 1 else np.hypot.reduce(or_zero(vectors), axis=1)
 
 
 def _first_within(times: Ints, ends: Ints, over: int) -> Ints:
@@ -122,7 +122,7 @@ def jump_sizes(rows: Rows, jumps: Iterable[Jump], maintenance: Iterable[Span]) -
     for jump in jumps:
         i = min(int(np.searchsorted(rows["time"], jump.time)), len(rows) - 1)
         # The step lies between the onset and the reading before it, and is confirmed some readings later.
-        earliest = jump.onset - np.nan_to_num(rows["interval"][i]) * SECOND
+        earliest = jump.onset - or_zero(rows["interval"][i]) * SECOND
         if not any(span.start <= jump.time and earliest < span.end for span in maintenance):
             result["value"][i] = jump.size
     return result

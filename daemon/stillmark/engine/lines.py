@@ -5,7 +5,7 @@ A member that is silent or stuck is taken to move as its neighbours do. What res
 
 import numpy as np
 
-from stillmark.arrays import Bools, Floats, Record
+from stillmark.arrays import Bools, Floats, Record, or_zero
 from stillmark.config.lines import RAIL_CENTRES, Line, String, Track
 from stillmark.engine.epochs import ByEpoch, Epochs
 from stillmark.engine.events import Event
@@ -38,14 +38,14 @@ class LineProfiles(ByEpoch):
         )
 
     def use(self, state: Record, epochs: Epochs, history: History) -> tuple[list[Reading], list[Event]]:
-        flags, zeros = np.nan_to_num(epochs.latest("flags")).astype(np.int64), _zeros(state, epochs)
+        flags, zeros = or_zero(epochs.latest("flags")).astype(np.int64), _zeros(state, epochs)
         is_lone = _lone_blunders(state["doubted"], flags & Flag.BLUNDER > 0, epochs.present)
         read = epochs.values()
         values = np.array(
             [read, np.where(is_lone, epochs.latest("estimate") - epochs.latest("offset"), read)]
         )
         values[:, (flags & Flag.STUCK > 0) | ~np.isnan(epochs.missed)] = np.nan
-        noise = np.nan_to_num(epochs.latest("noise"))
+        noise = or_zero(epochs.latest("noise"))
         moved, sigmas = self._profiles(state["bridges"], values, zeros, noise)
         usable = (np.abs(moved) <= MAX_MAGNITUDE) & ~np.isnan(values[0]).all(axis=1, keepdims=True)
         channels, (epoch, output) = list(self.outputs), np.nonzero(usable)

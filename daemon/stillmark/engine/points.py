@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stillmark.arrays import Floats, Ints, Record, Rows, runs
+from stillmark.arrays import Floats, Ints, Record, Rows, joined, or_zero, runs
 from stillmark.config.points import Point
 from stillmark.engine.epochs import ByEpoch, Epochs
 from stillmark.engine.events import Event
@@ -69,7 +69,7 @@ class PointMotion(Stage):
                 sigma = f"{column}_sigma"
                 rows[column], rows[sigma] = scale * _length(latest[column], latest[sigma])
             for column in ("proven_rate", "proven_acceleration"):
-                rows[column] = scale * np.hypot.reduce(np.nan_to_num(latest[column]))
+                rows[column] = scale * np.hypot.reduce(or_zero(latest[column]))
             rows["noise"] = scale * np.fmax.reduce(latest["noise"])
             rows["estimate"], rows["weight"] = rows["displacement"], 1.0
 
@@ -78,9 +78,9 @@ def _latest(held: Rows, series: Sequence[Rows], times: Ints) -> Rows:
     """Each component's latest row at each time. `held` has those from before the series, and is brought up to date."""
     latest = np.empty((len(series), len(times)), ESTIMATE)
     for k, rows in enumerate(series):
-        choices = np.empty(len(rows) + 1, ESTIMATE)
-        choices[0], choices[1:] = held[k], rows
-        latest[k] = choices[np.searchsorted(rows["time"], times, side="right")]
+        joined([held[k : k + 1], rows], ESTIMATE).take(
+            rows["time"].searchsorted(times, "right"), out=latest[k]
+        )
     held[:] = latest[:, -1]
     return latest
 
@@ -94,13 +94,13 @@ def _as_read(rows: Rows) -> Floats:
 
 def _sigma(rows: Rows) -> Floats:
     """Of the displacement: the estimate's, and the baseline's."""
-    return np.hypot(rows["sigma"], np.nan_to_num(rows["baseline_error"] * rows["noise"]))
+    return np.hypot(rows["sigma"], or_zero(rows["baseline_error"] * rows["noise"]))
 
 
 def _length(vectors: Floats, sigmas: Floats) -> Floats:
     """With its sigma: that of the components, in the vector's direction. A vector of no length has their largest."""
-    length = np.hypot.reduce(np.nan_to_num(vectors))
-    along = np.hypot.reduce(np.where(np.nan_to_num(vectors) == 0, 0.0, vectors * sigmas))
+    length = np.hypot.reduce(or_zero(vectors))
+    along = np.hypot.reduce(np.where(or_zero(vectors) == 0, 0.0, vectors * sigmas))
     return np.array([length, np.divide(along, length, out=np.fmax.reduce(sigmas), where=length > 0)])
 
 
@@ -108,7 +108,7 @@ def _direction(moved: Floats, sigmas: Floats, noise: Floats) -> list[tuple[Float
     """The bearing, clockwise from north, and in 3D the plunge below the horizontal, with sigmas. All in degrees."""
     east, north, *up = moved
     level, level_sigma = _length(moved[:2], sigmas[:2])
-    least = CLEAR_OF_NOISE * np.nan_to_num(np.fmax(sigmas, noise))
+    least = CLEAR_OF_NOISE * or_zero(np.fmax(sigmas, noise))
     bearing, bearing_sigma = _angle(east, north, sigmas[0], sigmas[1], np.hypot(*least[:2]))
     plunge = (_angle(-rise, level, sigmas[2], level_sigma, np.hypot.reduce(least)) for rise in up)
     return [(bearing % 360, bearing_sigma), *plunge]

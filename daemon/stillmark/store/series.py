@@ -7,8 +7,9 @@ also held in memory, as its *tail*, until there are enough to *settle* into a ch
 
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +39,8 @@ class Series:
         self._tails: dict[int, bytearray] = {}
         self._began: dict[int, tuple[int, int]] = {}
         """For each tail, oldest first: its first journal entry, and the rows journalled before that."""
+        self._heads: dict[int, int] = {}
+        """For each channel with chunks, a time that none of them passes."""
         self._full: set[int] = set()
         self._settled: set[int] = set()
         self._entry = self._journalled = self._tidied = 0
@@ -71,15 +74,11 @@ class Series:
             return np.empty(0, self.dtype)
         if limit is not None:
             end = min(end, self.end_of(channel, start, limit))
-        found = self._db.execute(
-            f"SELECT {_BLOB} FROM kept_chunks"
-            " WHERE series = ? AND channel = ? AND last >= ? AND first <= ? ORDER BY last",
-            (self._name, channel, start, end),
-        )
-        chunks = (self._unpack(*chunk).view(np.uint8).data for chunk in found)
+        found = self._chunks(channel, _BLOB, start, end)
+        chunks = [self._unpack(*chunk).view(np.uint8).data for chunk in found]
         data = bytearray().join([*chunks, self._tails.get(channel, b"")])
         rows = _in_time_order(np.frombuffer(data, self.dtype))
-        first, stop = np.searchsorted(rows["time"], (start, end + 1))
+        first, stop = rows["time"].searchsorted((start, end + 1))
         return rows[first:stop][:limit]
 
     def read_back(self, channel: int, end: int, limit: int) -> Rows:
@@ -163,6 +162,7 @@ class Series:
             channels, entries, blobs, layouts = map(list, zip(*found, strict=True))
             rows = map(self._layouts.rows, blobs, layouts)
             settled[channels], self.latest[channels] = entries, joined(list(rows), self.dtype)
+            self._heads.update(zip(channels, self.latest["time"][channels].tolist(), strict=True))
         journal = self._db.execute("SELECT id, rows, layout FROM journal WHERE series = ?", (self._name,))
         for entry, blob, layout in journal:
             unsettled = self._unpack(blob, layout)
@@ -216,6 +216,15 @@ class Series:
     def _write_head(self, channel: int) -> None:
         head = (self._name, channel, self._entry, self.latest[channel : channel + 1].tobytes())
         self._db.execute("REPLACE INTO heads VALUES (?, ?, ?, ?, ?)", (*head, self._layouts.current()))
+        self._heads[channel] = int(self.latest["time"][channel])
+
+    def _chunks(self, channel: int, columns: str, start: int, end: int) -> Iterable[Any]:
+        """Those that reach into the span. Live work reads the tail alone, and is spared the query."""
+        if start > self._heads.get(channel, BEGINNING):
+            return ()
+        where = "series = ? AND channel = ? AND last >= ? AND first <= ?"
+        query = f"SELECT {columns} FROM kept_chunks WHERE {where} ORDER BY last"
+        return self._db.execute(query, (self._name, channel, start, end))
 
     def _last_chunk(self, channel: int, columns: str) -> sqlite3.Row | None:
         query = (
@@ -225,9 +234,7 @@ class Series:
 
     def end_of(self, channel: int, start: int, limit: int) -> int:
         """A time by which there are at least `limit` rows from `start` on."""
-        where = "series = ? AND channel = ? AND last >= ?"
-        query = f"SELECT first, last, count FROM kept_chunks WHERE {where} ORDER BY last"
-        for first, last, count in self._db.execute(query, (self._name, channel, start)):
+        for first, last, count in self._chunks(channel, "first, last, count", start, END):
             limit -= count if first >= start else 1
             if limit <= 0:
                 return last

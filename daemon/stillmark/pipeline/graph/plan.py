@@ -39,6 +39,7 @@ class Plan:
         self._settings: dict[tuple[int, ...], ChannelSettings] = {}
         self._terms: dict[tuple[tuple[int, ...], bool], tuple[Term, ...]] = {}
         self._untracked: set[str] = set()
+        self._recipes: dict[str, str] = {}
         for derivation in _fixed_derivations(site):
             self._install(derivation)
         self.meet([*names, *self.maker, *self.expected()])
@@ -105,10 +106,12 @@ class Plan:
 
     def recipe(self, node: str) -> str:
         """A digest of the settings and the versions of the code that make the node's results."""
-        if not node.startswith(DERIVATION):
-            return _digest(self.profile(node).definition)
-        made = self.derivations.get(node)
-        return _digest(f"{signature(made)} {made.definition} {made.inputs}") if made else "gone"
+        if node not in self._recipes:
+            if not node.startswith(DERIVATION):
+                self._recipes[node] = _digest(self.profile(node).definition)
+            elif made := self.derivations.get(node):
+                self._recipes[node] = _digest(f"{signature(made)} {made.definition} {made.inputs}")
+        return self._recipes.get(node, "gone")
 
     def terms(self, name: str) -> tuple[Term, ...]:
         """The channel's rules, each with the time in which it holds."""
@@ -214,6 +217,7 @@ class Plan:
 
     def _install(self, derivation: Derivation) -> None:
         node = DERIVATION + derivation.name
+        self._recipes.clear()
         self.derivations[node], self._inputs[node] = derivation, derivation.inputs
         for name in derivation.outputs:
             if self.maker.setdefault(name, node) != node:

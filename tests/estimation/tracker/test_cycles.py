@@ -5,6 +5,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
+from stillmark.arrays import runs
 from tests.estimation.tracker.records import events, follow, index, noise, plateaus, proven_rate
 
 HOUR, DAY = 3600, 86_400
@@ -39,6 +40,43 @@ def test_a_cycle_of_a_week_is_movement():
     phase = 2 * np.pi * np.arange(4000) / 168
     rate = proven_rate(70 * np.sin(phase) + noise(4000), HOUR)[-168:]
     assert (rate.min(), rate.max()) == pytest.approx((-20 * np.pi, 20 * np.pi), rel=0.1)
+
+
+def swing(amplitude, period, interval, count):
+    """Readings, and the true speed in units a day. The period is in readings."""
+    phase, peak = 1 + 2 * np.pi * np.arange(count) / period, amplitude * 2 * np.pi / period * DAY / interval
+    return amplitude * np.sin(phase) + noise(count), peak * np.cos(phase), peak
+
+
+@pytest.mark.parametrize(
+    ("amplitude", "period", "interval", "count"),
+    [
+        (50, 12.2, 30 * DAY, 18),  # the first seasons, before they can be learned
+        (50, 52.2, 7 * DAY, 70),
+        (300, 52.2, 7 * DAY, 70),
+        (50, 365.25, DAY, 480),
+        (50, 60, DAY, 400),
+        (50, 120, 6 * HOUR, 800),
+        (10, 720, HOUR, 3000),
+    ],
+)
+def test_ground_that_swings_to_and_fro_proves_its_speed_each_time(amplitude, period, interval, count):
+    values, speed, peak = swing(amplitude, period, interval, count)
+    proven = proven_rate(values, interval) * np.sign(speed)
+    _, *fast, _ = (slice(*span) for is_fast, *span in runs(np.abs(speed) > 0.6 * peak) if is_fast)
+    assert fast
+    assert all(proven[span].max() > 0.6 * peak for span in fast)
+
+
+def test_a_long_trend_proves_no_speed_that_is_past():
+    values, speed, peak = swing(300, 720, HOUR, 3000)
+    assert (np.abs(proven_rate(values, HOUR)) - np.abs(speed))[100:].max() < 0.2 * peak
+
+
+@pytest.mark.parametrize("amplitude", [20, 50, 300])
+def test_the_turn_of_a_weekly_swing_is_not_taken_for_sunshine(amplitude):
+    values, speed, peak = swing(amplitude, 168, HOUR, 1400)
+    assert np.abs(follow(values, interval=HOUR).rate - speed)[168:].mean() < 0.2 * peak
 
 
 @pytest.mark.parametrize("days", [1, 7])

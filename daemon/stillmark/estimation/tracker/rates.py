@@ -25,6 +25,7 @@ from stillmark.estimation.tracker.trends import (
     measure_trends,
     save_trends,
     take_out_jump,
+    traced_rate,
 )
 from stillmark.times import DAY
 
@@ -93,7 +94,7 @@ def _consult_trends(channel: Record, work: Record, usable: int) -> None:
     current = count_current(work, usable)
     # The longest current trend is at the edge of lagging, unless there is no longer one.
     _overrule_bank(channel, work, max(current - (3 if current < usable else 1), 0))
-    work.proven_rate = allow_for_sunshine(channel, work, prove_rate(work, current))
+    work.proven_rate = allow_for_sunshine(channel, work, prove_rate(channel, work, current))
     work.proven_acceleration = prove_acceleration(channel, work, current)
 
 
@@ -120,7 +121,7 @@ def _take_readings(channel: Record, work: Record) -> float:
 @piece
 def _overrule_bank(channel: Record, work: Record, k: int) -> None:
     trends, tick, slope, error = channel.trends, channel.sensor.tick, work.slope[k], work.error[k]
-    traced = trends.sums.t_path[k] / trends.sums.tt[k]  # the bank's rate, averaged as this trend averages
+    traced = traced_rate(trends, k)
     share = 1 / min(work.number, max(p.MEMORY, p.WEATHER / 3 / tick))
     trends.above += share * (max(work.rate - traced, 0.0) - trends.above)
     trends.below += share * (max(traced - work.rate, 0.0) - trends.below)

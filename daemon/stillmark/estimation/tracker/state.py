@@ -81,10 +81,11 @@ CHANNEL = np.dtype([
     ("trends", [("sums", _SUMS), ("saved", _SUMS), *_floats("scatter rising", WINDOWS),
                 *_floats("time path saved_position saved_path jumped outage_until above below overruled")]),
     ("day", _floats("time position hour") + _floats("positions", HOURS) + _floats("offset serviced serviced_until")
-            + _floats("oscillation usual_oscillation rises falls distance")),
+            + _floats("oscillation usual_oscillation rises falls distance change")),
     ("search", _floats("extreme extreme_at falling last_peak peak period origin count credit")),
     ("cleaned", _floats("number position")),
-    ("motion", _floats("rate rate_sigma acceleration acceleration_sigma proven_rate proven_acceleration window")),
+    ("motion", _floats("rate rate_sigma acceleration acceleration_sigma proven_rate proven_acceleration window")
+               + _floats("lasted lasted_from")),
     ("rate_watch", _WATCH),
     ("noise_watch", _WATCH),
 ])  # fmt: skip

@@ -24,6 +24,12 @@ def longer(k: int) -> int:
 
 
 @piece
+def traced_rate(trends: Record, k: int) -> float:
+    """The bank's rate, averaged as window k averages."""
+    return float(trends.sums.t_path[k] / trends.sums.tt[k])
+
+
+@piece
 def _copy(source: Record, target: Record) -> None:
     for row in range(SUMS_ROWS):
         for k in range(WINDOWS):

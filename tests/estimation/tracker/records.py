@@ -26,21 +26,22 @@ def follow(values, sigmas=None, interval=INTERVAL, **options):
 
 
 def proven_rate(values, interval):
+    return proven_rate_at(interval * np.arange(len(values)), values)
+
+
+def proven_rate_at(seconds, values):
     """What a rate alarm tests, with default settings."""
-    runner, n = (
-        Runner(
-            readings_per_false_jump=1e6,
-            periods=(),
-            weights="auto",
-            smallest_jump=0,
-            stuck_after=timedelta(days=7),
-        ),
-        len(values),
+    runner = Runner(
+        readings_per_false_jump=1e6,
+        periods=(),
+        weights="auto",
+        smallest_jump=0,
+        stuck_after=timedelta(days=7),
     )
-    times = 1_000_000 * (START + interval * np.arange(n))
-    numbers = runner.advance(
-        runner.initial[None].copy(), np.zeros(n, int), times, values, np.full(n, np.nan)
-    )[0]
+    times, slots = 1_000_000 * (START + seconds), np.zeros(len(values), int)
+    numbers = runner.advance(runner.initial[None].copy(), slots, times, values, np.full(len(values), np.nan))[
+        0
+    ]
     return numbers[ALL_COLUMNS.index("proven_rate")]
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.benchmarks.accuracy import gnss, simulated
+from tests.benchmarks.accuracy import gnss, restless, simulated
 from tests.benchmarks.accuracy.baselines import classic_filters
 from tests.benchmarks.accuracy.hard import HARD
 from tests.benchmarks.accuracy.scenarios import (
@@ -40,6 +40,11 @@ def test_gain_over_the_best_classic_filter(make, gain):
 )
 def test_the_published_gain_worst_gain_worst_cover_and_f1(records, published):
     assert simulated.report(records, 0, with_libraries=False) == pytest.approx(published, rel=0.01)
+
+
+@pytest.mark.slow
+def test_the_published_spells_on_restless_ground():
+    assert restless.score(0) == pytest.approx((8717, 33, 167), rel=0.1)
 
 
 def test_the_ridgecrest_earthquake_at_p094():

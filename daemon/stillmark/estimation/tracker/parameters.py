@@ -154,7 +154,7 @@ SLOW_READINGS = 0.49  # C  days apart: twice a day
 
 # The last two days
 DAY_SIGMAS = 5.5  # D  a day's change passes this by chance once in 26 million
-WIDEST_WANDER = 20.0  # C  a day's change this many times the noise is clear, however usual
+WIDEST_WANDER = 20.0  # C  a move of this many times the noise is clear, however usual
 OSCILLATION_MARGIN = 2.0  # R  factor on the daily oscillation
 FIRST_FLANK = 4.0  # R  on the first day, movement from the start may be sunshine, and counts this much less
 OUTRUN = 2.0  # D  times the mean speed so far: the most that a sine shows, when it starts at a trough

@@ -10,22 +10,32 @@ from stillmark.estimation.tracker.trends import longer, traced_rate
 
 @piece
 def prove_rate(channel: Record, work: Record, current: int) -> float:
-    """A trend that clears a longer one by its bar shows a new speed. One that clears zero vouches for the rate."""
+    """A trend shows a speed if it clears a longer one by its bar, or has moved far.
+
+    The published rate counts if it has lasted, or a trend that clears zero vouches for it.
+    """
     proven, vouched = 0.0, False
     for k in range(current):
         slope, change = work.slope[k], work.slope[k] - work.slope[longer(k)]
         vouched |= slope * math.copysign(1.0, work.rate) > work.bar[k]
-        if slope * change > 0 and min(abs(slope), abs(change)) > work.bar[k]:
-            # The fastest of many slopes owes some of that to chance, and a long window is late to see it slow down.
-            slowed = (traced_rate(channel.trends, k) - work.rate) * math.copysign(1.0, slope)
-            least = abs(slope) - max(p.SELECTION * work.error[k], slowed - p.CLIP * work.rate_sigma)
-            proven = math.copysign(least, slope) if least > abs(proven) else proven
+        is_new = slope * change > 0 and min(abs(slope), abs(change)) > work.bar[k]
+        if is_new or abs(slope) > work.far[k]:
+            speed = _present_speed(channel, work, k)
+            proven = math.copysign(speed, slope) if speed > abs(proven) else proven
     least, sigmas = abs(work.rate) - work.rate_sigma, abs(work.rate) / work.rate_sigma
-    if (_has_lasted(channel.motion, work, sigmas) or (vouched and sigmas > p.SUSPECT_SIGMAS)) and least > abs(
-        proven
-    ):
-        return math.copysign(least, work.rate)
-    return proven
+    counts = _has_lasted(channel.motion, work, sigmas) or (vouched and sigmas > p.SUSPECT_SIGMAS)
+    return math.copysign(least, work.rate) if counts and least > abs(proven) else proven
+
+
+@piece
+def _present_speed(channel: Record, work: Record, k: int) -> float:
+    """The fastest of many slopes owes some of that to chance. And a long window is late to see the ground slow down."""
+    speed, sign = abs(work.slope[k]), math.copysign(1.0, work.slope[k])
+    slowed = sign * (traced_rate(channel.trends, k) - work.rate) - p.CLIP * work.rate_sigma
+    speed -= max(p.SELECTION * min(work.error[k], work.far[k] / p.DAY_SIGMAS), slowed)
+    for shorter in range(max(k - 2 * p.WINDOW_STRIDE, 0), k):
+        speed = min(speed, sign * work.slope[shorter])
+    return float(speed)
 
 
 @piece

@@ -111,7 +111,7 @@ WORK = np.dtype([
     *_floats("threshold step_probability serviced held lurched run_speed"),
     *_floats("signal_noise rate_noise x2_noise decay", HYPOTHESES),
     *_floats("innovation innovation_variance inlier pull posterior", HYPOTHESES),
-    *_floats("slope change error reach bar curve_bar", WINDOWS),
+    *_floats("slope change error far reach bar curve_bar", WINDOWS),
     *_floats("sample", KEPT),
     *_floats("frequency turns", MAX_HARMONICS),
     ("phasor", "c16", MAX_HARMONICS),

@@ -93,6 +93,7 @@ def measure_trends(channel: Record, work: Record, learn: bool) -> int:
         work.change[k] = work.slope[k] - work.slope[longer(k)]
     age, digit = work.number - p.FIRST_ONSET, channel.quantisation.digit
     oscillation, usual_oscillation = channel.day.oscillation, channel.day.usual_oscillation
+    widest = p.WIDEST_WANDER * math.sqrt(4 * white) + p.OSCILLATION_MARGIN * oscillation
     for k in range(WINDOWS):
         memory, tt, lag = p.WINDOW_MEMORIES[k], sums.tt[k], sums.lag[k] + _TINY
         # About the number of windows that the scatter rests on.
@@ -112,7 +113,9 @@ def measure_trends(channel: Record, work: Record, learn: bool) -> int:
         work.error[k] = error = math.sqrt(scatter / tt) * few
         # The most that a daily oscillation can add: as a step if the window is short, and as a sine if it is long.
         sunshine = p.OSCILLATION_MARGIN / lag * min(1 / math.e, 1 / (4 * math.pi * lag))
-        work.reach[k] = p.AGREEMENT * max(_SIGMAS[k] * error, sunshine * usual_oscillation)
+        # Past movement is in the scatter too. But no noise moves a window by more than `widest`, however usual.
+        work.far[k] = far = widest * few / (2 * lag)
+        work.reach[k] = p.AGREEMENT * max(min(_SIGMAS[k] * error, far), sunshine * usual_oscillation)
         # One tick of a coarse last digit is a step too.
         least = max(sunshine * oscillation, digit / (2 * lag))
         sigmas = math.sqrt(_SIGMAS[k] ** 2 + frequent)

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 TIME_KEYS = ("time", "timestamp", "ts", "datetime", "date")
 RECORD_NUMBER = re.compile(
-    "(rec|record|recnbr|row|line|index|idx|seq|sequence|scan)(no|nr|id|num|number)?|rn"
+    "(rec|record|recnbr|row|line|index|idx|seq|sequence|scan)(no|nr|id|num|number)?|rn|序号"
 )
 PERHAPS_RECORD_NUMBER = re.compile("|no|nr|num|number|id|sample|column1|unnamed0|indexlevel0")
 TIME_NAME = re.compile(
@@ -21,6 +21,7 @@ STATION = re.compile(f"(station|site|logger|device|node|group|borehole|location|
 CHANNEL = re.compile(
     "(channel|sensor|instrument|point|prism|target|tag|series|variable|parameter|quantity|component|metric"
     "|field|measurement|topic|kanal|punkt|messpunkt|piezo|gauge|well|benchmark|marker|monument|pillar|pendulum"
+    "|capteur|sensore|punto|ponto|prisma|prisme"
     f"|[a-z]{{3,9}}meter){_NUMBERED}|name|id"
 )
 SERIAL = re.compile(

@@ -8,10 +8,19 @@ import polars as pl
 
 from stillmark.config.sources import FileSettings
 from stillmark.errors import InputError
-from stillmark.formats.tabular.dates import looks_like_date
+from stillmark.formats.tabular.dates import holds_dates, looks_like_date
 from stillmark.formats.tabular.numbers import is_numeric, sample
 from stillmark.formats.tabular.sheet import LINE, Chunk, Sheet, unnamed
-from stillmark.formats.vocabulary import CHANNEL, POSITION, SERIAL, STATION, plain, unit_in, without_unit
+from stillmark.formats.vocabulary import (
+    CHANNEL,
+    POSITION,
+    SERIAL,
+    STATION,
+    TIME_NAME,
+    plain,
+    unit_in,
+    without_unit,
+)
 
 _COMPACT = re.compile(r"(?:[A-Za-z]{1,5}[_ ]?)?((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(T\d{4,6})?")
 _NAME = re.compile(f"{STATION.pattern}|{CHANNEL.pattern}|{SERIAL.pattern}|p?id|code|nr?|no")
@@ -25,7 +34,7 @@ def date_in(header: str) -> str:
     text = without_unit(header)
     if compact := _COMPACT.fullmatch(text):
         return "".join(compact.groups()) if compact[4] else "-".join(compact.groups()[:3])
-    if re.fullmatch(r"[^\W\d]{3,9}[ .-]+\d{4}", text):
+    if re.fullmatch(r"[^\W\d]{3,9}[ .-]+(19|20)\d\d", text):
         text = f"1 {text}"
     return text if len(text) <= 60 and looks_like_date(text) else ""
 
@@ -41,10 +50,13 @@ def turned(sheet: Sheet, settings: FileSettings) -> Sheet:
         return sheet
     dates = {name: date for name in sheet.names if (date := date_in(name))}
     others = [name for name in sheet.names if name not in dates]
+    frame = next((chunk.frame for chunk in sheet.chunks()), pl.DataFrame(schema=sheet.names))
+    if any(TIME_NAME.fullmatch(plain(c.name)) and holds_dates(sample(c)) for c in frame[:, :1]):
+        return sheet  # "Sett 2001" may be a settlement point as well as a September.
     if settings.channel_columns:
         labels = [sheet.column(key, sheet.names, "channel_columns") for key in settings.channel_columns]
     else:
-        labels = _find_labels(sheet, others)
+        labels = _find_labels(sheet, frame, others)
     renamed = {label: f"{label} " if plain(label) in ("date", "value") else label for label in labels}
 
     def chunks() -> Iterator[Chunk]:
@@ -64,9 +76,8 @@ def turned(sheet: Sheet, settings: FileSettings) -> Sheet:
     )
 
 
-def _find_labels(sheet: Sheet, others: list[str]) -> list[str]:
+def _find_labels(sheet: Sheet, frame: pl.DataFrame, others: list[str]) -> list[str]:
     """From the left, as many names and depths as it takes to tell the rows apart."""
-    frame = next((chunk.frame for chunk in sheet.chunks()), pl.DataFrame(schema=sheet.names))
     frame = frame.filter(pl.any_horizontal(pl.exclude(LINE, *others).is_not_null()))
     named = [name for name in others if _NAME.fullmatch(plain(name)) or POSITION.fullmatch(plain(name))]
     texts = [name for name in others if (cells := sample(frame[name])) and not is_numeric(cells)]

@@ -12,29 +12,56 @@ from stillmark.arrays import Bools, Ints
 from stillmark.config.sources import DateOrder
 from stillmark.errors import InputError
 from stillmark.formats.checks import EARLIEST, LATEST
-from stillmark.formats.clocks import MONTHS, from_calendar
+from stillmark.formats.clocks import from_calendar
 from stillmark.formats.tabular.zones import ABBREVIATIONS
 from stillmark.times import HOUR, SECOND
 
-_MONTHS = {name: number for number, name in enumerate(MONTHS, 1)} | {
-    "ene": 1, "gen": 1, "fév": 2, "fev": 2, "mär": 3, "mrz": 3, "avr": 4, "abr": 4, "mai": 5, "mag": 5, "giu": 6,
-    "lug": 7, "aoû": 8, "ago": 8, "set": 9, "okt": 10, "ott": 10, "out": 10, "dez": 12, "déc": 12, "dic": 12,
-}  # fmt: skip
+_MONTH_NAMES = (
+    "january januar jänner janvier januari enero gennaio janeiro ocak январь января",
+    "february februar février fevrier februari febrero febbraio fevereiro şubat февраль февраля",
+    "march märz maerz mrz mars maart mrt marzo março marts марта",
+    "april avril abril aprile nisan апрель апреля",
+    "may mai mei maj mayo maggio maio mayıs май мая",
+    "june juni juin junio giugno junho haziran июнь июня",
+    "july juli juillet julio luglio julho temmuz июль июля",
+    "august août aout augustus augusti agosto ağustos августа",
+    "september septembre septiembre setiembre settembre setembro eylül сентябрь сентября",
+    "october oktober octobre octubre ottobre outubro ekim октябрь октября",
+    "november novembre noviembre novembro kasım ноябрь ноября",
+    "december dezember desember décembre decembre diciembre dicembre dezembro aralık декабрь декабря",
+)
+_MONTHS = {
+    name[:length]: number
+    for number, names in enumerate(_MONTH_NAMES, 1)
+    for name in names.split()
+    for length in range(3, len(name) + 1)
+    if name[:length] != "jui"
+}
+"""Names and their abbreviations. A word that only begins like one, as "Marker" does, is no month."""
 _ZONES = {name.lower(): round(hours * HOUR) for name, hours in ABBREVIATIONS.items()}
 
-_WORD = r"[a-zäéû]{3,9}"
+_WORD = r"[a-zäçéûğışüа-я]{3,10}"
+_WEEKDAY = (
+    r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|[a-zåéöø]{3,7}(?:[dt]ag|di|dì|es|woch|-feira)|dimanche|s[aá]ba[dt]o"
+    r"|domingo|domenica|mo|di|mi|do|fr|sa|so|ma|wo|vr|za|zo|lun|mar|mer|mié|jeu|jue|gio|ven|vie|sam|s[aá]b|d[io]m"
+)
 _ZONE = rf"(?P<zone>{'|'.join(_ZONES)})? ?(?:(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?)?"
 _CLOCK = (
     r"(?P<hour>\d{1,2})[:.h](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
-    rf" ?(?:(?P<half>[ap])\.?m\.?)? ?{_ZONE}"
+    rf" ?(?:(?P<half>[ap])\.? ?m\.?|uhr|uur)? ?{_ZONE}"
 )
 _STAMP = (
-    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+    rf"^(?:(?:{_WEEKDAY})\.?,? )?"
     rf"(?P<a>\d{{1,4}}|{_WORD})(?:st|nd|rd|th)?[-/. 年]{{1,2}}(?P<b>\d\d?|{_WORD})(?:st|nd|rd|th)?[-/., 月]{{1,2}}"
-    rf"(?P<c>\d{{1,4}})[日.]?(?:(?:[t _,-]+| at ){_CLOCK}|z)?$"
+    rf"(?P<c>\d{{1,4}})[日.]?(?:(?:[t _,-]+|,? (?:at|@|[uo]m|às?|a las?|alle|klo|kl\.?) ){_CLOCK}|z)?$"
 )
 _LEADING_CLOCK = r"^(\d\d?:\d\d(?::[\d.]+)?(?: ?[ap]m)?),? "
 _RESPELLINGS = {
+    r"(\d\d?)[时時] ?(\d\d)分 ?(\d\d)秒": "$1:$2:$3",
+    r"(\d\d?)[时時] ?(\d\d)分$": "$1:$2",
+    r"(?:上午|午前|오전) ?([\d:.]+)$|([\d:.]+) π\.?μ\.?$": "$1$2 am",
+    r"(?:下午|午後|오후) ?([\d:.]+)$|([\d:.]+) μ\.?μ\.?$": "$1$2 pm",
+    r" de (\S+) del? ": " $1 ",  # 10 de marzo de 2024
     rf"{_LEADING_CLOCK}(.{{6,}})$": "$2 $1",
     r"^([a-z]{3} [a-z]{3} \d\d?) (\d\d:\d\d\S*(?: \S+)?) (\d{4})$": "$1 $3 $2",  # Sun Mar 10 09:00:00 2024
     r"^(\d\d?)([a-z]{3})(\d{4})(?::| |$)": "$1-$2-$3 ",  # 10Mar2024:09:00
@@ -47,11 +74,12 @@ _RESPELLINGS = {
     r"^((?:19|20)\d\d-(?:0[1-9]|1[0-2]))$": "$1-01",
     r"(:\d\d:\d\d):(\d{3})$": "$1.$2",
     r"(:\d\d)\[[a-z_/]+\]$": "$1",  # Java names the zone after the offset.
+    r"([+-]\d{4}) \([^()]+\)$": "$1",  # So does JavaScript.
 }
 """Rarer spellings, in turn, as _STAMP takes them."""
 _IS_RARE = re.compile("|".join(_RESPELLINGS))
-_EXCEL_NO_DATE = r"^1899-12-3[01] |^1904-01-01 "
-_YEAR_LAST = r"^(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4}|\d\d)(?:\D|$)"
+_EXCEL_NO_DATE = r"^(?:1899[-/]12[-/]3[01]|3[01][-/.]12[-/.]1899|12/3[01]/1899|1904-01-01) "
+_YEAR_LAST = rf"^(?:(?:{_WEEKDAY})\.?,? )?(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{{4}}|\d\d)(?:\D|$)"
 
 
 class Stamps(NamedTuple):
@@ -89,11 +117,13 @@ def is_after_midnight(cell: str) -> bool:
 
 
 def has_am_or_pm(cell: str) -> bool:
-    return re.search(r"(?i)\d\s?[ap]\.?m\b", cell) is not None
+    return re.search(r"\d ?[ap]\.? ?m\b", _tidy(cell)) is not None
 
 
-def without_excel_date(clocks: pl.Series) -> pl.Series:
-    return clocks.cast(pl.String).str.replace(_EXCEL_NO_DATE, "").str.strip_chars()
+def parse_clocks(column: pl.Series) -> Stamps:
+    """Times of day, as on 1 January 1970."""
+    clocks = column.cast(pl.String).str.replace(_EXCEL_NO_DATE, "").str.strip_chars()
+    return parse_stamps("1970-01-01 " + clocks, None)
 
 
 def looks_like_date(cell: str) -> bool:
@@ -103,7 +133,7 @@ def looks_like_date(cell: str) -> bool:
     if found := re.match(_STAMP, text):
         words = [part for part in (found["a"], found["b"]) if not part.isdigit()]
         if words:
-            return len(words) == 1 and words[0][:3] in _MONTHS
+            return len(words) == 1 and words[0] in _MONTHS
         # Neither "1 234.5" nor "1.234.567" is a date.
         return bool(re.match(rf"{_YEAR_LAST}|\d{{4}}[-/.年]|\d{{4}} \d\d \d\d", text))
     return False
@@ -122,7 +152,7 @@ def find_order(columns: Iterable[pl.Series], where: str) -> DateOrder:
     seen: set[tuple[int, str, int, str]] = set()
     for column in columns:
         dates = column.cast(pl.String).str.strip_chars().str.replace(f"(?i){_LEADING_CLOCK}", "")
-        starts = dates.str.extract(r"^(.{5,12}?)(?:[ T,]+\d\d?[:.h]\d\d|$)")
+        starts = dates.str.extract(r"(?:^|^\D+ )(\d.{4,11}?)(?:[ T,]\D*\d\d?[:.h]\d\d|$)")
         found = (re.match(_YEAR_LAST, _tidy(cell)) for cell in starts.drop_nulls().unique())
         seen |= {(int(f[1]), f[2], int(f[3]), f[4]) for f in found if f}
         day_first = sum(12 < a <= 31 and b <= 12 for a, _, b, _ in seen)
@@ -148,6 +178,23 @@ def find_order(columns: Iterable[pl.Series], where: str) -> DateOrder:
         f"{where}: {example} could be day-first or month-first: "
         "say which with --date-order, or `date_order` under [files]"
     )
+
+
+def seems_half_swapped(column: pl.Series) -> bool:
+    """A spreadsheet that expects the other order swaps day and month where it can, and leaves the rest as text."""
+    cells = column.cast(pl.String)
+    swapped = cells.str.replace(r"^(\d{4})-(\d\d)-(\d\d)", "$1-$3-$2")
+    times, back = (parse_stamps(dates, None).times for dates in (cells, swapped))
+    read = times < LATEST
+    if (back[read] >= LATEST).any():
+        return False
+    return _reversals(back[read]) < _reversals(times[read])
+
+
+def _reversals(times: Ints) -> int:
+    """How often the rows go against their main direction in time."""
+    steps = np.diff(times)
+    return int(min((steps > 0).sum(), (steps < 0).sum()))
 
 
 def parse_stamps(column: pl.Series, order: DateOrder | None) -> Stamps:
@@ -220,8 +267,7 @@ def _parse_any(cells: pl.Series, order: DateOrder | None) -> Stamps:
 
 def month_numbers(names: pl.Series) -> Ints:
     """From names in lower case. 0 for anything else."""
-    starts = names.str.replace("^juil", "jul").str.replace("^juin", "jun").str.slice(0, 3)
-    return starts.replace_strict(_MONTHS, default=0).fill_null(0).to_numpy()
+    return names.str.strip_suffix(".").replace_strict(_MONTHS, default=0).fill_null(0).to_numpy()
 
 
 def _year_month_day(parts: pl.DataFrame, order: DateOrder | None) -> tuple[Ints, Ints, Ints]:

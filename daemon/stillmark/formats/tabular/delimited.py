@@ -12,6 +12,7 @@ from stillmark.config.sources import FileSettings
 from stillmark.errors import InputError
 from stillmark.formats.checks import EXCERPT
 from stillmark.formats.part import BLOCK, open_text
+from stillmark.formats.tabular import spaced
 from stillmark.formats.tabular.cuts import cut_lines
 from stillmark.formats.tabular.dates import looks_like_clock
 from stillmark.formats.tabular.header import Header, Heading, find_header, header_with, kind_of
@@ -28,13 +29,21 @@ _SURPLUS = "\0surplus"
 def open_delimited(path: Path, head: Sequence[str], settings: FileSettings) -> Sheet:
     """`head` is the file's first lines."""
     separator = _find_separator(head)
-    rows = [[] if re.match(r'"?sep=.', line) else _split(line, separator) for line in head]
+    spans = spaced.find_spans(head) if separator == " " else ()
+    rows = [
+        []
+        if re.match(r'"?sep=.', line)
+        else spaced.head_cells(line, spans)
+        if spans
+        else _split(line, separator)
+        for line in head
+    ]
     header = find_header(rows, str(path), settings.header_line)
     if separator == " ":
         header = _make_room_for_clock(header, rows)
     elif header.start:
         header = _no_wider_than_written(header, rows, str(path))
-    return _sheet(path, settings, header, separator, typed=False)
+    return _sheet(path, settings, header, separator, spans, typed=False)
 
 
 def open_headed(path: Path, head: Sequence[str], settings: FileSettings, heading: Heading) -> list[Sheet]:
@@ -48,7 +57,15 @@ def open_headed(path: Path, head: Sequence[str], settings: FileSettings, heading
     return [_sheet(path, settings, headers[separator], separator, typed=True) for separator in widest]
 
 
-def _sheet(path: Path, settings: FileSettings, header: Header, separator: str, *, typed: bool) -> Sheet:
+def _sheet(
+    path: Path,
+    settings: FileSettings,
+    header: Header,
+    separator: str,
+    spans: spaced.Spans = (),
+    *,
+    typed: bool,
+) -> Sheet:
     """A short row of a `typed` table merely leaves out its empty cells. In a logger's, it was cut off."""
 
     def chunks() -> Iterator[Chunk]:
@@ -63,7 +80,9 @@ def _sheet(path: Path, settings: FileSettings, header: Header, separator: str, *
                 if '"' in block and block.count('"') % 2:
                     block += _up_to_closing_quote(iter(lambda: file.readline(BLOCK), ""))
                 count = block.count("\n") + (not block.endswith("\n"))
-                frame = _parse(block, count, separator, header.names).with_columns(pl.col(LINE) + number)
+                frame = _parse(block, count, separator, header.names, spans).with_columns(
+                    pl.col(LINE) + number
+                )
                 chunk = _without_overlong_rows(sheet, frame, file.buffer.tell() / size)
                 yield _without_cut_rows(sheet, chunk, block, number) if sheet.may_be_cut else chunk
                 number += count
@@ -107,8 +126,7 @@ def _find_separator(head: Sequence[str]) -> str:
 
 def _split(line: str, separator: str) -> list[str]:
     if separator == " ":
-        # "North (mm)" is one header, and "#" before the first is none.
-        return [cell.strip('"') for cell in re.findall(r'"[^"]*"|(?:^[#%] +)?\S+(?: [(\[]\S*[)\]])?', line)]
+        return spaced.split(line)
     try:
         return [
             cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
@@ -148,11 +166,11 @@ def _up_to_closing_quote(lines: Iterator[str]) -> str:
     return taken
 
 
-def _parse(block: str, count: int, separator: str, names: list[str]) -> pl.DataFrame:
+def _parse(block: str, count: int, separator: str, names: list[str], spans: spaced.Spans) -> pl.DataFrame:
     """All cells as text, with those beyond the header's width in one more column. LINE counts from zero."""
     if separator == " ":
         block, separator = (
-            "\n".join("\t".join(_cells_between_spaces(line)) for line in block.split("\n")),
+            "\n".join("\t".join(spaced.row_cells(line, spans)) for line in block.split("\n")),
             "\t",
         )
     columns = [*names, _SURPLUS]
@@ -178,10 +196,6 @@ def _parse(block: str, count: int, separator: str, names: list[str]) -> pl.DataF
         rows.append([cell or None for cell in padded])
     frame = pl.DataFrame(rows, schema=dict.fromkeys(columns, pl.String), orient="row")
     return frame.with_columns(pl.Series(LINE, numbers, pl.Int64))
-
-
-def _cells_between_spaces(line: str) -> list[str]:
-    return _split(line, " ") if '"' in line else line.split()
 
 
 def _records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:

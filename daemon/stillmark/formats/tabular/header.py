@@ -37,7 +37,7 @@ class Header(NamedTuple):
 
 
 def kind_of(cell: str) -> Kind:
-    if not cell or len(cell) > 60:
+    if not cell or len(cell) > 80:
         return "text" if cell else "empty"
     if _WIDTH.fullmatch(cell):
         return "text"
@@ -138,7 +138,8 @@ def _best_header(rows: Sequence[Sequence[str]], above: list[int], first: Sequenc
         row = rows[index]
         is_named = heads_all(index) and any(names_time(row[column]) for column in dated)
         is_named = is_named and not are_units(row) and not _is_comment(row)
-        return not _is_widths(row), is_named, sum(map(bool, row[:width])), not _is_comment(row), index
+        filled = sum(map(bool, row[:width])) - (_is_comment(row) and index < last)
+        return not _is_widths(row), is_named, filled, not _is_comment(row), index
 
     best = max(candidates, key=merit)
     before = max((index for index in candidates if index < best), default=None)

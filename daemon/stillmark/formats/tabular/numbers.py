@@ -16,7 +16,8 @@ MISSING = ("", "nan", "na", "n/a", "n.a.", "#n/a", "null", "none", "nil", "-", "
 """What people and programs write where there is no value, in lower case."""
 
 _NUMBER = re.compile(
-    r"[(+\-−–]?\s?(?P<digits>[.,]?\d[\d.,'’ ]*?)(e[+-]?\d+)?[)-]?\s?(?P<unit>[^\d\s.,:()+\-][^\s:]{0,7})?",
+    r"[(+\-−–]?\s*(?P<digits>[.,]?\d[\d.,'’ ]*?)(e[+-]?\d+)?[)-]?\s?"
+    r"(?P<unit>(?!['’]\d{3})[^\d\s.,:()+\-][^\s:]{0,7})?",
     re.I,
 )
 _GROUPED = {mark: rf"^[+-]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+" for mark in ".,"}
@@ -174,7 +175,11 @@ def _parse_untidy(cells: pl.Series, style: Style) -> pl.Series:
     text = (
         pl.col("cell").str.normalize("NFKC").str.strip_chars().str.strip_suffix(style.unit).str.strip_chars()
     )
-    text = text.str.replace(r"^[−–-] ?", "-").str.replace(r"^\((\d.*)\)$|^(\d.*)-$", "-${1}${2}")
+    text = (
+        text.str.replace(r"^[−–-] *", "-")
+        .str.replace(r"^\+ +", "")
+        .str.replace(r"^\((\d.*)\)$|^(\d.*)-$", "-${1}${2}")
+    )
     frame = cells.to_frame("cell").select(text)
     text = pl.col("cell")
     either = text.str.contains(rf"^[+-]?[1-9]\d{{0,2}}[{other}]\d{{3}}$")

@@ -15,6 +15,7 @@ from stillmark.formats.clocks import RESET, after_reset
 from stillmark.formats.part import Part
 from stillmark.formats.tabular.by_date import turned
 from stillmark.formats.tabular.dates import holds_dates
+from stillmark.formats.tabular.ditto import filled_down
 from stillmark.formats.tabular.header import as_line, has_data
 from stillmark.formats.tabular.interruptions import check_interruption
 from stillmark.formats.tabular.numbers import (
@@ -36,6 +37,7 @@ from stillmark.topics import MAX_NAME_LENGTH, channel_name
 def open_series(sheet: Sheet, settings: FileSettings) -> Part:
     sheet.may_be_cut = True
     sheet = turned(_without_ignored(sheet, settings), settings)
+    sheet = sheet if settings.grows else filled_down(sheet)
     roles = Roles(sheet, settings)
     reader = _Reader(sheet, roles, settings)
     names_channels = len(roles.keys) > len(roles.positions)

@@ -66,7 +66,8 @@ _STRAY_WORDS = {
 _NO_TIME = re.compile("/|[muµμU]S")
 """Only letter case or a slash tells these from parts of a second: m/s, siemens, and upstream."""
 _CLOCK_NAME = re.compile(
-    r"(utc|local)?(time|timeofday|hour|hhmm(ss)?|hourminute|hrmi?n|zeit|uhrzeit|heure|hora|ora|tijd)([a-z]{1,3}t|utc|local)?"
+    r"(utc|local)?(time|timeofday|hour|hhmm(ss)?|hourminute|hrmi?n|zeit|uhrzeit|heure|hora|ora|orario|tijd|tid"
+    r"|klokke(slett|slæt)|klockslag|kellonaika|klo|godzina|saat|время|时间|時刻)([a-z]{1,3}t|utc|local)?"
 )
 _HANDLING = re.compile("recei|upload|arriv|ingest|insert|import|export|server|transmi|sent|empfang")
 """Headers of the time when a reading was passed on, and not when it was taken."""

@@ -21,8 +21,9 @@ from stillmark.formats.tabular.dates import (
     month_numbers,
     mostly,
     needs_order,
+    parse_clocks,
     parse_stamps,
-    without_excel_date,
+    seems_half_swapped,
 )
 from stillmark.formats.tabular.numbers import Style, parse_numbers, plain_numbers, sample
 from stillmark.formats.tabular.sheet import Samples, Sheet, stripped
@@ -56,6 +57,11 @@ class Timeline:
         self._unit = ""
         if "date" in self._parts and holds_dates(cells):
             self._order = self._find_order(cells)
+            if 0 < sum(map(needs_order, cells)) < len(cells) and seems_half_swapped(frame[self.name]):
+                raise InputError(
+                    f"{sheet}: a spreadsheet seems to have swapped day and month in {self.name!r}, up to the 12th "
+                    "of each month: use the original file, or import it into the spreadsheet in its own date order"
+                )
         elif "date" in self._parts:
             self._unit = self._find_unit(cells)
         self._decimals = max((len(re.sub(r"^[^.,]*[.,]?", "", cell)) for cell in cells), default=0)
@@ -250,9 +256,7 @@ class Timeline:
             return Stamps(times, zoned)
         later = np.zeros(len(times))
         if "time" in self._parts:
-            clock, has_zone = parse_stamps(
-                "1970-01-01 " + without_excel_date(frame[self._parts["time"]]), None
-            )
+            clock, has_zone = parse_clocks(frame[self._parts["time"]])
             times = np.where(zoned | (times >= LATEST), times, times // DAY * DAY)
             later, zoned = np.where(clock < LATEST, clock, np.nan), zoned | has_zone
         for part in self._parts:

@@ -31,7 +31,7 @@ _ODD_OFFSET = re.compile(r"(?i)(utc|gmt)[ _]*([+±-] ?\d|plus|minus|[pm]?\d\d?(\
 _PERHAPS_ZONE = re.compile(
     r"(?:[(\[]|(?<=[a-z] )(?=([A-Z]{2,3}T|WIB|WITA)$))"
     r"(?!(?i:iso|rfc|ts|unix|epoch|m?jd|julian|doy|sec|min|hour|day|month|year|date|time|zeit"
-    r"|excel|matlab|serial|start|end)"
+    r"|excel|matlab|serial|start|end|unit|einheit)"
     r"|[YMDHST]+\b)([+-]\d\d?h?|[A-Z]{2,5}|[A-Z][a-z]{2,}( [A-Z][a-z]+)*( time)?)([)\]]|$)"
 )
 """A name that qualifies a header, as in "Time (Beijing)" or "Waktu WIB"."""

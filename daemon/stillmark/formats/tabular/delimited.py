@@ -14,10 +14,11 @@ from stillmark.formats.checks import EXCERPT
 from stillmark.formats.part import BLOCK, open_text
 from stillmark.formats.tabular import spaced
 from stillmark.formats.tabular.cuts import cut_lines
-from stillmark.formats.tabular.dates import looks_like_clock
 from stillmark.formats.tabular.header import Header, Heading, find_header, header_with, kind_of
 from stillmark.formats.tabular.interruptions import check_interruption
+from stillmark.formats.tabular.numbers import is_numeric, sample
 from stillmark.formats.tabular.sheet import LINE, Chunk, Sheet
+from stillmark.formats.tabular.widths import fit_separated, fit_spaced
 from stillmark.readings import Reason, Reject
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")
@@ -39,10 +40,11 @@ def open_delimited(path: Path, head: Sequence[str], settings: FileSettings) -> S
         for line in head
     ]
     header = find_header(rows, str(path), settings.header_line)
-    if separator == " ":
-        header = _make_room_for_clock(header, rows)
+    if header.start and separator == " ":
+        is_lined_up = spaced.is_lined_up(header.names, head[: header.start], spans)
+        header = fit_spaced(header, rows, str(path), is_lined_up=is_lined_up)
     elif header.start:
-        header = _no_wider_than_written(header, rows, str(path))
+        header = fit_separated(header, rows, str(path))
     return _sheet(path, settings, header, separator, spans, typed=False)
 
 
@@ -84,7 +86,8 @@ def _sheet(
                     pl.col(LINE) + number
                 )
                 chunk = _without_overlong_rows(sheet, frame, file.buffer.tell() / size)
-                yield _without_cut_rows(sheet, chunk, block, number) if sheet.may_be_cut else chunk
+                chunk = _without_cut_rows(sheet, chunk, block, number) if sheet.may_be_cut else chunk
+                yield _without_short_rows(sheet, chunk, len(spans)) if spaced.is_packed(spans) else chunk
                 number += count
 
     sheet = Sheet(
@@ -133,28 +136,6 @@ def _split(line: str, separator: str) -> list[str]:
         ]
     except csv.Error:
         return [line]
-
-
-def _make_room_for_clock(header: Header, rows: Sequence[Sequence[str]]) -> Header:
-    """With spaces between cells, "2024-05-01 10:00" is two cells under one heading."""
-    row = next((row for row in rows[header.start :] if row), [])
-    if header.start and len(row) == len(header.names) and header.names[-1].startswith("column "):
-        for index, cell in enumerate(row[1:], 1):
-            if looks_like_clock(cell):
-                return header._replace(names=[*header.names[:index], "time of day", *header.names[index:-1]])
-    return header
-
-
-def _no_wider_than_written(header: Header, rows: Sequence[Sequence[str]], where: str) -> Header:
-    """Rows that are wider than their header are most often split at an unquoted decimal comma."""
-    width = max(map(len, rows[: header.start]))
-    data = [row for row in rows[header.start :] if any(row)]
-    if 2 * sum(any(row[width:]) for row in data) > len(data):
-        raise InputError(
-            f"{where}: the rows have more cells than the header's {width}: "
-            "name every column, and quote numbers that hold the separator; or set `header_line` under [files]"
-        )
-    return header._replace(names=header.names[:width])
 
 
 def _up_to_closing_quote(lines: Iterator[str]) -> str:
@@ -222,12 +203,28 @@ def _without_cut_rows(sheet: Sheet, chunk: Chunk, block: str, first: int) -> Chu
 
     may_be_short = sheet.separator != " " and chunk.frame[sheet.names[-1]].has_nulls()
     lines = [first + i for i in cut_lines(block, sheet.separator * may_be_short, len(sheet.names), split)]
+    detail = "the line seems cut off: if it is whole, write it as the others are, with a line end"
+    return _rejecting(sheet, chunk, lines, detail)
+
+
+def _without_short_rows(sheet: Sheet, chunk: Chunk, width: int) -> Chunk:
+    """Between single spaces, nothing shows which of a row's readings is missing."""
+    last = chunk.frame[sheet.names[:width][-1]]
+    if not last.has_nulls() or not is_numeric(sample(last)):
+        return chunk
+    short = chunk.frame.filter(last.is_null()).fill_null("").iter_rows()
+    lines = [
+        line for *cells, line in short if kind_of(cells[0]) != "text" and "number" in map(kind_of, cells[1:])
+    ]
+    return _rejecting(sheet, chunk, lines, f"fewer cells than the usual {width}: write NAN for a missing one")
+
+
+def _rejecting(sheet: Sheet, chunk: Chunk, lines: list[int], detail: str) -> Chunk:
     if not lines:
         return chunk
-    is_cut = chunk.frame[LINE].is_in(lines)
-    detail = "the line seems cut off: if it is whole, write it as the others are, with a line end"
-    rejects = [Reject(Reason.MALFORMED, detail, sheet.at(line)) for line in chunk.frame[LINE].filter(is_cut)]
-    return Chunk(chunk.frame.filter(~is_cut), chunk.done, [*chunk.rejects, *rejects])
+    is_bad = chunk.frame[LINE].is_in(lines)
+    rejects = [Reject(Reason.MALFORMED, detail, sheet.at(line)) for line in chunk.frame[LINE].filter(is_bad)]
+    return Chunk(chunk.frame.filter(~is_bad), chunk.done, [*chunk.rejects, *rejects])
 
 
 def _without_overlong_rows(sheet: Sheet, frame: pl.DataFrame, done: float) -> Chunk:

@@ -84,7 +84,7 @@ class Keys:
                 self.serial = only
             elif not self.columns or self._splits(name) or (not self._has_value and self._varies(name)):
                 self.columns.append(name)
-        for name in sorted(self._texts(), key=_is_remark):
+        for name in sorted(self._texts(), key=is_remark):
             if self._splits(name):
                 self.columns.append(name)
         for name in self._named(POSITION):
@@ -99,7 +99,7 @@ class Keys:
                 f"{self._sheet}: rows share their time, and {name!r} tells them apart. Under [files], name it in "
                 "`channel_columns` if it tells sensors apart, or in `time_columns` if it is part of the time"
             )
-        suspects = [name for name in self._texts() if not _is_remark(name)]
+        suspects = [name for name in self._texts() if not is_remark(name)]
         # A file that has just begun shows too few rows to judge by, unless it gives each channel's own name.
         is_blind = self._grows and "channel" not in map(plain, self.columns)
         doubts = suspects + self._named(POSITION) if is_blind else filter(self._may_name_sensors, suspects)
@@ -222,7 +222,7 @@ def _labels(column: pl.Series) -> set[str]:
     return set(stripped(column.unique()).drop_nulls()) - {""}
 
 
-def _is_remark(header: str) -> bool:
+def is_remark(header: str) -> bool:
     """An "observation" is one, but an "observation well" is not."""
     name = plain(header)
     return bool(_REMARK.search(name)) and not re.search(

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from operator import itemgetter
 
 from stillmark.formats.tabular.header import has_data, kind_of
@@ -48,6 +49,21 @@ def _line_up(row: Spans, columns: Spans) -> bool:
     """Whether each cell lies under a column of its own, and none under two."""
     under = {_overlapped(span, columns) for span in row}
     return len(under) == len(row) and all(len(some) == 1 for some in under)
+
+
+def is_packed(spans: Spans) -> bool:
+    """Whether single spaces part the cells, so that their places say nothing."""
+    return len(spans) > 2 and all(start - end == 1 for (_, end), (start, _) in pairwise(spans))
+
+
+def is_lined_up(names: Sequence[str], above: Sequence[str], spans: Spans) -> bool:
+    """Whether one of the lines `above` the rows has these names, each over its own column, and any others beyond."""
+    line = next((line for line in above if "  " in line and head_cells(line, spans)[1:] == names[1:]), "")
+    return any(
+        len(words := _spans(cell, line)) == len(names)
+        and all(_overlapped(span, words) == range(index, index + 1) for index, span in enumerate(spans))
+        for cell in (_PHRASE, _CELL)
+    )
 
 
 def head_cells(line: str, spans: Spans) -> list[str]:

@@ -17,6 +17,7 @@ from stillmark.formats.tabular.cuts import cut_lines
 from stillmark.formats.tabular.header import Header, Heading, find_header, header_with, kind_of
 from stillmark.formats.tabular.interruptions import check_interruption
 from stillmark.formats.tabular.numbers import is_numeric, sample
+from stillmark.formats.tabular.quoting import Restore, find_restore
 from stillmark.formats.tabular.sheet import LINE, Chunk, Sheet
 from stillmark.formats.tabular.widths import fit_separated, fit_spaced
 from stillmark.readings import Reason, Reject
@@ -29,6 +30,8 @@ _SURPLUS = "\0surplus"
 
 def open_delimited(path: Path, head: Sequence[str], settings: FileSettings) -> Sheet:
     """`head` is the file's first lines."""
+    restore = find_restore(head)
+    head = [*map(restore, head)]
     separator = _find_separator(head)
     spans = spaced.find_spans(head) if separator == " " else ()
     rows = [
@@ -45,18 +48,22 @@ def open_delimited(path: Path, head: Sequence[str], settings: FileSettings) -> S
         header = fit_spaced(header, rows, str(path), is_lined_up=is_lined_up)
     elif header.start:
         header = fit_separated(header, rows, str(path))
-    return _sheet(path, settings, header, separator, spans, typed=False)
+    return _sheet(path, settings, header, separator, restore, spans, typed=False)
 
 
 def open_headed(path: Path, head: Sequence[str], settings: FileSettings, heading: Heading) -> list[Sheet]:
     """A table that people type, with a column that it must have. Its header shows the separator."""
+    restore = find_restore(head)
+    head = [*map(restore, head)]
     headers = {
         separator: header
         for separator in (",", ";", "\t", "|")
         if (header := header_with(heading, [_split(line[:5000], separator) for line in head], str(path)))
     }
     widest = sorted(headers, key=lambda separator: -len(headers[separator].names))[:1]
-    return [_sheet(path, settings, headers[separator], separator, typed=True) for separator in widest]
+    return [
+        _sheet(path, settings, headers[separator], separator, restore, typed=True) for separator in widest
+    ]
 
 
 def _sheet(
@@ -64,6 +71,7 @@ def _sheet(
     settings: FileSettings,
     header: Header,
     separator: str,
+    restore: Restore,
     spans: spaced.Spans = (),
     *,
     typed: bool,
@@ -81,6 +89,7 @@ def _sheet(
                     raise InputError(f"{path} has a line of over {BLOCK >> 20} million characters")
                 if '"' in block and block.count('"') % 2:
                     block += _up_to_closing_quote(iter(lambda: file.readline(BLOCK), ""))
+                block = restore(block)
                 count = block.count("\n") + (not block.endswith("\n"))
                 frame = _parse(block, count, separator, header.names, spans).with_columns(
                     pl.col(LINE) + number

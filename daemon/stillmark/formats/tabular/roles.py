@@ -39,7 +39,10 @@ class Roles:
         if not any(self.samples.values()):
             raise NoSeries(f"{sheet} has no rows of data")
         if not self._numeric and not self._named(VALUE):
-            raise NoSeries(f"{sheet} has no column of numbers")
+            cells = max(self.samples.values(), key=len)
+            is_unsplit = mostly(lambda cell: re.search(r"\d\"?[,;\t|]\W*\d", cell) is not None, cells)
+            advice = ": each row seems to be in one cell. Split it into columns, or use the original file"
+            raise NoSeries(f"{sheet} has no column of numbers{advice * is_unsplit}")
         self.timeline = Timeline(sheet, frame, self.samples, settings)
         self.bookkeeping = {name for name in self.samples if _is_bookkeeping(frame, name, self.timeline)}
         measured = self._measured([])

@@ -270,7 +270,12 @@ def _names(cells: Sequence[str], width: int, where: str) -> list[str]:
     names = [
         tidy(cell) or unnamed(index) for index, cell in enumerate([*cells, *[""] * (width - len(cells))])
     ]
-    if name := _repeated(names):
+    if (name := _repeated(names)) and names_time(name):
+        raise InputError(
+            f"{where} has two columns called {name[:60]!r}, as if each sensor had its own times: "
+            "split it into a table for each"
+        )
+    if name:
         raise InputError(
             f"{where} has two columns called {name[:60]!r}: rename one, or set `header_line` under [files]"
         )

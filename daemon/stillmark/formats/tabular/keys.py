@@ -50,6 +50,7 @@ class Keys:
         self._has_value = bool(self._named(VALUE))
         self.station, self.serial = sheet.station, sheet.serial
         """The one station, and the one instrument, that the whole table is of, if it says."""
+        self._is_stated = bool(sheet.labels) or settings.channel_columns is not None
         if sheet.labels:
             self.columns = sheet.labels
         elif settings.channel_columns is not None:
@@ -57,7 +58,6 @@ class Keys:
         else:
             self._add_names()
             self._add_others()
-            self._refuse_doubts()
 
     def _named(self, pattern: re.Pattern[str]) -> list[str]:
         taken = {*self.columns, *self._times}
@@ -92,7 +92,9 @@ class Keys:
             if self._measured != [name] and (self._splits(name) or self._comes_round(name)):
                 self.columns.append(name)
 
-    def _refuse_doubts(self) -> None:
+    def refuse_doubts(self) -> None:
+        if self._is_stated:
+            return
         others = [name for name in self._numeric if name not in (*self._times, *self.columns)]
         if len(others) > 1 and (name := self._hidden_by_shared_times(others)):
             raise InputError(

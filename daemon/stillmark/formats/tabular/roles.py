@@ -8,6 +8,7 @@ import polars as pl
 from stillmark.config.sources import FileSettings
 from stillmark.formats.tabular.dates import mostly
 from stillmark.formats.tabular.keys import Keys, is_identifier
+from stillmark.formats.tabular.neighbours import refuse_stacked
 from stillmark.formats.tabular.numbers import is_numeric, sample
 from stillmark.formats.tabular.sheet import LINE, NoSeries, Sheet, stripped
 from stillmark.formats.tabular.timeline import Timeline
@@ -55,6 +56,9 @@ class Roles:
             sheet, frame, self.samples, settings,
             times=self.timeline.columns, numeric=self._numeric, measured=self._measured([]),
         )  # fmt: skip
+        if not keys.columns and not settings.grows:
+            refuse_stacked(sheet, frame, self.timeline.stamps(frame).times, self._measured([]))
+        keys.refuse_doubts()
         self.station, self.serial, self.keys = keys.station, keys.serial, keys.columns
         self.positions = [key for key in self.keys if POSITION.fullmatch(plain(key)) and key in self._numeric]
         """The keys that are depths and the like."""

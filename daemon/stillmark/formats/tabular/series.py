@@ -18,6 +18,7 @@ from stillmark.formats.tabular.dates import holds_dates
 from stillmark.formats.tabular.ditto import filled_down
 from stillmark.formats.tabular.header import as_line, has_data
 from stillmark.formats.tabular.interruptions import check_interruption
+from stillmark.formats.tabular.neighbours import without_summary
 from stillmark.formats.tabular.numbers import (
     MISSING,
     Style,
@@ -37,7 +38,7 @@ from stillmark.topics import MAX_NAME_LENGTH, channel_name
 def open_series(sheet: Sheet, settings: FileSettings) -> Part:
     sheet.may_be_cut = True
     sheet = turned(_without_ignored(sheet, settings), settings)
-    sheet = sheet if settings.grows else filled_down(sheet)
+    sheet = sheet if settings.grows else filled_down(without_summary(sheet))
     roles = Roles(sheet, settings)
     reader = _Reader(sheet, roles, settings)
     names_channels = len(roles.keys) > len(roles.positions)

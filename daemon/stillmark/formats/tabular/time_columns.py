@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from itertools import pairwise
-from string import digits
 
 import numpy as np
 
@@ -71,6 +70,8 @@ _CLOCK_NAME = re.compile(
 )
 _HANDLING = re.compile("recei|upload|arriv|ingest|insert|import|export|server|transmi|sent|empfang")
 """Headers of the time when a reading was passed on, and not when it was taken."""
+_ASIDE = re.compile(f"{_HANDLING.pattern}|max|min|peak|gust")
+"""Nor is the time of an extreme."""
 _WITHOUT_COLONS = re.compile(r"\d\d?(\.\d\d\.|h)\d\d")
 
 
@@ -283,24 +284,32 @@ def refuse_unused_parts(sheet: Sheet, samples: Samples, parts: Parts) -> None:
 
 def refuse_rival_times(sheet: Sheet, samples: Samples, parts: Parts) -> None:
     """As in `time 1, a, time 2, b`, where b would get the times of a."""
-    names, first = list(samples), next(iter(parts.values()))
-    for before, name, after in zip(names, names[1:], names[2:], strict=False):
-        if name in parts.values() or before in parts.values():
-            continue
-        # Either `time 2`, or `time b` before `b`.
-        bare = plain(name).replace(plain(after), "", 1).rstrip(digits)
-        is_own = bare != plain(name) and TIME_NAME.fullmatch(bare)
-        if (
-            (is_own or plain(name) == plain(first))
-            and samples[name] != samples[first]
-            and holds_dates(samples[name])
-            and is_numeric(samples[before])
-            and is_numeric(samples[after])
-        ):
-            raise InputError(
-                f"{sheet} has times in both {first!r} and {name!r}: split it into "
-                "a table for each, or set `time_column` under [files] if one serves all the columns"
-            )
+    names = [name for name, cells in samples.items() if cells]
+    readings = [i for i, name in enumerate(names) if name not in parts.values() and is_numeric(samples[name])]
+    for own in filter(None, (parts.get("date"), parts.get("time"))):
+        for name in names[readings[0] + 1 : readings[-1]] if readings else ():
+            if name not in parts.values() and _is_rival(name, own, samples):
+                raise InputError(
+                    f"{sheet} has times in both {own!r} and {name!r}: split it into "
+                    "a table for each, or set `time_column` under [files] if one serves all the columns"
+                )
+
+
+def _is_rival(name: str, own: str, samples: Samples) -> bool:
+    """Whether it is headed and written like the times in use, and yet differs. A date of calibration hardly varies."""
+    cells, times = samples[name], samples[own]
+    if not _time_words(name) & _time_words(own) or _ASIDE.search(plain(name)) or cells == times:
+        return False
+    if is_numeric(times) and not holds_dates(times):
+        numbers, others = plain_numbers(cells), plain_numbers(times)
+        return _runs_on(cells) and others.min(initial=np.inf) <= np.median(numbers) <= others.max(initial=0)
+    is_alike = holds_clocks(cells) if holds_clocks(times) else holds_dates(cells)
+    return is_alike and 2 * len(set(cells)) > min(len(cells), len(set(times)))
+
+
+def _time_words(header: str) -> set[str]:
+    words = map(plain, re.findall(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+", header))
+    return {word for word in words if TIME_NAME.fullmatch(word) or names_clock(word)}
 
 
 def _could_be_times(numbers: Floats) -> bool:

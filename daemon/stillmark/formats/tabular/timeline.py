@@ -137,7 +137,7 @@ class Timeline:
         some = frame.sample(min(frame.height, 500), seed=0)  # Every 24th row might be at midnight.
 
         def is_coarser_than(length: int) -> bool:
-            times = self._stamps(some).times
+            times = self.stamps(some).times
             return not (times[times < LATEST] % length).any()
 
         if self._unit not in serials.UNIX_UNITS and is_coarser_than(DAY):
@@ -165,7 +165,7 @@ class Timeline:
         """Far from the rest of the time, a column belongs to it only if it puts rows that share theirs in order."""
         is_shared = frame[list(dict.fromkeys(self._parts.values()))].n_unique() < 0.7 * frame.height
         self._parts[part] = name
-        times = self._stamps(frame).times
+        times = self.stamps(frame).times
         steps = np.diff(times[times < LATEST])
         if not (is_shared and ((steps > 0).all() or (steps < 0).all())):
             raise InputError(
@@ -214,7 +214,7 @@ class Timeline:
 
         `series` tells apart the rows of different sensors, each of which passes the repeated hour by itself.
         """
-        times, zoned = self._stamps(frame)
+        times, zoned = self.stamps(frame)
         times[(times < EARLIEST) | (times > LATEST)] = LATEST
         if self._may_lack_pm:
             self._refuse_twelve_hours(times, series, zoned=bool(zoned.any() or self._statement))
@@ -250,7 +250,8 @@ class Timeline:
                 raise InputError(f"{self._sheet}: {quoted(label)} in column {column!r} {_IN_DOUBT}")
             yield name, np.array(some)
 
-    def _stamps(self, frame: pl.DataFrame) -> Stamps:
+    def stamps(self, frame: pl.DataFrame) -> Stamps:
+        """The times as written, before the table's zone is applied."""
         times, zoned = self._dates(frame)
         if len(self._parts) == 1:
             return Stamps(times, zoned)

@@ -79,6 +79,7 @@ _RESPELLINGS = {
 """Rarer spellings, in turn, as _STAMP takes them."""
 _IS_RARE = re.compile("|".join(_RESPELLINGS))
 _EXCEL_NO_DATE = r"^(?:1899[-/]12[-/]3[01]|3[01][-/.]12[-/.]1899|12/3[01]/1899|1904-01-01) "
+_ORDINAL = r"^(?P<year>\d{4})-?(?P<day>\d{3})(?P<clock>(?:[T ].+)?)$"
 _YEAR_LAST = rf"^(?:(?:{_WEEKDAY})\.?,? )?(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{{4}}|\d\d)(?:\D|$)"
 
 
@@ -118,6 +119,18 @@ def is_after_midnight(cell: str) -> bool:
 
 def has_am_or_pm(cell: str) -> bool:
     return re.search(r"\d ?[ap]\.? ?m\b", _tidy(cell)) is not None
+
+
+def looks_like_ordinal(cell: str) -> bool:
+    """As 2024-051. Since points are numbered so too, it is a date only in a column known to hold the times."""
+    return re.match(_ORDINAL, cell) is not None and cell[4] == "-"
+
+
+def parse_ordinals(column: pl.Series) -> Stamps:
+    """ISO 8601's year and day of the year, with any time of day."""
+    parts = column.cast(pl.String).str.strip_chars().str.extract_groups(_ORDINAL).struct.unnest()
+    dates = (parts["year"] + "-" + parts["day"]).str.to_date("%Y-%j", strict=False)
+    return parse_stamps(dates.cast(pl.String) + parts["clock"], None)
 
 
 def parse_clocks(column: pl.Series) -> Stamps:

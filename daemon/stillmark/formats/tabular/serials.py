@@ -5,12 +5,13 @@ import polars as pl
 
 from stillmark.arrays import Floats, Ints
 from stillmark.formats.checks import EARLIEST, LATEST
-from stillmark.formats.clocks import MJD_EPOCH, NANOSECONDS, from_calendar, unix_scale
+from stillmark.formats.clocks import GPS_EPOCH, MJD_EPOCH, NANOSECONDS, from_calendar, from_gps, unix_scale
 from stillmark.times import DAY, SECOND
 
 UNIX_UNITS = ("unix", *NANOSECONDS)
 DAY_ZERO = {"excel": -25_569 * DAY, "mjd": MJD_EPOCH, "jd": -2_440_587.5 * DAY, "matlab": -719_529 * DAY}
 ORIGIN_YEARS = {"unix": (1970,), "excel": (1899, 1900), "mjd": (1858,)}
+WEEK_SECONDS = 604_800
 _USUAL_RANGES = {
     "year": (1900, 2100),
     "excel": (15_000, 51_500),  # 1941 to 2040; a modified Julian day since 2000 lies above.
@@ -40,13 +41,18 @@ def other_epoch(numbers: Floats) -> str | None:
 
 
 def guess_unit(header: str, numbers: Floats) -> str | None:
-    """What the numbers count: "unix", "compact" for yyyymmdd, or a `time_unit`; None if they do not tell."""
+    """What the numbers count: "unix", "compact" for yyyymmdd, "ordinal" for yyyyddd, or a `time_unit`.
+
+    None if they do not tell.
+    """
     low, high = np.quantile(numbers, [0.02, 0.98], method="nearest")
     if "mjd" in header:
         return "mjd"
     for unit, (start, end) in _USUAL_RANGES.items():
         if start <= low and high <= end:
             return unit
+    if low > 1_950_000 and high < 2_100_000 and 1 <= np.quantile(numbers % 1000, 0.9) <= 366:
+        return "ordinal"
     for scale in (1, 100, 10**4, 10**6):
         days, clock = np.divmod(numbers[(numbers >= low) & (numbers <= high)], scale)
         if days.min() > 19e6 and days.max() < 21e6 and (scale == 1 or clock.max() <= 0.24 * scale):
@@ -68,6 +74,13 @@ def from_serials(cells: pl.Series, numbers: Floats, unit: str, decimals: int) ->
         else:
             return _from_unix(cells, numbers, unit)
         return _bounded(times)
+
+
+def from_gps_week(weeks: Floats, seconds: Floats) -> Ints:
+    """In UTC. LATEST for a bad cell."""
+    seconds = np.where((seconds >= 0) & (seconds <= WEEK_SECONDS), seconds, np.nan)
+    times = _bounded(GPS_EPOCH + weeks * WEEK_SECONDS * SECOND + np.rint(seconds * SECOND))
+    return np.where(times < LATEST, from_gps(times), LATEST)
 
 
 def _from_unix(cells: pl.Series, numbers: Floats, unit: str) -> Ints:

@@ -24,7 +24,8 @@ from stillmark.formats.vocabulary import TIME_NAME, plain, unit_in
 from stillmark.times import DAY, HOUR, SECOND
 
 Parts = dict[str, str]
-"""The column of each part of the time. The parts are the fields of `TimeColumns`, and `fraction` of a day."""
+"""The column of each part of the time. The parts are the fields of `TimeColumns`, `fraction` of a day,
+and the GPS `week` in which `date` counts seconds."""
 
 SUBDIVISIONS = {
     "hour": (HOUR, DAY),
@@ -35,6 +36,8 @@ SUBDIVISIONS = {
 }
 """The length of each, and of what it divides."""
 AM, PM = r"(?i)^(a\.? ?m\.?|上午|午前|오전)$", r"(?i)^(p\.? ?m\.?|下午|午後|오후)$"
+GPS_WEEKS = (1024, 4096)
+"""From 1999. A smaller number may have rolled over, or be a week of the year."""
 ADVICE = "say which columns make the time with `time_columns` under [files]"
 
 _WORDS = {
@@ -68,6 +71,8 @@ _CLOCK_NAME = re.compile(
     r"(utc|local)?(time|timeofday|hour|hhmm(ss)?|hourminute|hrmi?n|zeit|uhrzeit|heure|hora|ora|orario|tijd|tid"
     r"|klokke(slett|slæt)|klockslag|kellonaika|klo|godzina|saat|время|时间|時刻)([a-z]{1,3}t|utc|local)?"
 )
+_WEEK = re.compile("(gps|gnss)?(week|wk|wn)(no|nr|num|number)?")
+_OF_WEEK = re.compile("(gps|gnss)?(sow|tow|(s|secs?|seconds?|time)(of(the)?week)?|weeks(ec(ond)?s?)?)")
 _HANDLING = re.compile("recei|upload|arriv|ingest|insert|import|export|server|transmi|sent|empfang")
 """Headers of the time when a reading was passed on, and not when it was taken."""
 _ASIDE = re.compile(f"{_HANDLING.pattern}|max|min|peak|gust")
@@ -96,6 +101,8 @@ def find_date(sheet: Sheet, samples: Samples, settings: FileSettings) -> Parts:
         timed.sort(key=lambda name: (stated := zones.in_header(name)) is None or stated.zone is None)
         choices = timed or unix or [name for name in dated if name in named]
         return {"date": choices[0] if choices else max(dated, key=lambda name: len(set(samples[name])))}
+    if not _calendar(samples) and (gps := _gps_week(sheet, samples, counted)):
+        return gps
     # Beside a date in numbers, a `time` such as 1430 is the time of day.
     calendar = _calendar(samples)
     days = [name for name in counted if not _clock_part(name, samples[name])]
@@ -129,6 +136,21 @@ def find_date(sheet: Sheet, samples: Samples, settings: FileSettings) -> Parts:
         "by header or number, as in { date = 1 } or { year = 2, day_of_year = 3, hhmm = 4 }; "
         "or say where the header is with `header_line`"
     )
+
+
+def _gps_week(sheet: Sheet, samples: Samples, counted: list[str]) -> Parts:
+    """A GPS week and its seconds, unless one of the `counted` times stands by itself."""
+
+    def find(word: re.Pattern[str], low: float, high: float) -> str | None:
+        named = ((name, plain_numbers(samples[name])) for name in samples if word.fullmatch(plain(name)))
+        return next((name for name, n in named if len(n) and low <= np.quantile(n, 0.9) <= high), None)
+
+    week, seconds = find(_WEEK, *GPS_WEEKS), find(_OF_WEEK, 0, serials.WEEK_SECONDS)
+    if week is None or set(counted) - {seconds}:
+        return {}
+    if seconds is None or (sheet.units.get(seconds) or unit_in(seconds)).lower() not in ("", "s", "sec"):
+        raise InputError(f"{sheet}: {week!r} seems a GPS week, but its seconds are unclear: head them `sow`")
+    return {"date": seconds, "week": week}
 
 
 def _calendar(samples: Samples) -> Parts:

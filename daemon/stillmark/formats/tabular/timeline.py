@@ -18,10 +18,12 @@ from stillmark.formats.tabular.dates import (
     has_am_or_pm,
     holds_dates,
     looks_like_date,
+    looks_like_ordinal,
     month_numbers,
     mostly,
     needs_order,
     parse_clocks,
+    parse_ordinals,
     parse_stamps,
     seems_half_swapped,
 )
@@ -55,7 +57,9 @@ class Timeline:
         cells = samples[self.name]
         self._order: DateOrder | None = None
         self._unit = ""
-        if "date" in self._parts and holds_dates(cells):
+        if "week" in self._parts:
+            self._unit = "gps"
+        elif "date" in self._parts and holds_dates(cells):
             self._order = self._find_order(cells)
             if 0 < sum(map(needs_order, cells)) < len(cells) and seems_half_swapped(frame[self.name]):
                 raise InputError(
@@ -65,7 +69,7 @@ class Timeline:
         elif "date" in self._parts:
             self._unit = self._find_unit(cells)
         self._decimals = max((len(re.sub(r"^[^.,]*[.,]?", "", cell)) for cell in cells), default=0)
-        if not stated:
+        if not stated and self._unit != "gps":
             is_free = not (date or settings.time_column)
             self._add_finer_parts(frame, samples, strict=is_free)
             if is_free:
@@ -78,7 +82,12 @@ class Timeline:
 
     def _shows_bare_hours(self, samples: Samples) -> bool:
         """Whether the time of day is written as a clock shows it, with no AM or PM."""
-        is_shown = self._unit in ("", "compact") or self._parts.keys() & {"time", "hhmm", "hhmmss", "hour"}
+        is_shown = self._unit in ("", "compact", "ordinal") or self._parts.keys() & {
+            "time",
+            "hhmm",
+            "hhmmss",
+            "hour",
+        }
         cells = samples[self._parts.get("time", self.name)]
         return bool(is_shown) and "am_pm" not in self._parts and not mostly(has_am_or_pm, cells)
 
@@ -98,6 +107,8 @@ class Timeline:
         return find_order(columns, str(self._sheet))
 
     def _find_unit(self, cells: list[str]) -> str:
+        if mostly(looks_like_ordinal, cells):
+            return "ordinal"
         numbers = plain_numbers(cells)
         if not len(numbers):
             raise InputError(
@@ -280,6 +291,13 @@ class Timeline:
         cells = frame[self.name]
         if self._unit in ("", "compact"):
             return parse_stamps(cells, self._order)
+        if self._unit == "ordinal":
+            return parse_ordinals(cells)
+        if self._unit == "gps":
+            weeks = _within(self._numbers(frame, "week"), *time_columns.GPS_WEEKS)
+            return Stamps(
+                serials.from_gps_week(weeks, self._numbers(frame, "date")), np.ones(len(cells), bool)
+            )
         times = serials.from_serials(cells, self._numbers(frame, "date"), self._unit, self._decimals)
         if (origin := self._settings.time_origin) and self._unit in serials.UNIX_UNITS:
             return Stamps(np.where(times < LATEST, times + micros(origin), LATEST), np.ones(len(times), bool))

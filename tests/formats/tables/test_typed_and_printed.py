@@ -142,3 +142,19 @@ def test_the_annotations_of_influxdb_are_no_header(tmp_path):
 
 def test_the_label_of_a_row_of_units_is_no_zone(tmp_path):
     assert read(saved(tmp_path, "Date,a,b\nUnit,mm,m\n2024-03-20,1,2\n")).units == {"a": "mm", "b": "m"}
+
+
+@pytest.mark.parametrize("number", ["13.168", "13"])
+@pytest.mark.parametrize("marked", [1, 5])
+def test_a_quality_mark_is_a_reject_and_no_unit(tmp_path, number, marked):
+    rows = "".join(f"2024-03-2{i},{number}{'*' * (i < marked)},1.5\n" for i in range(6))
+    result = read(saved(tmp_path, f"date,a,b\n{rows}"))
+    assert (len(result.values), result.units.get("a", "")) == (12 - marked, "")
+    assert ["the mark '*'" in reject.detail for reject in result.rejects] == [True] * marked
+
+
+def test_a_fortran_exponent_is_no_unit(tmp_path):
+    assert read(saved(tmp_path, "date,a\n2024-03-20,1.5D-03\n2024-03-21,2.5D-03\n")).values == [
+        0.0015,
+        0.0025,
+    ]

@@ -16,10 +16,12 @@ MISSING = ("", "nan", "na", "n/a", "n.a.", "#n/a", "null", "none", "nil", "-", "
 """What people and programs write where there is no value, in lower case."""
 
 _NUMBER = re.compile(
-    r"[(+\-−–]?\s*(?P<digits>[.,]?\d[\d.,'’ ]*?)(e[+-]?\d+)?[)-]?\s?"
+    r"[(+\-−–]?\s*(?P<digits>[.,]?\d[\d.,'’ ]*?)(e[+-]?\d+|d[+-]\d+)?[)-]?\s?"
     r"(?P<unit>(?!['’]\d{3})[^\d\s.,:()+\-][^\s:]{0,7})?",
     re.I,
 )
+_MARK = re.compile(r"[*?!#†‡]+")
+"""After a number, these put it in doubt. They are no unit, however many cells have them."""
 _GROUPED = {mark: rf"^[+-]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+" for mark in ".,"}
 _OTHER = {".": ",", ",": "."}
 _SAMPLE = 100
@@ -72,12 +74,16 @@ def is_numeric(cells: list[str]) -> bool:
     if _are_plain(cells):
         return True
     unit = _unit(cells)
-    numbers = [cell for cell in cells if (found := _match(cell)) and found["unit"] in (None, unit)]
+    numbers = [cell for cell in cells if (found := _match(cell)) and _unit_of(found) in ("", unit)]
     return bool(numbers) and (2 * len(numbers) >= len(cells) or 2 * len(set(numbers)) > len(set(cells)))
 
 
 def _are_plain(cells: list[str]) -> bool:
     return _ALL_PLAIN.fullmatch("\n".join(cells) + "\n") is not None
+
+
+def _unit_of(number: re.Match[str]) -> str:
+    return "" if not number["unit"] or _MARK.fullmatch(number["unit"]) else number["unit"]
 
 
 def _unit(cells: list[str]) -> str:
@@ -87,7 +93,7 @@ def _unit(cells: list[str]) -> str:
     endings = Counter(
         found["unit"]
         for cell in cells
-        if (found := _match(cell)) and found["unit"] and re.search(r"[ .,°%]", cell)
+        if (found := _match(cell)) and _unit_of(found) and re.search(r"[ .,°%]", cell)
     )
     return next((unit for unit, count in endings.most_common(1) if 2 * count > len(cells)), "")
 
@@ -153,6 +159,8 @@ def find_styles(
 def why_no_number(cell: str) -> str:
     if re.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", cell.strip()):
         return "could be a fraction or thousands: write it as the others are, or set `decimal` under [files]"
+    if (found := _match(cell.strip())) and found["unit"] and not _unit_of(found):
+        return f"has the mark {found['unit']!r}: remove it if the reading is good"
     return "is not a finite number"
 
 
@@ -178,6 +186,7 @@ def _parse_untidy(cells: pl.Series, style: Style) -> pl.Series:
     text = (
         text.str.replace(r"^[−–-] *", "-")
         .str.replace(r"^\+ +", "")
+        .str.replace(r"[dD]([+-]\d+)$", "e$1")  # Fortran's exponent
         .str.replace(r"^\((\d.*)\)$|^(\d.*)-$", "-${1}${2}")
     )
     frame = cells.to_frame("cell").select(text)

@@ -150,3 +150,24 @@ def test_tenv3_adds_whole_metres_and_the_rest():
     result = read(outside("gnss/ngl/ngl_CLV1_IGS14_sample.tenv3"))
     assert result.values[::60] == pytest.approx([3759.618614, 4009355.461116, 703.38109], abs=1e-9)
     assert result.sigmas[::60] == [0.000654, 0.000784, 0.002502]
+
+
+PBO = (
+    "PBO Station Position Time Series. Reference Frame : NAM14\n4-character ID: ABCD\n"
+    "*YYYYMMDD HHMMSS JJJJJ.JJJJ X Y Z Sx Sy Sz Rxy Rxz Ryz NLat Elong Height dN dE dU Sn Se Su Rne Rnu Reu Soln\n"
+    " 20240313 115900 60382.4993 -2e6 -4e6 3e6 .1 .1 .1 .8 .7 .8 35 240 100 .2 .1 .3 .02 .01 .03 .1 .1 .1 final\n"
+)
+
+
+def test_a_pbo_position_file(tmp_path):
+    result, time = read(saved(tmp_path, PBO)), at("2024-03-13T11:59Z")
+    assert result.readings == [("east", time, 0.1), ("north", time, 0.2), ("up", time, 0.3)]
+    assert (result.sigmas, result.rejects) == ([0.01, 0.02, 0.03], [])
+    with pytest.raises(InputError, match="WXYZ follows ABCD"):
+        read(saved(tmp_path, PBO + PBO.replace("ABCD", "WXYZ")))
+
+
+def test_the_standard_deviations_of_a_pbo_table_are_sigmas(tmp_path):
+    text = "Date, North (mm), North Std. Deviation (mm), Quality,\n2024-03-13,2.50, 1.10, final,\n"
+    result = read(saved(tmp_path, text))
+    assert (result.names, result.sigmas) == (["North (mm)"], [1.1])

@@ -23,7 +23,7 @@ from stillmark.readings import Batch, Reason, Reject
 
 log = logging.getLogger(__name__)
 
-_RECOGNISERS = (logs.open_rtklib, logs.open_nmea, daily.open_nevada, daily.open_spotgins)
+_RECOGNISERS = (logs.open_rtklib, logs.open_nmea, daily.open_nevada, daily.open_spotgins, daily.open_pbo)
 """Each looks at a file's first lines, and returns None unless it is of its format. The rest are tables."""
 _SHOWN = 30
 

@@ -33,6 +33,7 @@ POSITION = re.compile(
     "(m|cm|ft)?"
 )
 VALUE = re.compile("(raw|measured)?(value|val|reading|wert|messwert|valeur|valor|valore)")
+_PBO_SIGMAS = {f"{axis}stddeviation": axis for axis in ("north", "east", "vertical")}
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 _BRACKETED = re.compile(r"(?<=\S)\s*[(\[（]\s*([^()\[\]（）]{1,40}?)\s*[)\]）]$")
 
@@ -75,13 +76,14 @@ def plain(header: str) -> str:
 def sigma_fields(names: Collection[str], main: str | None = None) -> dict[str, str]:
     """For each field that has one, the field that holds its sigma.
 
-    A bare `sigma` serves the main field if there is one, and otherwise all. No other word will do:
-    a logger's `_Std` is a measurement in its own right.
+    A bare `sigma` serves the main field if there is one, and otherwise all. Except in PBO's
+    position files no other word will do: a logger's `_Std` is a measurement in its own right.
 
     >>> sigma_fields(["east", "north", "sigma_east", "sigma"])
     {'east': 'sigma_east', 'north': 'sigma'}
     """
     by_plain = {plain(name): name for name in names}
+    by_plain |= {f"{axis}sigma": by_plain[key] for key, axis in _PBO_SIGMAS.items() if key in by_plain}
     if not any("sigma" in key for key in by_plain):
         return {}
     pairs = {}

@@ -40,3 +40,20 @@ def test_gps_week_and_seconds(tmp_path, header):
 def test_a_gps_week_is_no_year(tmp_path):
     with pytest.raises(InputError, match="GPS week"):
         read(saved(tmp_path, "week,tow (ms),a\n2048,1000,1\n2049,1000,2\n"))
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"),
+    [
+        ("24031{}", "without separators"),
+        ("1{}032024", "without separators"),
+        ("0{}.2024", "without separators"),
+        ("2024.0{}", "a year and a month"),
+        ("1.71E+12", "lost its digits"),
+        ("2024-03-1{} 08:00-09:00", "a period"),
+    ],
+)
+def test_what_only_passes_for_a_time_is_refused(tmp_path, cell, cause):
+    rows = "".join(f"{cell.format(i)},{i}.5\n" for i in range(3, 8))
+    with pytest.raises(InputError, match=cause):
+        read(saved(tmp_path, f"Date,a\n{rows}"))

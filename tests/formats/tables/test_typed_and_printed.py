@@ -158,3 +158,12 @@ def test_a_fortran_exponent_is_no_unit(tmp_path):
         0.0015,
         0.0025,
     ]
+
+
+def test_a_sigma_is_converted_to_the_unit_of_its_reading(tmp_path):
+    assert read(saved(tmp_path, "date,east (m),sigma east (mm)\n2024-03-20,12.5,2\n")).sigmas == [0.002]
+
+
+def test_the_line_under_a_markdown_header_is_no_part_of_the_names(tmp_path):
+    text = "| date | a | b |\n|---|---:|---:|\n| 2024-03-20 | 1.5 | 2.5 |\n"
+    assert read(saved(tmp_path, text)).names == ["a", "b"]

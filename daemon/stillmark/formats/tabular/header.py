@@ -176,7 +176,8 @@ def has_data(row: Sequence[str]) -> bool:
 
 
 def _is_widths(row: Sequence[str]) -> bool:
-    return all(map(_WIDTH.fullmatch, row))
+    """Or a line drawn under the header, as in Markdown."""
+    return all(map(_WIDTH.fullmatch, row)) or all(re.fullmatch(r"(:?[-=]{3,}:?)?", cell) for cell in row)
 
 
 def _describes(row: Sequence[str]) -> bool:

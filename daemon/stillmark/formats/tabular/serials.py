@@ -1,11 +1,14 @@
 """Times written as numbers: Unix times, day counts and decimal years."""
 
+import re
+
 import numpy as np
 import polars as pl
 
 from stillmark.arrays import Floats, Ints
 from stillmark.formats.checks import EARLIEST, LATEST
 from stillmark.formats.clocks import GPS_EPOCH, MJD_EPOCH, NANOSECONDS, from_calendar, from_gps, unix_scale
+from stillmark.formats.tabular.numbers import plain_numbers
 from stillmark.times import DAY, SECOND
 
 UNIX_UNITS = ("unix", *NANOSECONDS)
@@ -40,6 +43,17 @@ def other_epoch(numbers: Floats) -> str | None:
     return None
 
 
+def why_no_count(header: str, cells: list[str], unit: str) -> str | None:
+    """For numbers that would pass for a count of the `unit`: what else they may be."""
+    if unit == "unix" and header in ("date", "datum", "fecha") and np.median(plain_numbers(cells)) < 1e8:
+        return "be a date without separators"
+    if unit == "year" and all(re.fullmatch(r"\d{4}[.,](0[1-9]|1[0-2]?)", cell) for cell in cells):
+        return "be a year and a month" if len(set(cells)) > 2 else None
+    if len(set(cells)) < len(cells) and all(re.fullmatch(r"\d[.,]\d{1,5}E\+\d\d", cell) for cell in cells):
+        return "have lost its digits in a spreadsheet"
+    return None
+
+
 def guess_unit(header: str, numbers: Floats) -> str | None:
     """What the numbers count: "unix", "compact" for yyyymmdd, "ordinal" for yyyyddd, or a `time_unit`.
 
@@ -51,7 +65,7 @@ def guess_unit(header: str, numbers: Floats) -> str | None:
     for unit, (start, end) in _USUAL_RANGES.items():
         if start <= low and high <= end:
             return unit
-    if low > 1_950_000 and high < 2_100_000 and 1 <= np.quantile(numbers % 1000, 0.9) <= 366:
+    if low > 1_950_000 and high < 2_100_000 and np.isin(numbers % 1000, range(1, 367)).mean() > 0.95:
         return "ordinal"
     for scale in (1, 100, 10**4, 10**6):
         days, clock = np.divmod(numbers[(numbers >= low) & (numbers <= high)], scale)

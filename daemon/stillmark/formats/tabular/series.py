@@ -30,6 +30,7 @@ from stillmark.formats.tabular.numbers import (
 )
 from stillmark.formats.tabular.roles import Roles
 from stillmark.formats.tabular.sheet import LINE, NOT_UTF8, Chunk, Sheet, stripped
+from stillmark.formats.units import conversion
 from stillmark.formats.vocabulary import plain, sigma_fields, tidy, unit_in
 from stillmark.readings import READING, Batch, Reason, Reject
 from stillmark.topics import MAX_NAME_LENGTH, channel_name
@@ -127,7 +128,7 @@ class _Reader:
         if sigmas:
             unstated = np.full(frame.height, np.nan)
             readings["sigma"] = np.concatenate(
-                [numbers[sigmas[f]] if f in sigmas else unstated for f in fields]
+                [numbers[sigmas[f]] * self._scale(sigmas[f], f) if f in sigmas else unstated for f in fields]
             )[cells]
         names, readings["channel"], units = self._channels(rows, fields, owners[row] * len(fields) + column)
         batch = Batch(names, readings, rejects, units)
@@ -188,13 +189,20 @@ class _Reader:
     ) -> tuple[list[str], Ints, dict[str, str]]:
         """Names, each reading's index among them, and units. `pairs` number each owner's each field."""
         used = np.flatnonzero(np.bincount(pairs))
-        column_units = [self._sheet.units.get(f) or unit_in(f) or self._styles[f].unit for f in fields]
+        column_units = [self._unit(field) for field in fields]
         names, units = [], {}
         for owner, column in (divmod(pair, len(fields)) for pair in used.tolist()):
             names.append(self._name(rows.labels[owner], fields[column]))
             units[names[-1]] = column_units[column]
         has_gaps = len(used) and used[-1] >= len(used)
         return names, np.searchsorted(used, pairs) if has_gaps else pairs, units
+
+    def _unit(self, field: str) -> str:
+        return self._sheet.units.get(field) or unit_in(field) or self._styles[field].unit
+
+    def _scale(self, sigma: str, field: str) -> float:
+        """Surveyors give coordinates in metres, and their sigmas in millimetres."""
+        return (conversion(self._unit(sigma), self._unit(field)) or (1.0, 0.0))[0]
 
     def _name(self, label: str, field: str) -> str:
         if not self._roles.keys:

@@ -304,6 +304,22 @@ def refuse_unused_parts(sheet: Sheet, samples: Samples, parts: Parts) -> None:
         )
 
 
+def refuse_periods(sheet: Sheet, samples: Samples, parts: Parts) -> None:
+    """The end of 08:00-09:00 would pass for an offset from UTC."""
+    name = parts.get("time") or parts.get("date", "")
+    cells = samples.get(name, [])
+
+    def is_period(cell: str) -> bool:
+        found = re.search(r"(?:^| )(\d\d?):(\d\d) ?-(\d\d?):(\d\d)$", cell)
+        return found is not None and (int(found[1]), found[2]) < (int(found[3]) or 24, found[4])
+
+    if sum(map(is_period, cells)) > 0.8 * len(cells):  # West of Greenwich, the early hours look so too.
+        raise InputError(
+            f"{sheet}: {quoted(cells[0])} in column {name!r} may be a period: "
+            "give each row one time, and write its seconds if an offset follows"
+        )
+
+
 def refuse_rival_times(sheet: Sheet, samples: Samples, parts: Parts) -> None:
     """As in `time 1, a, time 2, b`, where b would get the times of a."""
     names = [name for name, cells in samples.items() if cells]

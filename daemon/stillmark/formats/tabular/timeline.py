@@ -74,6 +74,7 @@ class Timeline:
             self._add_finer_parts(frame, samples, strict=is_free)
             if is_free:
                 time_columns.refuse_rival_times(sheet, samples, self._parts)
+        time_columns.refuse_periods(sheet, samples, self._parts)
         self.columns = list(dict.fromkeys(self._parts.values()))
         self._statement = self._find_statement(samples)
         self._clocks: dict[str, clocks.LocalClock] = {}
@@ -129,6 +130,11 @@ class Timeline:
         if not self._settings.time_unit and unit == "unix" and (doubt := serials.other_epoch(numbers)):
             raise InputError(
                 f"{self._sheet}: {cells[0]} in column {self.name!r} is hardly a Unix time. {doubt}"
+            )
+        if not self._settings.time_unit and (doubt := serials.why_no_count(plain(self.name), cells, unit)):
+            raise InputError(
+                f"{self._sheet}: {cells[0]} in column {self.name!r} may {doubt}: write 2024-05-01T10:00:00Z, "
+                "or say what it counts with `time_unit` under [files]"
             )
         return unit
 

@@ -15,7 +15,6 @@ from stillmark.formats.tabular.dates import (
     holds_clocks,
     holds_dates,
     is_after_midnight,
-    looks_like_clock,
     mostly,
 )
 from stillmark.formats.tabular.numbers import is_numeric, plain_numbers
@@ -73,10 +72,8 @@ _CLOCK_NAME = re.compile(
 )
 _WEEK = re.compile("(gps|gnss)?(week|wk|wn)(no|nr|num|number)?")
 _OF_WEEK = re.compile("(gps|gnss)?(sow|tow|(s|secs?|seconds?|time)(of(the)?week)?|weeks(ec(ond)?s?)?)")
-_HANDLING = re.compile("recei|upload|arriv|ingest|insert|import|export|server|transmi|sent|empfang")
+HANDLING = re.compile("recei|upload|arriv|ingest|insert|import|export|server|transmi|sent|empfang")
 """Headers of the time when a reading was passed on, and not when it was taken."""
-_ASIDE = re.compile(f"{_HANDLING.pattern}|max|min|peak|gust")
-"""Nor is the time of an extreme."""
 _WITHOUT_COLONS = re.compile(r"\d\d?(\.\d\d\.|h)\d\d")
 
 
@@ -91,7 +88,7 @@ def find_date(sheet: Sheet, samples: Samples, settings: FileSettings) -> Parts:
         return {"date": sheet.column(settings.time_column, samples, "time_column")}
     named = [name for name in samples if TIME_NAME.fullmatch(plain(name))]
     dated = [name for name in dict.fromkeys([*named, *samples]) if holds_dates(samples[name])]
-    dated = [name for name in dated if not _HANDLING.search(plain(name))] or dated
+    dated = [name for name in dated if not HANDLING.search(plain(name))] or dated
     # "T" may be a temperature, and "data" anything.
     counted = [name for name in named if is_numeric(samples[name]) and plain(name) not in ("t", "data")]
     if dated and (dated[0] in named or not counted):
@@ -116,7 +113,7 @@ def find_date(sheet: Sheet, samples: Samples, settings: FileSettings) -> Parts:
         return {"date": days[0]} if days else calendar
     first = next((name for name in samples if samples[name]), "")
     if counted:
-        if any(_named(part, samples, {}) for part in ("year", "day", "day_of_year")):
+        if any(column_of(part, samples, {}) for part in ("year", "day", "day_of_year")):
             raise InputError(f"{sheet}: {counted[0]!r} holds times of day, and the date is unclear: {ADVICE}")
         return {"date": counted[0]}
     numbers = plain_numbers(samples.get(first, []))
@@ -156,7 +153,7 @@ def _gps_week(sheet: Sheet, samples: Samples, counted: list[str]) -> Parts:
 def _calendar(samples: Samples) -> Parts:
     parts: Parts = {}
     for part in ("year", "month", "day", "day_of_year"):
-        if name := _named(part, samples, parts):
+        if name := column_of(part, samples, parts):
             parts[part] = name
     if "year" not in parts or len(parts) == 1:
         return {}
@@ -166,7 +163,7 @@ def _calendar(samples: Samples) -> Parts:
     return {"year": parts["year"], "day_of_year": day} if day else parts
 
 
-def _named(part: str, samples: Samples, parts: Parts) -> str | None:
+def column_of(part: str, samples: Samples, parts: Parts) -> str | None:
     for before, name in pairwise(["", *samples]):
         word = plain(name).removesuffix("rtm")  # Campbell's "real time"
         follows = before in parts.values() and "/" not in name and part in _SHORT_WORDS
@@ -193,7 +190,7 @@ def find_clock(
                     f"{sheet}: a new file's first rows cannot tell how {name!r} counts: {ADVICE}"
                 )
             return {part: name}
-        is_spare = holds_dates(cells) or (len(set(dates)) == len(dates) and _runs_on(cells))
+        is_spare = holds_dates(cells) or (len(set(dates)) == len(dates) and runs_on(cells))
         if strict and names_clock(name) and not is_spare:
             raise InputError(
                 f"{sheet}: {quoted(cells[-1])} in column {name!r} is no time of day: write 14:30, or {ADVICE}"
@@ -205,7 +202,7 @@ def names_clock(header: str) -> bool:
     return _CLOCK_NAME.fullmatch(plain(header).removesuffix("rtm")) is not None
 
 
-def _runs_on(cells: list[str]) -> bool:
+def runs_on(cells: list[str]) -> bool:
     """Whether it counts the time over again from some start."""
     steps = np.diff(plain_numbers(cells))
     return len(steps) == len(cells) - 1 and bool((steps > 0).all() or (steps < 0).all())
@@ -247,7 +244,7 @@ def unpacked(numbers: Floats, part: str) -> Floats:
 
 def find_subdivision(part: str, samples: Samples, parts: Parts) -> Parts:
     """A column of hours, minutes, seconds or milliseconds. "HR" may be a humidity, and "Min" stand beside "Max"."""
-    name = _named(part, samples, parts)
+    name = column_of(part, samples, parts)
     if name is None or (plain(name) == "min" and "max" in map(plain, samples)):
         return {}
     numbers, (length, whole) = plain_numbers(samples[name]), SUBDIVISIONS[part]
@@ -287,67 +284,6 @@ def find_qualifiers(samples: Samples, parts: Parts) -> Parts:
         elif zones.holds_zones(name, cells):
             found.setdefault("zone", name)
     return found
-
-
-def refuse_unused_parts(sheet: Sheet, samples: Samples, parts: Parts) -> None:
-    """For a table that gives no time of day as it has been read, and yet seems to hold a finer time."""
-    others = [name for name in samples if name not in parts.values()]
-    days = [name for name in others if name.isdigit() and "month" in parts and "day" not in parts]
-    if len(headers := days or [name for name in others if looks_like_clock(name)]) > 1:
-        raise InputError(
-            f"{sheet}: the headers {headers[0]!r} and {headers[1]!r} are part of the time: "
-            "give each time a row, or each column a whole date and time as its header"
-        )
-    if name := _named("minute", samples, parts) or _named("second", samples, parts):
-        raise InputError(
-            f"{sheet}: {name!r} may be the time of day: {ADVICE}, or list it in `ignore_columns`"
-        )
-
-
-def refuse_periods(sheet: Sheet, samples: Samples, parts: Parts) -> None:
-    """The end of 08:00-09:00 would pass for an offset from UTC."""
-    name = parts.get("time") or parts.get("date", "")
-    cells = samples.get(name, [])
-
-    def is_period(cell: str) -> bool:
-        found = re.search(r"(?:^| )(\d\d?):(\d\d) ?-(\d\d?):(\d\d)$", cell)
-        return found is not None and (int(found[1]), found[2]) < (int(found[3]) or 24, found[4])
-
-    if sum(map(is_period, cells)) > 0.8 * len(cells):  # West of Greenwich, the early hours look so too.
-        raise InputError(
-            f"{sheet}: {quoted(cells[0])} in column {name!r} may be a period: "
-            "give each row one time, and write its seconds if an offset follows"
-        )
-
-
-def refuse_rival_times(sheet: Sheet, samples: Samples, parts: Parts) -> None:
-    """As in `time 1, a, time 2, b`, where b would get the times of a."""
-    names = [name for name, cells in samples.items() if cells]
-    readings = [i for i, name in enumerate(names) if name not in parts.values() and is_numeric(samples[name])]
-    for own in filter(None, (parts.get("date"), parts.get("time"))):
-        for name in names[readings[0] + 1 : readings[-1]] if readings else ():
-            if name not in parts.values() and _is_rival(name, own, samples):
-                raise InputError(
-                    f"{sheet} has times in both {own!r} and {name!r}: split it into "
-                    "a table for each, or set `time_column` under [files] if one serves all the columns"
-                )
-
-
-def _is_rival(name: str, own: str, samples: Samples) -> bool:
-    """Whether it is headed and written like the times in use, and yet differs. A date of calibration hardly varies."""
-    cells, times = samples[name], samples[own]
-    if not _time_words(name) & _time_words(own) or _ASIDE.search(plain(name)) or cells == times:
-        return False
-    if is_numeric(times) and not holds_dates(times):
-        numbers, others = plain_numbers(cells), plain_numbers(times)
-        return _runs_on(cells) and others.min(initial=np.inf) <= np.median(numbers) <= others.max(initial=0)
-    is_alike = holds_clocks(cells) if holds_clocks(times) else holds_dates(cells)
-    return is_alike and 2 * len(set(cells)) > min(len(cells), len(set(times)))
-
-
-def _time_words(header: str) -> set[str]:
-    words = map(plain, re.findall(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+", header))
-    return {word for word in words if TIME_NAME.fullmatch(word) or names_clock(word)}
 
 
 def _could_be_times(numbers: Floats) -> bool:

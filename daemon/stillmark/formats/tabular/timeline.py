@@ -11,7 +11,7 @@ from stillmark.config.sources import DateOrder, FileSettings
 from stillmark.errors import InputError
 from stillmark.formats import clocks
 from stillmark.formats.checks import EARLIEST, LATEST, quoted
-from stillmark.formats.tabular import serials, time_columns, twelve_hours, zones
+from stillmark.formats.tabular import serials, time_columns, time_doubts, twelve_hours, zones
 from stillmark.formats.tabular.dates import (
     Stamps,
     find_order,
@@ -73,8 +73,8 @@ class Timeline:
             is_free = not (date or settings.time_column)
             self._add_finer_parts(frame, samples, strict=is_free)
             if is_free:
-                time_columns.refuse_rival_times(sheet, samples, self._parts)
-        time_columns.refuse_periods(sheet, samples, self._parts)
+                time_doubts.refuse_rival_times(sheet, samples, self._parts)
+        time_doubts.refuse_periods(sheet, samples, self._parts)
         self.columns = list(dict.fromkeys(self._parts.values()))
         self._statement = self._find_statement(samples)
         self._clocks: dict[str, clocks.LocalClock] = {}
@@ -171,7 +171,7 @@ class Timeline:
             if found and is_coarser_than(whole) and (has_clock or not is_coarser_than(DAY)):
                 self._parts |= found
         if strict and self._parts.keys() <= _DATE_PARTS and is_coarser_than(DAY):
-            time_columns.refuse_unused_parts(self._sheet, samples, self._parts)
+            time_doubts.refuse_unused_parts(self._sheet, samples, self._parts)
         elif strict:
             for part, name in list(time_columns.stray_subdivisions(samples, self._parts)):
                 if is_coarser_than(SUBDIVISIONS[part][1]) and not is_coarser_than(DAY):

@@ -174,6 +174,9 @@ def _read(state: np.void, check: np.void, row: np.void, reached: int, source: in
             before = reached
         state["read_at"], state["reached"] = time, reached
         state["misdated_at"], state["misdated_reached"] = BEGINNING, 0
+    if time == last:  # it replaces the reading that was counted
+        for k in range(abs(before)):
+            in_a_row[k] -= 1
     if reached * before < 0:
         in_a_row[:] = 0
     return _confirmed(in_a_row, reached, check["persistence"] or needed, check["limits"]), gap
@@ -195,8 +198,11 @@ def _follow_limits(state: np.void, check: np.void, row: np.void, source: int) ->
         margin = np.fmax(margin, 3 * row["sigma"])  # a guess is no evidence of recovery
 
     reached = _level_of(reading, limits, rounding)
-    is_new = row["time"] > (state["misdated_at"] if source == MISDATED else state["read_at"])
-    if is_new and not np.isnan(reading):
+    last = state["misdated_at"] if source == MISDATED else state["read_at"]
+    before, is_new = state["misdated_reached"] if source == MISDATED else state["reached"], row["time"] > last
+    # A derived row is made again if one of its inputs comes after the wait for it is over.
+    is_worse = source != ESTIMATED and row["time"] == last and abs(reached) > abs(before)
+    if (is_new or is_worse) and not np.isnan(reading):
         centre = row["estimate"] if check["quantity"] == VALUE else published
         well_inside = _level_of(centre, limits, min(np.fmax(WELL_INSIDE * row["noise"], 0.0), widest)) == 0
         if _is_exceedance(state, reached, well_inside, row["time"]):
@@ -220,14 +226,14 @@ def _follow_limits(state: np.void, check: np.void, row: np.void, source: int) ->
         state["holds"] = max(lingering, abs(reached), state["holds"] if state["calm"] else 0)
         state["calm"] = state["calm"] + 1 if state["holds"] < level else 0
         # Provisional readings may have come since this row. They hold up a drop only if one was past a limit.
-        is_current = row["time"] >= state["read_at"] or (
-            row["time"] > state["exceeded_at"] and not np.isnan(reading)
-        )
+        is_current = row["time"] >= state["read_at"] or row["time"] > state["exceeded_at"]
         if state["calm"] >= (check["persistence"] or READINGS_TO_CLEAR) and is_current:
             level, state["calm"] = state["holds"], 0
     elif check["quantity"] in (RATE, ACCELERATION) and is_new and not np.isnan(filtered):
         # A provisional tracker's proof counts as a plain reading does: it raises, and holds up a clear.
         confirmed, gap = _read(state, check, row, _level_of(filtered, limits, rounding), source)
+        if state["reached"]:
+            state["exceeded_at"] = row["time"]
         if confirmed > level:
             level, decisive = confirmed, filtered
     elif abs(reached) >= level:

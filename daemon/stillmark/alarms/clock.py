@@ -61,6 +61,10 @@ class _Lag(Struct):
     stored: list[tuple[int, list[int]]] = []
     """By arrival, the times of the readings that passed for back-fill."""
 
+    def keeps_pace(self, time: int, now: int) -> bool:
+        step = time - self.time
+        return step >= SECOND and abs(step - (now - self.arrival)) <= step / 10
+
 
 class Clocks:
     def __init__(self, store: Store, states: AlarmStates) -> None:
@@ -78,13 +82,27 @@ class Clocks:
         step, waited = (time - lag.time, now - lag.arrival) if lag else (0, 0)
         if lag and lag.first <= time and (step <= waited + TOLERANCE if lag.is_set_back else step <= 0):
             return lag.is_set_back  # a reading that was held up on its way, or sent again, proves nothing
-        if lag and step >= SECOND and abs(step - waited) <= step / 10:
+        if lag and lag.keeps_pace(time, now):
             lag.time, lag.arrival, lag.arrivals = time, now, lag.arrivals + 1
             lag.is_set_back = lag.arrivals >= (SLOW_ARRIVALS_TO_DOUBT if step >= SLOW else ARRIVALS_TO_DOUBT)
         else:
             lag = _Lag(time, time, now)
         self._lags[str(channel)] = lag
         return lag.is_set_back
+
+    def kept_pace(self, channel: int, time: int) -> list[int] | None:
+        """If this time follows on from a run of past ones: those of them that passed for back-fill."""
+        if (lag := self._lag(channel)) and lag.keeps_pace(time, self._states.now):
+            return [time for _, times in lag.stored for time in times]
+        return None
+
+    def clock_leapt(self, leap: int) -> None:
+        """Ours has, which must not break a run's pace."""
+        for key in list(self._lags) if abs(leap) > SECOND else ():
+            lag = convert(self._lags[key], _Lag)
+            lag.arrival += leap
+            lag.stored = [(arrival + leap, times) for arrival, times in lag.stored]
+            self._lags[key] = lag
 
     def stored_late(self, channel: int, times: Ints) -> None:
         """They pass for back-fill, until the clock that dated them is known to be set back."""

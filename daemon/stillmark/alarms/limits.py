@@ -163,7 +163,9 @@ class Limits:
             holds = fresh["holds"] if rule.quantity == "jump" else held.get(rule.name, fresh["holds"])
             # Misdated readings are the latest, and are not among the estimates.
             kept = min(previous, holds) if cause and state["misdated_at"] == BEGINNING else previous
-            for field in ("reached", "readings_past", "filtered_past", "seen", "past", "value"):
+            # Nor are provisional ones, whose count goes on.
+            counted = ("reached", "readings_past") if state["read_at"] <= last else ()
+            for field in (*counted, "filtered_past", "seen", "past", "value"):
                 state[field] = fresh[field]
             if rule.quantity == "jump":
                 state["exceeded_at"] = fresh["exceeded_at"]

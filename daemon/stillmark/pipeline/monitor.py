@@ -30,11 +30,12 @@ from stillmark.pipeline.audit.settings_log import log_settings
 from stillmark.pipeline.graph.plan import Plan
 from stillmark.pipeline.results import note_progress, note_settings
 from stillmark.pipeline.tracking.provisional.checker import ProvisionalChecker
+from stillmark.pipeline.tracking.provisional.lags import Lags
 from stillmark.pipeline.tracking.provisional.misdated import MisdatedRuns
 from stillmark.pipeline.tracking.runner import LIVE_SLICE, Stopwatch
 from stillmark.readings import Batch, Message, Reason, Reject
 from stillmark.store.store import Store
-from stillmark.times import BEGINNING, END, micros
+from stillmark.times import BEGINNING, micros
 
 _INVALID = (
     Reason.NOT_A_NUMBER,
@@ -64,10 +65,11 @@ class Monitor:
             store, self.alarm_states, send, self._describe, self._recent
         )
         self.silence, self._clocks = Silence(store, self.alarm_states, send), Clocks(store, self.alarm_states)
-        self._dating = Dating(store, self._clocks)
+        lags = Lags(store, self._clocks)
+        self._dating = Dating(store, self._clocks, lags)
         retired = self.actions.retired()
         self._misdated = MisdatedRuns(
-            store, [c for c in self._clocks.raised if store.channels.names[c] not in retired]
+            store, lags, [c for c in self._clocks.raised if store.channels.names[c] not in retired]
         )
         self.readings = self.repeats = self.late = self._worked_at = 0
         self.rejected: Counter[Reason] = Counter()
@@ -87,7 +89,7 @@ class Monitor:
         self.nodes = self._intake.nodes
         self.nodes.add_channels([name for name in plan.expected() if name not in store.channels.ids])
         self._provisional = ProvisionalChecker(store, self.nodes, self.alarms, self._misdated)
-        self.announcer.overruled_from = self._provisional.history.overruled_from
+        self.announcer.overruled_from = self._provisional.lineage.overruled_from
         self._amendments = Amendments(store, self.nodes, self._provisional.redate)
         self._wrong_clocks = WrongClocks(
             store, plan, self.actions, self.alarm_states, self._clocks, self._provisional
@@ -136,7 +138,7 @@ class Monitor:
             self.watch(self.store.channels.ids[name])
         fresh = admitted.rows.compress(~admitted.late) if admitted.late.any() else admitted.rows
         if live:
-            self._provisional.arrived(fresh)
+            self._provisional.arrived(fresh, self.alarm_states.now)
             if in_doubt := self._clocks.in_doubt:
                 for channel in set(fresh["channel"].tolist()).intersection(in_doubt):
                     self._clocks.moved_on(channel, int(self.store.readings.latest["time"][channel]))
@@ -214,7 +216,7 @@ class Monitor:
         self.alarms.watch(channel)
         self._provisional.forget(channel)
         if self.actions.in_force(self.store.channels.names[channel], "retire"):
-            self._provisional.end_misdated(channel, END)
+            self._provisional.retire(channel)
         self._watch_silence(channel)
 
     def _watch_silence(self, channel: int) -> None:
@@ -239,7 +241,9 @@ class Monitor:
 
     def _is_level(self, channel: int) -> bool:
         """Its estimates reach the present, bar a brief wait for an input."""
-        scheduler = self.nodes.scheduler
+        scheduler, latest = self.nodes.scheduler, self.store.estimates.latest["time"][channel]
+        if latest >= self.announcer.overruled_from(channel) and not self.alarms.unsettled[str(channel)]:
+            return False  # they pair the wrong readings, and nobody has asked for them to be judged
         return channel not in scheduler.rebuilding and (
             channel in scheduler.waits or channel not in scheduler.behind
         )

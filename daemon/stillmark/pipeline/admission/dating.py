@@ -12,6 +12,7 @@ from stillmark.arrays import Bools, Ints, runs
 from stillmark.pipeline.admission.amendments import Amendments
 from stillmark.pipeline.admission.own_clock import OwnClock
 from stillmark.pipeline.admission.stamps import Stamps, stamped
+from stillmark.pipeline.tracking.provisional.lags import Lags
 from stillmark.readings import Batch, Message, Reading, Reason, Reject
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING, DAY
@@ -55,8 +56,8 @@ def set_aside_ahead(store: Store, batch: Batch, now: int) -> Batch:
 
 
 class Dating:
-    def __init__(self, store: Store, clocks: Clocks) -> None:
-        self._store, self._clocks = store, clocks
+    def __init__(self, store: Store, clocks: Clocks, lags: Lags) -> None:
+        self._store, self._clocks, self._lags = store, clocks, lags
         self._own = OwnClock(store.memory)
         self.stamps = Stamps(store, self._own)
         self._in_doubt = store.misdated.channels_before(LONG_BEFORE)
@@ -65,7 +66,8 @@ class Dating:
         """Returns the readings that were ahead only because our own clock was behind, as its leap now shows."""
         is_start = self._own.running is None
         leap = self._own.follow(now, steady_now)
-        self.stamps.clock_leapt(0 if is_start else leap)
+        for follower in (self.stamps, self._clocks, self._lags):
+            follower.clock_leapt(0 if is_start else leap)
         self._clocks.check_own(leap)
         if leap < TOLERANCE:
             return []

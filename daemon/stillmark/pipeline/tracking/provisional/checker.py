@@ -29,6 +29,7 @@ class ProvisionalChecker:
         self._store, self._nodes, self._alarms, self._misdated = store, nodes, alarms, misdated
         self._names, self._ids = store.channels.names, store.channels.ids
         self.history = ProvisionalHistory(store, nodes, misdated)
+        self.lineage = self.history.lineage
         self.trackers = ProvisionalTrackers(store, nodes, misdated, self.history)
         self._waiting = {
             channel: (pending.fresh, inf)
@@ -45,16 +46,23 @@ class ProvisionalChecker:
         self._open: dict[int, float] = {}
         """Derivations that wait for the rest of a cycle, each with its deadline."""
 
-    def arrived(self, readings: Rows) -> None:
+    def arrived(self, readings: Rows, now: int) -> None:
         """Live readings, each later than any before it."""
         channels, times = readings["channel"], readings["time"]
-        misdated = self._misdated.channels
-        for channel in misdated & set(channels.tolist()) if misdated else ():
-            self.end_misdated(channel, int(times[channels == channel][-1]))
-        if self._nodes.scheduler.rebuilding or misdated:
-            feeding = readings.compress(self._nodes.feeds[channels])
+        misdated, lags = self._misdated.channels, self._misdated.lags
+        feeding = readings.compress(self._nodes.feeds[channels])
+        reset = set(lags.follow(feeding, now, self._misdated.readings)) if len(feeding) else set()
+        ended = misdated & set(channels.tolist()) if misdated else set()
+        # What was made of a run of misdated readings still holds, if the run goes on in the record.
+        for channel in (reset | ended) - (reset & ended).intersection(lags.set_backs):
+            self.forget(channel)
+        self._misdated.affects.clear()
+        for channel in ended:
+            self._end_run(channel, int(times[channels == channel][-1]))
+        if self._nodes.scheduler.rebuilding or misdated or lags.set_backs:
             for channel, start, _ in runs(feeding["channel"]):
-                self._touch(channel, int(feeding["time"][start]))
+                set_back = lags.set_backs.get(channel)
+                self._touch(channel, int(feeding["time"][start]) + (set_back.by if set_back else 0))
         behind = readings.compress(~self._nodes.direct[channels])
         for channel, start, _ in runs(behind["channel"]):
             self._waiting.setdefault(channel, (int(behind["time"][start]), inf))
@@ -65,13 +73,21 @@ class ProvisionalChecker:
         have_moved |= self._misdated.add(channel, readings, arrivals)
         self._unchecked[channel] = count + len(readings), have_moved
 
-    def end_misdated(self, channel: int, time: int) -> None:
-        """The channel has a true reading at `time`, or is retired."""
+    def retire(self, channel: int) -> None:
+        """Its clock no longer matters."""
+        self._misdated.lags.forget(channel)
+        self._misdated.affects.clear()
         if channel in self._misdated.channels:
-            self._unchecked.pop(channel, None)
-            self.forget(channel)
-            if self._misdated.end(channel) >= time:
-                self.redate(channel, time)
+            self._end_run(channel, END)
+
+    def _end_run(self, channel: int, time: int) -> None:
+        """The channel has a reading in the record again, at `time`."""
+        self._unchecked.pop(channel, None)
+        last = self._misdated.end(channel)
+        for follower in self._with_followers(channel):
+            set_back = self.lineage.correction(channel, follower)
+            if last >= (own := time + (set_back.by if set_back else 0)):
+                self._alarms.limits.redate(follower, own)
 
     def redate(self, channel: int, time: int) -> None:
         """The channel's readings that were checked have been given other times, and now end at `time`."""
@@ -159,7 +175,7 @@ class ProvisionalChecker:
                     for channel in self._store.outputs.get(str(node), ()):
                         self.trackers.forget(channel)
                 for channel, first in history.derive(node, overdue=overdue).items() if is_wanted else ():
-                    if history.is_misdated(channel) or history.is_behind(channel):
+                    if self.lineage.lacks_results(channel):
                         self._check_readings(channel, first, END, self._source(channel))
         self._touched.clear()
 
@@ -167,7 +183,7 @@ class ProvisionalChecker:
         """The derivation's true results cannot be had, and a rule guards them or what is made of them."""
         plan = self._nodes.plan
         outputs = plan.derivations[self._names[node]].outputs
-        if not (self.history.is_misdated(node) or self.history.is_behind(node)):
+        if not self.lineage.lacks_results(node):
             rebuilding = self._nodes.scheduler.rebuilding
             if not any(self._ids.get(name) in rebuilding for name in outputs):
                 return False
@@ -184,7 +200,7 @@ class ProvisionalChecker:
         return any(self._nodes.plan.terms(self._names[channel]) for channel in channels)
 
     def _source(self, channel: int) -> int:
-        return MISDATED if self.history.is_misdated(channel) else PROVISIONAL
+        return MISDATED if self.lineage.is_misdated(channel) else PROVISIONAL
 
     def _touch(self, channel: int, time: int) -> None:
         if self._nodes.feeds[channel]:

@@ -16,7 +16,8 @@ from stillmark.engine.events import E
 from stillmark.engine.profile import Profile
 from stillmark.engine.records import ESTIMATE
 from stillmark.pipeline.graph.nodes import Nodes
-from stillmark.pipeline.tracking.provisional.misdated import FIRST, LATEST, MisdatedRuns, first_and_latest
+from stillmark.pipeline.tracking.provisional.lineage import Lineage
+from stillmark.pipeline.tracking.provisional.misdated import FIRST, MisdatedRuns, first_and_latest
 from stillmark.readings import READING, Batch
 from stillmark.store.store import Store
 from stillmark.times import BEGINNING, END
@@ -44,6 +45,7 @@ class ProvisionalHistory:
         """A derivation that is being rebuilt starts afresh: just before its last results, or at `since`."""
         self._store, self._nodes, self._misdated, self._since = store, nodes, misdated, since
         self._names, self._ids = store.channels.names, store.channels.ids
+        self.lineage = Lineage(store, nodes, misdated)
         self.motion: dict[int, Rows] = {}
         """By channel: the rows of its provisional tracker."""
         self._made: dict[int, _Made] = {}
@@ -75,7 +77,7 @@ class ProvisionalHistory:
 
     def readings(self, channel: int, start: int, end: int, before: int = 0) -> Rows:
         """The stored ones, and then those that are misdated or provisionally derived; with so many `before` them."""
-        made = self._made.get(self._maker(channel))
+        made = self._made.get(self.lineage.maker(channel))
         source, unstored = self._nodes.source(channel), self._misdated.readings(channel)
         unstored = made.readings.get(channel, unstored) if made else unstored
         until = min(end, int(unstored["time"][0]) - 1) if len(unstored) else end
@@ -92,7 +94,7 @@ class ProvisionalHistory:
     def last(self, channel: int) -> np.void:
         """That estimate. If the channel's clock has never been right, the one that its first readings give."""
         last = self._last_estimate(channel)
-        if last["time"] > BEGINNING or not self.is_misdated(channel):
+        if last["time"] > BEGINNING or not self.lineage.is_misdated(channel):
             return last.copy()
         if channel in self._origins:
             return self._origins[channel].copy()
@@ -109,37 +111,13 @@ class ProvisionalHistory:
         last = self.last(channel)
         return float(last["estimate"] - last["displacement"])
 
-    def is_misdated(self, node: int) -> bool:
-        """Its latest readings are, or those of a channel that it is made of."""
-        if not self._misdated.channels or node in self._misdated.channels:
-            return node in self._misdated.channels
-        if node not in (affects := self._misdated.affects):
-            name, sources = self._names[node], self._made_of(node)
-            # A group does without a member, bar for that member's own result.
-            if self._nodes.plan.is_group_output(name):
-                member = self._ids.get(name.removesuffix("/local"), node)
-                sources = [member] * (member != node)
-            affects[node] = any(map(self.is_misdated, sources))
-        return affects[node]
-
-    def overruled_from(self, channel: int) -> int:
-        """From then on, its estimates take a misdated input for a silent one: provisional rows count instead."""
-        is_affected = self.is_misdated(channel) and self._maker(channel) >= 0
-        return self._misdated_since(channel) if is_affected else END
-
-    def is_behind(self, node: int) -> bool:
-        """It has readings that wait their turn to be tracked, or is made of such a channel."""
-        scheduler = self._nodes.scheduler
-        queued = node in scheduler.rebuilding or (node in scheduler.behind and node not in scheduler.waits)
-        return queued or any(map(self.is_behind, self._made_of(node)))
-
     def derive(self, node: int, *, overdue: bool) -> dict[int, int]:
         """Use its inputs' new rows. Returns the channels that have new readings, each with the time of the first."""
         derivation = self._nodes.plan.derivations[self._names[node]]
         if not (made := self._made.get(node) or self._start(node)):
             return {}
         start = max(made.cursor + 1 - derivation.lookback, BEGINNING)
-        series = {name: self.estimates(name, start, END) for name in derivation.inputs}
+        series = {name: self._input(node, name, start) for name in derivation.inputs}
         newest = [int(rows["time"].max(initial=made.cursor)) for rows in series.values()]
         state = made.state.copy()
         derived = derivation.derive(state, series, self, made.cursor, END if overdue else min(newest))
@@ -162,13 +140,13 @@ class ProvisionalHistory:
         """An input is no longer joined on to its old estimates, since its rebuild has passed them."""
         used = self._made[node].used if node in self._made else {}
         return any(
-            not np.allclose(self.estimates(self._names[channel], time, time)["value"], value, 1e-12, 0)
+            not np.allclose(self._input(node, self._names[channel], time, time)["value"], value, 1e-12, 0)
             for channel, (time, value) in used.items()
         )
 
     def derive_all(self, node: int) -> None:
         """All that the node is made of, at any remove."""
-        for source in self._made_of(node):
+        for source in self.lineage.made_of(node):
             self.derive_all(source)
         if self._store.is_derivation(node) and node not in self._made:
             self.derive(node, overdue=True)
@@ -187,45 +165,45 @@ class ProvisionalHistory:
 
     def forget_settled(self) -> None:
         self._misdated.affects.clear()  # the plan may have changed
-        for node in [node for node in self._made if not self.is_misdated(node) and not self.is_behind(node)]:
+        for node in [node for node in self._made if not self.lineage.lacks_results(node)]:
             del self._made[node]
+
+    def _input(self, node: int, name: str, start: int, end: int = END) -> Rows:
+        """The rows of a derivation's input, on the same clock as the others."""
+        if name not in self._ids or not (set_back := self.lineage.correction(self._ids[name], node)):
+            return self.estimates(name, start, end)
+        rows = self.estimates(name, max(start - set_back.by, BEGINNING), end)
+        rows = set_back.undone(rows, int(self._nodes.source(self._ids[name]).latest["time"][self._ids[name]]))
+        return rows[(rows["time"] >= start) & (rows["time"] <= end)]
 
     def _last_estimate(self, channel: int) -> np.void:
         last: np.void = self._store.last_known(channel)
-        made = self._made.get(self._maker(channel))
-        if made and channel in made.readings and self.is_misdated(channel):
+        made, first = self._made.get(self.lineage.maker(channel)), END
+        is_rebuilding = channel in self._nodes.scheduler.rebuilding
+        if self.lineage.is_out_of_step(channel) and not self._nodes.is_outdated(channel):
+            first = self.lineage.set_back_since(channel)
+        elif made and channel in made.readings and self.lineage.is_misdated(channel) and not is_rebuilding:
             first = int(made.readings[channel]["time"][0])
-            if first <= last["time"] and channel not in self._nodes.scheduler.rebuilding:
-                return next(iter(self._store.estimates.read_back(channel, first - 1, 1)), last)
+        if first <= self._store.estimates.latest["time"][channel]:
+            return next(iter(self._store.estimates.read_back(channel, first - 1, 1)), last)
         return last
-
-    def _maker(self, channel: int) -> int:
-        return self._ids.get(self._nodes.plan.maker.get(self._names[channel], ""), -1)
-
-    def _made_of(self, node: int) -> list[int]:
-        """A derivation's inputs, or a derived channel's maker."""
-        if self._store.is_derivation(node):
-            return [
-                self._ids[name] for name in self._nodes.plan.inputs(self._names[node]) if name in self._ids
-            ]
-        return [maker] if (maker := self._maker(node)) >= 0 else []
-
-    def _misdated_since(self, node: int) -> int:
-        own = self._misdated.readings(node)["time"][-LATEST:].min(initial=END)
-        return min([int(own), *map(self._misdated_since, self._made_of(node))])
 
     def _start(self, node: int) -> _Made | None:
         """None for a new derivation, which has no results to carry on from."""
         store, derivation = self._store, self._nodes.plan.derivations[self._names[node]]
-        cursor, state = store.checkpoints.latest(node, before=self._misdated_since(node))
-        if state is not None and node not in self._nodes.scheduler.rebuilding:
+        cursor, state = store.checkpoints.latest(node, before=(since := self.lineage.wrong_since(node)))
+        # Each reading of a clock that is set back rewinds it a little, and that is no reason to start afresh.
+        has_passed = store.checkpoints.latest_time(node) >= since and not self._nodes.is_outdated(node)
+        if state is not None and (has_passed or node not in self._nodes.scheduler.rebuilding):
             return _Made(state, cursor)
         outputs = [self._ids[name] for name in derivation.outputs if name in self._ids]
         known = int(store.last_known(outputs)["time"].max(initial=BEGINNING))
-        inputs = self._made_of(node)
-        if known == BEGINNING and (not self.is_misdated(node) or any(map(self.is_behind, inputs))):
+        inputs = self.lineage.made_of(node)
+        if known == BEGINNING and (
+            not self.lineage.is_misdated(node) or any(map(self.lineage.is_behind, inputs))
+        ):
             return None
-        start = min(known, self._since)
+        start = min(known, self._since, since)
         firsts = (self.recent(channel, start, start)["time"].min(initial=start) for channel in inputs)
         return _Made(derivation.initial.copy(), max(int(min(firsts)) - 1, BEGINNING))
 
@@ -239,6 +217,8 @@ class ProvisionalHistory:
         # The last estimate may rest on another calibration or datum: its reading, made again, shows by how much.
         again = self.readings(channel, int(last["time"]), int(last["time"]))
         change = float((profile.calibrated(again, self._names, self)["value"] - last["value"]).sum())
+        if self.lineage.is_out_of_step(channel):  # that may last, and baselines and maintenance go on
+            last = self._store.last_known(channel).copy()
         if turn := profile.recipe.settings.turn:
             rows["value"] -= turn * np.rint((rows["value"] - last["estimate"]) / turn)
         elif profile.recipe.output:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillmark.arrays import Ints, Rows, joined
+from stillmark.pipeline.tracking.provisional.lags import Lags
 from stillmark.readings import READING
 from stillmark.store.store import Store
 from stillmark.times import SECOND
@@ -33,7 +34,7 @@ def likely_times(stated: Ints, arrivals: Ints, after: int, interval: int) -> Int
         sound &= steps <= waits + 2 * interval
     elapsed = np.append(0, np.cumsum(np.where(sound, steps, np.where(2 * waits < interval, interval, waits))))
     times = elapsed + np.minimum.accumulate((arrivals - elapsed)[::-1])[::-1]
-    return times if times[0] > after else times + (after + interval - times[0])
+    return times if times[0] > after else np.maximum(times, after + interval + elapsed)
 
 
 class _Run(NamedTuple):
@@ -44,15 +45,16 @@ class _Run(NamedTuple):
 
 
 class MisdatedRuns:
-    def __init__(self, store: Store, channels: Iterable[int]) -> None:
+    def __init__(self, store: Store, lags: Lags, channels: Iterable[int]) -> None:
         """`channels` are those whose clocks were wrong when the daemon stopped."""
-        self._store = store
+        self._store, self.lags = store, lags
         self._runs: dict[int, _Run] = {}
-        self.affects: dict[int, bool] = {}
-        """By node, for whoever has worked it out. It is emptied whenever a run begins or ends."""
+        self.affects: dict[int, Any] = {}
+        """By node, for whoever has worked it out. It is emptied whenever a run or a set-back begins or ends."""
         self._restored: set[int] = set()
         for channel in channels:
             name, after = store.channels.names[channel], int(store.readings.latest["time"][channel])
+            after += min(lags.skew(), 0) + (lags.set_backs[channel].by if channel in lags.set_backs else 0)
             if found := store.misdated.arrived_after(name, after, FIRST, LATEST):
                 readings = np.array([(channel, *reading) for *reading, _ in found], READING)
                 self.add(channel, readings, np.array([arrival for *_, arrival in found]))
@@ -73,7 +75,10 @@ class MisdatedRuns:
         count, after = len(before.readings), int(self._store.readings.latest["time"][channel])
         stated, arrivals = np.append(before.stated, readings["time"]), np.append(before.arrivals, arrivals)
         interval = self._interval(channel, stated)
-        times, old = likely_times(stated, arrivals, after, interval), before.readings["time"]
+        times, old = (
+            likely_times(stated, arrivals - self.lags.skew(), after, interval),
+            before.readings["time"],
+        )
         has_moved = count > 0 and (
             channel in self._restored
             or old[-1] >= times[count]

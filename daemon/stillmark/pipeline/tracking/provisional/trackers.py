@@ -73,7 +73,7 @@ class ProvisionalTrackers:
         return bool(self._due)
 
     def is_needed(self, channel: int) -> bool:
-        return channel in self._nodes.scheduler.rebuilding or self._history.is_misdated(channel)
+        return channel in self._nodes.scheduler.rebuilding or self._history.lineage.has_wrong_times(channel)
 
     def forget(self, channel: int) -> None:
         self._running.pop(channel, None)
@@ -117,6 +117,8 @@ class ProvisionalTrackers:
             count = maker.epochs_at_once or min(RUN_UP, LIVE_SLICE // len(maker.inputs))
         if known == BEGINNING:
             known = int(self._nodes.source(channel).latest["time"][channel])
+        elif self._history.lineage.is_out_of_step(channel):
+            known = max(known, self._history.lineage.wrong_since(channel) - 1)
         since = known - round(count * np.nan_to_num(last["interval"]) * SECOND)
         history = ProvisionalHistory(self._store, self._nodes, self._misdated, since)
         if maker:

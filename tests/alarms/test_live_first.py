@@ -51,7 +51,7 @@ def test_limits_are_checked_and_the_latest_estimate_is_kept_during_a_rebuild(ope
     (entry,) = views.entries(bench.monitor, ["e"], {})
     assert entry["latest"]["time"] == at(LONG)
     for i, moved in enumerate([0, 45, 45, 45], LONG + 1):
-        assert bench.sent("alarm") == []
+        assert bench.sent("alarm") == [] or i == LONG + 4, "an estimate may raise at the second reading"
         bench.send(series("e", [1000 + DRIFT[-1] + moved], i) + series("n", [300], i), settle=False)
     assert len(bench.history("e")) < LONG, "the rebuild is still going on"
     raised = sorted((event["channel"], event["level"]) for event in bench.sent("alarm"))
@@ -103,6 +103,26 @@ def test_no_alarm_waits_for_a_rebuild(open_bench, monkeypatch, match, quantity, 
         bench.settle()
         assert told(bench) == [("critical", None)]
     assert 20 <= raised_at[True] <= max(raised_at[False], 22), "the third reading, or as without"
+
+
+@pytest.mark.parametrize("quantity", ["estimate", "displacement"])
+@pytest.mark.parametrize("size", [1, 20])
+def test_a_step_in_a_rebuild_raises_at_the_same_reading_as_without(open_bench, monkeypatch, quantity, size):
+    site = SITE.partition("[[points]]")[0] + rule(quantity, "warning = 15")
+    values = noise(3020) + 30 * (np.arange(3020) >= 3010)
+    values[3004] = 150
+    benches = steady, rebuilt = [open_bench(site.format(0)) for _ in range(2)]
+    for bench in benches:
+        bench.send(series("a", values[:3000]))
+    rebuilt.restart(site.format("0").replace("calibrations", "valid_range = [-999, 999]\ncalibrations"))
+    steady.send(series("a", values[3000:], 3000))
+    monkeypatch.setattr("stillmark.pipeline.monitor.LIVE_SLICE", 16)
+    rebuilt.send(series("a", values[3000:], 3000), size, settle=False)
+    assert len(rebuilt.history("a")) < 3000
+    (expected,), (alarm,) = steady.sent("alarm"), rebuilt.sent("alarm")
+    assert (alarm["time"], alarm["value"]) == (at(3011), pytest.approx(expected["value"], abs=0.1))
+    rebuilt.settle()
+    assert told(rebuilt) == told(steady)
 
 
 def test_a_jump_alarm_is_still_held_when_its_rule_is_edited_in_a_rebuild(open_bench):

@@ -13,8 +13,8 @@ from stillmark.times import BEGINNING, DAY
 
 VALUE, ESTIMATE, DISPLACEMENT, RESIDUAL, RATE, ACCELERATION, CHANGE, TOTAL, JUMP = range(9)
 """What a check tests. The last three get their numbers from `windows`."""
-ESTIMATED, PROVISIONAL, MISDATED = range(3)
-"""Where rows come from. The last two hold a calibrated reading and no estimate, so they clear nothing."""
+ESTIMATED, PROVISIONAL, MISDATED, TRACKED = range(4)
+"""Where rows come from. All but the first clear nothing: they hold a reading, and the last a provisional estimate."""
 
 READINGS_TO_RAISE, SLOW_READINGS_TO_RAISE, READINGS_TO_CLEAR = 3, 2, 3
 SLOW = int(0.495 * DAY)
@@ -236,8 +236,15 @@ def _follow_limits(state: np.void, check: np.void, row: np.void, source: int) ->
             state["exceeded_at"] = row["time"]
         if confirmed > level:
             level, decisive = confirmed, filtered
-    elif abs(reached) >= level:
-        state["calm"] = 0
+    else:
+        # The true estimates will be counted, so a provisional one raises only where one is enough.
+        is_enough = (check["persistence"] or needed) == 1 and state["seen"] == READINGS_TO_WARM_UP
+        if source == TRACKED and is_enough and check["quantity"] in (ESTIMATE, DISPLACEMENT, RESIDUAL):
+            shown = abs(_level_of(filtered, limits, rounding))
+            if shown > state["level"] and shown >= level:
+                level, decisive = shown, filtered
+        if abs(reached) >= level:
+            state["calm"] = 0
     state["level"] = level
     return decisive, (exceedance if abs(reached) > level else np.nan), gap
 

@@ -2,5 +2,5 @@
 
 They get *provisional* rows, which can raise an alarm and never clear one, and are neither stored nor published.
 `lags` and `misdated` find likely times, `lineage` says which nodes need them, `history` makes the rows, `trackers`
-adds rates and jumps, and `checker` runs them.
+adds estimates, rates and jumps, and `checker` runs them.
 """

@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 
 from stillmark.alarms.alarms import Alarms
-from stillmark.alarms.checks import MISDATED, PROVISIONAL
+from stillmark.alarms.checks import MISDATED, PROVISIONAL, TRACKED
 from stillmark.alarms.rules import needs_motion
 from stillmark.arrays import Ints, Rows, runs
 from stillmark.engine.events import Jump
@@ -18,7 +18,7 @@ from stillmark.pipeline.tracking.provisional.misdated import MisdatedRuns
 from stillmark.pipeline.tracking.provisional.trackers import ProvisionalTrackers
 from stillmark.pipeline.tracking.runner import COVARIATE_WAIT
 from stillmark.store.store import Store
-from stillmark.times import END
+from stillmark.times import BEGINNING, END
 
 GRACE = 0.25
 """Seconds that a reading waits for its estimate, unless its channel is known to be far behind."""
@@ -41,6 +41,8 @@ class ProvisionalChecker:
         """By channel: its first live reading with no estimate, and since when it has waited."""
         self._unchecked: dict[int, tuple[int, bool]] = {}
         """By channel: how many misdated readings are new, and whether they have moved the earlier ones."""
+        self._past_limits: dict[int, int] = {}
+        """By channel: the first of the readings that are checked once the trackers have had their turn."""
         self._touched: dict[int, int] = {}
         """By channel: the time from which what is derived from it has new inputs."""
         self._open: dict[int, float] = {}
@@ -119,9 +121,11 @@ class ProvisionalChecker:
         if self._touched or self._open:
             self._check_derived(now)
         for channel, first, jumps in self.trackers.advance():
-            self._check(channel, first, END, self._source(channel), jumps)
+            self._check(channel, first, MISDATED if self.lineage.is_misdated(channel) else TRACKED, jumps)
             for point in self._points_of(channel):
-                self._check(point, first, END, self._source(point))
+                self._check(point, first, self._source(point))
+        while self._past_limits:
+            self._check(*self._past_limits.popitem(), PROVISIONAL)
 
     def _overdue(self, now: float) -> list[tuple[int, int]]:
         """The channels whose readings have waited long enough, each with the time of the first."""
@@ -139,22 +143,33 @@ class ProvisionalChecker:
 
     def _check_readings(self, channel: int, first: int, last: int, source: int) -> None:
         self._touch(channel, first)
-        rows = self._check(channel, first, last, source)
-        if rows is not None and self.trackers.is_needed(channel) and self._needs_tracker(channel):
-            moved = np.abs(rows["value"] - self._store.last_known(channel)["estimate"]) / rows["noise"]
-            self.trackers.ask(channel, float(np.fmax.reduce(moved, initial=0.0)))
+        if not self._is_guarded([channel, *self._points_of(channel)]):
+            return
+        with suppress(EngineError), contained():
+            rows = self._rows(channel, first, last)
+            may_track = (
+                self.trackers.is_needed(channel) and self._nodes.states.profile(channel).recipe.tracked
+            )
+            is_past = (
+                may_track and self._source(channel) == PROVISIONAL and self._is_past_a_limit(channel, rows)
+            )
+            if is_past:
+                self._past_limits.setdefault(channel, first)
+            else:
+                self._alarms.check(rows, source)
+            if is_past or (may_track and self._needs_motion(channel)):
+                moved = np.abs(rows["value"] - self._store.last_known(channel)["estimate"]) / rows["noise"]
+                self.trackers.ask(channel, float(np.fmax.reduce(moved, initial=0.0)))
 
-    def _check(
-        self, channel: int, first: int, last: int, source: int, jumps: Sequence[Jump] = ()
-    ) -> Rows | None:
-        """Returns the rows, unless no rule is served by them."""
-        if self._is_guarded([channel, *self._points_of(channel)]):
-            first = max(first, self.history.known(channel) + 1)
+    def _check(self, channel: int, first: int, source: int, jumps: Sequence[Jump] = ()) -> None:
+        if self._is_guarded([channel]):
             with suppress(EngineError), contained():
-                rows = self.history.estimates(self._names[channel], first, last)
+                rows = self._rows(channel, first, END)
+                rows = self.trackers.with_estimates(channel, rows) if source == TRACKED else rows
                 self._alarms.check(rows, source, jumps)
-                return rows
-        return None
+
+    def _rows(self, channel: int, first: int, last: int) -> Rows:
+        return self.history.estimates(self._names[channel], max(first, self.history.known(channel) + 1), last)
 
     def _check_derived(self, now: float) -> None:
         plan, history = self._nodes.plan, self.history
@@ -189,12 +204,20 @@ class ProvisionalChecker:
                 return False
         return any(map(plan.terms, (*outputs, *plan.made_from(outputs))))
 
-    def _needs_tracker(self, channel: int) -> bool:
+    def _needs_motion(self, channel: int) -> bool:
         own, *points = (self._nodes.plan.terms(self._names[c]) for c in (channel, *self._points_of(channel)))
-        return self._nodes.states.profile(channel).recipe.tracked and (
-            any(term.rule.quantity == "jump" for term in own)
-            or any(needs_motion(term.rule) for terms in (own, *points) for term in terms)
+        return any(term.rule.quantity == "jump" for term in own) or any(
+            needs_motion(term.rule) for terms in (own, *points) for term in terms
         )
+
+    def _is_past_a_limit(self, channel: int, rows: Rows) -> bool:
+        """One that has not raised yet, and that the estimate could raise sooner than the readings."""
+        for rule, state in self._alarms.limits.standing(channel, int(rows["time"].max(initial=BEGINNING))):
+            if rule.quantity in ("estimate", "displacement", "residual"):
+                numbers, level = rows[rule.quantity][:, None], state["level"]
+                if ((numbers >= rule.highs[level:]) | (numbers <= rule.lows[level:])).any():
+                    return True
+        return False
 
     def _is_guarded(self, channels: Iterable[int]) -> bool:
         return any(self._nodes.plan.terms(self._names[channel]) for channel in channels)

@@ -1,4 +1,4 @@
-"""A second tracker for a channel with provisional rows, so that limits on its rate and its jumps still hold.
+"""A second tracker for a channel with provisional rows, so that limits on its estimate, rate and jumps still hold.
 
 It carries on from a copy of the channel's state. In a rebuild there is none, and it starts from the latest readings
 alone: that serves alike after an edit, a kill and a new release.
@@ -14,6 +14,7 @@ from stillmark.arrays import Rows, joined
 from stillmark.engine.events import Jump
 from stillmark.engine.profile import Profile
 from stillmark.engine.records import ESTIMATE
+from stillmark.flags import Flag
 from stillmark.pipeline.graph.listener import EngineError, contained
 from stillmark.pipeline.graph.nodes import Nodes
 from stillmark.pipeline.tracking.provisional.history import ProvisionalHistory
@@ -74,6 +75,18 @@ class ProvisionalTrackers:
 
     def is_needed(self, channel: int) -> bool:
         return channel in self._nodes.scheduler.rebuilding or self._history.lineage.has_wrong_times(channel)
+
+    def with_estimates(self, channel: int, rows: Rows) -> Rows:
+        """Provisional rows, with what its tracker made of them. One that it has not seen counts as a blunder."""
+        rows, tracked = rows.copy(), self._history.motion[channel]
+        _, these, those = np.intersect1d(rows["time"], tracked["time"], return_indices=True)
+        estimates, doubts = rows["estimate"].copy(), np.full(len(rows), Flag.BLUNDER, np.uint32)
+        estimates[these] = tracked["estimate"][those] + (rows["value"][these] - tracked["value"][those])
+        doubts[these] &= tracked["flags"][those]
+        for column in ("displacement", "residual"):
+            rows[column] += estimates - rows["estimate"]
+        rows["estimate"], rows["flags"] = estimates, rows["flags"] | doubts
+        return rows
 
     def forget(self, channel: int) -> None:
         self._running.pop(channel, None)

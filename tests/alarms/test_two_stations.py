@@ -162,3 +162,16 @@ def test_a_late_upload_is_no_wrong_clock(open_bench, upload):
     site.run(40, 0.2, lambda name, cycle: UPLOADS[upload](cycle) if name == "b" else [cycle])
     assert bench.history("gap")["time"][-1] >= (NOW + 20 * HOUR) * SECOND
     assert told(bench) == told(bench, "clock") == []
+
+
+def test_a_reading_taken_early_on_an_unsteady_link_is_no_wrong_clock(open_bench):
+    bench = open_bench(SITE + rule("displacement", "critical = 8", match="gap"))
+    site, now = Stations(bench, random.Random(0), load=100), 0
+    delays = {hour: 0.3 * (hour % 2) for hour in range(1, 17)} | {hour + 0.3: 0.7 for hour in range(16, 26)}
+    messages = [(hour + delay * (name == "b"), hour, name) for hour, delay in delays.items() for name in "ab"]
+    for arrival, hour, name in sorted(messages):
+        site.wait((arrival - now) * HOUR + 1)
+        _, time, value = site.read(name, hour)
+        bench.send([(name, int(time), value)])
+        now = arrival
+    assert told(bench) == told(bench, "clock") == []

@@ -17,6 +17,8 @@ from stillmark.times import END, SECOND
 
 IN_STEP = 0.4
 """Clocks that differ by less than this share of the interval put their readings in the same epoch."""
+FADING = 0.95
+"""Of a link's jitter, at each reading."""
 
 
 class SetBack(Struct):
@@ -48,6 +50,8 @@ class Lags:
         self._store, self._clocks = store, clocks
         self._lags: Floats = np.zeros(0)
         """By channel: that of its latest reading, had its clock not been set back. NaN if none has come."""
+        self._jitter: Floats = np.zeros(0)
+        """By channel: the largest recent change of its lag."""
         self._saved = Memory(store.db, "set backs")
         self.set_backs = {int(channel): convert(saved, SetBack) for channel, saved in self._saved.items()}
 
@@ -73,6 +77,7 @@ class Lags:
         `misdated` gives a channel's readings since its last stored one, at their likely times.
         """
         self._lags = grown(self._lags, len(self._store.channels.names), np.nan)
+        self._jitter = grown(self._jitter, len(self._lags), 0.0)
         newest = readings[np.diff(readings["channel"], append=-1) != 0]
         channels, lags = newest["channel"], now - newest["time"]
         intervals = self._store.last_known(channels)["interval"] * SECOND
@@ -91,8 +96,11 @@ class Lags:
                 changed.append(channel)
             if found:
                 lags[i] -= found.by
-                if found.is_wrong:
+                # A reading out of order can pass for a set-back, but the next two do not bear that out.
+                has_lasted = newest["time"][i] - found.after > 2 * intervals[i]
+                if found.is_wrong and (has_lasted or channel in self._clocks.raised):
                     self._clocks.misdated(channel, BEHIND)
+        self._jitter[channels] = np.fmax(np.abs(lags - self._lags[channels]), FADING * self._jitter[channels])
         self._lags[channels] = lags
         return changed
 
@@ -116,7 +124,9 @@ class Lags:
         last = int(self._store.readings.read_back(channel, first - 1, 1)["time"].min(initial=END))
         back_fill = self._clocks.kept_pace(channel, int(self._store.readings.latest["time"][channel]))
         previous = int(misdated["time"][-1]) if len(misdated) else last + (before.by if before else 0)
-        was_due = abs(first + by - previous - interval) <= interval / 10
+        # On an unsteady link, a reading taken early and sent late would look the same.
+        is_telling = before or len(misdated) or self._jitter[channel] <= interval / 10
+        was_due = is_telling and abs(first + by - previous - interval) <= interval / 10
         if back_fill is None and not was_due and (not before or by > before.by):
             return before
         # The channels of one station share its clock.

@@ -142,11 +142,9 @@ FEW_WINDOWS = 4.0  # D  a bar that rests on n windows grows by this / n, about a
 AGREEMENT = 0.7  # S  of the bar: within which two windows agree
 WOBBLE = 0.25  # S  of a trend's error: the bank's rate wobbles if it strays so far to both sides
 SELECTION = 1.5  # D  errors taken off the fastest slope: the mean of the largest of about ten normals
-LASTING_SIGMAS = 2.0  # C  a rate this clear of zero gathers evidence, as in a CUSUM
-LASTING_EVIDENCE = 6.0  # C  three readings at SUSPECT_SIGMAS
-LASTING_GROWTH = (
-    1.5  # R  a rate that grows by this factor in one reading is a new one, and may be a blunder's
-)
+LASTING_SIGMAS = 2.0  # S  a rate this clear of zero gathers evidence, as in a CUSUM
+LASTING_EVIDENCE = 6.0  # S  three readings at SUSPECT_SIGMAS
+LASTING_GROWTH = 1.5  # R  a rate that grows by this factor in one reading may be a blunder's
 TREND_MARGIN = 2.0  # S  factor on a trend's error, for its lag
 SETTLED = 4  # C  readings away from the track that may raise an alarm: bursts of three are common
 SETTLED_IF_SLOW = 2  # C  likewise where readings are slow, and the movement is unprecedented

@@ -6,7 +6,6 @@ from itertools import product
 import numpy as np
 
 from stillmark import Tracker
-from tests.benchmarks.accuracy import peers
 from tests.benchmarks.accuracy.baselines import classic_filters, prefiltered
 
 START, WARM_UP, CHANNELS, ONSET_TOLERANCE = 1.7e9, 30, 8, 20
@@ -45,6 +44,8 @@ def ours(rng, record):
 
 def libraries(records, classic):
     """Each library's least error, and the counts of each detector at each of its settings."""
+    from tests.benchmarks.accuracy import peers  # only the benchmark needs those libraries
+
     y, errors, counts = np.array([record.value for record in records]).T, {}, {}
     _, width, *noises = min((setting for setting in classic if setting[0] == "Kalman"), key=classic.get)
     pairs = zip(prefiltered(y, width).T, records, strict=True)

@@ -43,7 +43,7 @@ def test_charts_show_their_marks_zoom_and_download(page, served):
     chart, shown = page.locator("#chart"), page.locator("#shown")
     for mark in (
         "Readings and estimate (mm)",
-        "Rate, without cycles (mm/day)",
+        "Rate, without short cycles (mm/day)",
         "warning ≥ 25 mm",
         "blunder off the scale",
     ):

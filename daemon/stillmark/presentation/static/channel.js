@@ -70,7 +70,7 @@ function figures(channel, now) {
   return [
     ["State", part.state(channel)],
     ["Displacement", gauged("displacement", gauges?.displacement.figure)],
-    ["Rate, without cycles and loads", gauged("rate", precise.rate)],
+    ["Rate, without short cycles and loads", gauged("rate", precise.rate)],
     ["Estimate", gauged("estimate", precise.estimate)],
     ["Noise", precise.noise],
     ["Last reading", latest ? part.age(latest.time, now) : "never"],

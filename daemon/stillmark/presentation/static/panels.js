@@ -17,7 +17,7 @@ function channel(data, colour) {
     ["effect", titled("Covariates' share", unit)],
     ["drift", titled("Drift, without that share", unit)],
     ["residual", titled("Residual from the frozen model", unit)],
-    ["rate", titled(curves.drift ? "Rate, without cycles and loads" : "Rate, without cycles", perDay)],
+    ["rate", titled(curves.drift ? "Rate, without short cycles and loads" : "Rate, without short cycles", perDay)],
     ["acceleration", titled("Acceleration", `${perDay}²`)],
   ];
   const present = others.filter(([name]) => curves[name]);

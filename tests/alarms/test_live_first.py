@@ -50,8 +50,9 @@ def test_limits_are_checked_and_the_latest_estimate_is_kept_during_a_rebuild(ope
         bench.restart()
     (entry,) = views.entries(bench.monitor, ["e"], {})
     assert entry["latest"]["time"] == at(LONG)
-    for i, moved in enumerate([0, 45, 45, 45], LONG + 1):
-        assert bench.sent("alarm") == [] or i == LONG + 4, "an estimate may raise at the second reading"
+    by_estimate = [name for name in MOVED if name != "site/point"]  # they raise at the second reading
+    for i, (moved, before) in enumerate([(0, []), (45, []), (45, []), (45, by_estimate)], LONG + 1):
+        assert sorted(event["channel"] for event in bench.sent("alarm")) == before
         bench.send(series("e", [1000 + DRIFT[-1] + moved], i) + series("n", [300], i), settle=False)
     assert len(bench.history("e")) < LONG, "the rebuild is still going on"
     raised = sorted((event["channel"], event["level"]) for event in bench.sent("alarm"))
